@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(ingot VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  # The time goes into LLVM and the generated code; more optimisation here only slows the build.
+  add_compile_options(-O1)
+endif()
+
+option(INGOT_TESTS "Build the unit tests" OFF)
+option(INGOT_WERROR "Make warnings errors" OFF)
+
+# Constant folding must give the same bits on every host.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${INGOT_WERROR}>:-Werror>)
+
+find_package(fmt REQUIRED)
+
+# Makes the sources of the current folder the library ingot_NAME. It can include the headers of no folder but its own
+# and those of the libraries it USES, so the build enforces the direction of the dependencies.
+function(ingot_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(ingot_${name} STATIC ${sources})
+  set(headers ${PROJECT_BINARY_DIR}/headers/${name})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${headers}/${name} SYMBOLIC)
+  target_include_directories(ingot_${name} PUBLIC ${headers})
+  target_link_libraries(ingot_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+add_subdirectory(src/ir)
+add_subdirectory(src/import)
+add_subdirectory(src/passes)

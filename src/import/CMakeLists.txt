@@ -1,0 +1,1 @@
+ingot_library(import USES ingot_ir)

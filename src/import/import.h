@@ -1,0 +1,91 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/error.h"
+#include "ir/graph.h"
+
+namespace ingot {
+
+// One axis of an input as a model or the user declares it.
+struct DeclaredAxis {
+  std::optional<int64_t> size;  // None if it is open.
+  std::string name;             // Of an open axis; may be empty.
+};
+using DeclaredShape = std::optional<std::vector<DeclaredAxis>>;  // None if even the rank is unknown.
+
+struct Feed {
+  std::string name;
+  DeclaredShape shape;
+};
+
+struct ImportOptions {
+  std::string signature;          // --signature; empty for the default.
+  std::vector<std::string> tags;  // --tags
+  std::vector<Feed> feeds;        // --feed
+  std::vector<std::string> fetches;
+  std::map<std::string, int64_t> dims;        // --dim
+  std::map<std::string, std::string> consts;  // --const, as typed.
+
+  // What `run` takes from its arrays, by input name.
+  std::map<std::string, int> ranks;
+  std::map<std::string, Tensor> values;
+};
+
+// One reason why a model cannot be compiled.
+struct Obstacle {
+  std::string node;  // Empty if no node is at fault.
+  std::string op;
+  std::string function;  // The function or subgraph that holds the node; empty at the top level.
+  std::string message;   // What was found, and what to try.
+  std::vector<Need> needs;
+
+  std::string text() const;
+};
+
+struct TensorDeclaration {
+  std::string name;
+  std::string dtype;  // NumPy's name, or the format's own for a type such as string.
+  DeclaredShape shape;
+};
+
+struct Signature {
+  std::string key;
+  std::vector<TensorDeclaration> inputs, outputs;
+};
+
+struct Imported {
+  std::optional<Graph> graph;  // Present unless there are obstacles.
+  std::vector<Obstacle> obstacles;
+  std::string signature;           // The one chosen; empty if the model has none.
+  std::map<std::string, int> ops;  // How often each source op occurs on the way to the outputs.
+};
+
+class InputDeclarer;
+
+// A model file that has been read.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  // "saved_model", "graph_def", "tflite" or "onnx".
+  virtual std::string format() const = 0;
+  virtual std::vector<Signature> signatures(const ImportOptions& options) const = 0;
+  // Adds the model to the current Builder and finishes it. Faults of nodes are returned as obstacles, all of
+  // them; a wrong option or a damaged file throws an Error.
+  virtual Imported lower(const ImportOptions& options, InputDeclarer& inputs) const = 0;
+};
+
+std::unique_ptr<Model> open_model(const std::filesystem::path& path);
+
+Imported import_model(const Model& model, const ImportOptions& options);
+
+// The source ops that can be imported, sorted, by "tensorflow", "tflite" and "onnx".
+std::map<std::string, std::vector<std::string>> supported_ops();
+
+}  // namespace ingot

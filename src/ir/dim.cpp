@@ -1,0 +1,446 @@
+#include "ir/dim.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/error.h"
+
+namespace ingot {
+namespace {
+
+using Term = Dim::Term;
+
+int64_t checked_add(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  require(!__builtin_add_overflow(a, b, &sum), "a size overflows 64 bits");
+  return sum;
+}
+
+int64_t checked_multiply(int64_t a, int64_t b) {
+  int64_t result = 0;
+  require(!__builtin_mul_overflow(a, b, &result), "a size overflows 64 bits");
+  return result;
+}
+
+int64_t floor_quotient(int64_t a, int64_t b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
+
+struct Interval {
+  int64_t least, most;
+};
+
+int64_t saturate(__int128 value) {
+  return static_cast<int64_t>(std::clamp<__int128>(value, -INT64_MAX, INT64_MAX));
+}
+
+Interval interval_of(const Dim& dim) {
+  __int128 least = dim.constant_term();
+  __int128 most = least;
+  bool unbounded_below = false;
+  bool unbounded_above = false;
+  for (const Term& term : dim.terms()) {
+    Interval range{term.coefficient, term.coefficient};
+    for (const AtomRef& atom : term.factors) {
+      const auto [low, high] =
+          std::minmax({__int128{range.least} * atom->least, __int128{range.least} * atom->most,
+                       __int128{range.most} * atom->least, __int128{range.most} * atom->most});
+      range = {saturate(low), saturate(high)};
+    }
+    least += range.least;
+    most += range.most;
+    unbounded_below |= range.least == -INT64_MAX;
+    unbounded_above |= range.most == INT64_MAX;
+  }
+  return {unbounded_below ? -INT64_MAX : saturate(least), unbounded_above ? INT64_MAX : saturate(most)};
+}
+
+bool atom_less(const AtomRef& a, const AtomRef& b) { return a != b && a->text < b->text; }
+
+bool factors_less(const Term& a, const Term& b) {
+  return std::ranges::lexicographical_compare(a.factors, b.factors, atom_less);
+}
+
+bool same_factors(const Term& a, const Term& b) {
+  return std::ranges::equal(a.factors, b.factors,
+                            [](const AtomRef& x, const AtomRef& y) { return x == y || x->text == y->text; });
+}
+
+Dim monomial(int64_t coefficient, std::vector<AtomRef> factors) {
+  return factors.empty() ? Dim(coefficient) : Dim(Term{coefficient, std::move(factors)});
+}
+
+Dim make_atom(Atom::Kind kind, std::string text, const Dim& left, const Dim& right, Interval range) {
+  return Dim(std::make_shared<const Atom>(Atom{kind, std::move(text), left, right, range.least, range.most}));
+}
+
+std::optional<Dim> divide_term(const Term& term, const Term& divisor) {
+  if (term.coefficient % divisor.coefficient != 0 ||
+      !std::ranges::includes(term.factors, divisor.factors, atom_less)) {
+    return std::nullopt;
+  }
+  std::vector<AtomRef> rest;
+  std::ranges::set_difference(term.factors, divisor.factors, std::back_inserter(rest), atom_less);
+  return monomial(term.coefficient / divisor.coefficient, std::move(rest));
+}
+
+// Splits a into quotient * b + rest by long division, leaving in the rest what b does not divide.
+std::pair<Dim, Dim> divide(const Dim& a, const Dim& b) {
+  const Term leading =
+      b.is_constant() ? Term{b.value(), {}}
+                      : *std::ranges::max_element(b.terms(), [](const Term& x, const Term& y) {
+                          return x.factors.size() != y.factors.size() ? x.factors.size() < y.factors.size()
+                                                                      : factors_less(x, y);
+                        });
+  Dim quotient = b.is_constant() ? floor_quotient(a.constant_term(), b.value()) : 0;
+  Dim rest = a - quotient * b;
+  for (size_t i = 0; i < rest.terms().size();) {
+    if (const auto step = divide_term(rest.terms()[i], leading)) {
+      quotient += *step;
+      rest = rest - *step * b;
+      i = 0;
+    } else {
+      ++i;
+    }
+  }
+  return {quotient, rest};
+}
+
+bool surely_within(const Dim& a, const Dim& extent) {
+  return surely_at_most(0, a) && surely_at_most(a + 1, extent);
+}
+
+// floor((g * high + low) / (g * c)) is floor(high / c) whenever 0 <= low < g.
+std::optional<Dim> drop_low_digits(const Dim& a, int64_t b) {
+  for (const Term& term : a.terms()) {
+    const int64_t common = std::gcd(term.coefficient, b);
+    if (common == 1) continue;
+    const auto [high, low] = divide(a, common);
+    if (surely_within(low, common)) return floor_div(high, b / common);
+  }
+  return std::nullopt;
+}
+
+Dim irreducible_quotient(const Dim& a, const Dim& b) {
+  const Interval range = interval_of(a);
+  const int64_t smallest = std::max<int64_t>(b.least(), 1);
+  const int64_t largest = std::max<int64_t>(b.most(), 1);
+  const auto bound = [](int64_t value, int64_t divisor) {
+    return std::abs(value) == INT64_MAX ? value : floor_quotient(value, divisor);
+  };
+  const Interval result{bound(range.least, range.least < 0 ? smallest : largest),
+                        bound(range.most, range.most < 0 ? largest : smallest)};
+  if (result.least == result.most) return result.least;
+  return make_atom(Atom::Kind::Quotient, fmt::format("floor({}, {})", a, b), a, b, result);
+}
+
+void collect_variables(const Dim& dim, std::map<std::string, Dim>& found) {
+  for (const Term& term : dim.terms()) {
+    for (const AtomRef& atom : term.factors) {
+      if (atom->is_variable()) {
+        found.emplace(atom->text, Dim(atom));
+      } else {
+        collect_variables(atom->left, found);
+        collect_variables(atom->right, found);
+      }
+    }
+  }
+}
+
+bool atom_mentions(const Atom& atom, const std::string& variable) {
+  return atom.is_variable() ? atom.text == variable
+                            : atom.left.mentions(variable) || atom.right.mentions(variable);
+}
+
+// A lower bound in which each index stands at the end of its range that makes its term smallest.
+Dim with_extreme_indices(const Dim& dim) {
+  Dim bound = dim.constant_term();
+  for (const Term& term : dim.terms()) {
+    const bool monotonic =
+        std::ranges::all_of(term.factors, [](const AtomRef& atom) { return atom->least >= 0; });
+    Dim value = term.coefficient;
+    for (const AtomRef& atom : term.factors) {
+      if (monotonic && atom->kind == Atom::Kind::Index) {
+        value *= term.coefficient < 0 ? atom->left - 1 : 0;
+      } else {
+        value *= Dim(atom);
+      }
+    }
+    bound += value;
+  }
+  return bound;
+}
+
+// Tries to show dim >= 0 after replacing one quotient or minimum by a bound on it.
+bool nonnegative_by_relaxing(const Dim& dim, int depth) {
+  if (dim.least() >= 0) return true;
+  if (depth == 0) return false;
+  for (const Term& term : dim.terms()) {
+    if (term.factors.size() != 1) continue;
+    const Atom& atom = *term.factors[0];
+    const Dim others = dim - Dim(term);
+    const auto holds = [&](const Dim& relaxed) { return nonnegative_by_relaxing(relaxed, depth - 1); };
+    if (atom.kind == Atom::Kind::Minimum) {
+      const bool left = holds(others + atom.left * term.coefficient);
+      if (left == (term.coefficient < 0)) return left;
+      return holds(others + atom.right * term.coefficient);
+    }
+    if (atom.kind == Atom::Kind::Quotient && atom.right.is_constant() && atom.right.value() < (1 << 20)) {
+      const Dim slack = term.coefficient < 0 ? 0 : atom.right - 1;
+      return holds(others * atom.right + (atom.left - slack) * term.coefficient + atom.right - 1);
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Dim::Dim(AtomRef atom) : Dim(Term{1, {std::move(atom)}}) {}
+Dim::Dim(const Term& term) : Dim(0, {term}) {}
+
+Dim::Dim(int64_t constant, std::vector<Term> terms) : constant_(constant) {
+  std::ranges::sort(terms, factors_less);
+  std::vector<Term> merged;
+  for (Term& term : terms) {
+    if (!merged.empty() && same_factors(merged.back(), term)) {
+      merged.back().coefficient = checked_add(merged.back().coefficient, term.coefficient);
+    } else {
+      merged.push_back(std::move(term));
+    }
+  }
+  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+  if (!merged.empty()) terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
+}
+
+Dim Dim::axis(const std::string& name, int64_t least, int64_t most) {
+  return least == most ? Dim(least) : make_atom(Atom::Kind::Axis, name, 0, 0, {least, most});
+}
+
+Dim Dim::index(const std::string& name, const Dim& extent) {
+  return extent == 1
+             ? Dim(0)
+             : make_atom(Atom::Kind::Index, name, extent, 0, {0, std::max<int64_t>(extent.most(), 1) - 1});
+}
+
+int64_t Dim::value() const {
+  if (is_constant()) return constant_;
+  std::vector<Need> needs;
+  std::vector<std::string> flags;
+  for (const Dim& variable : variables()) {
+    needs.push_back({Need::Kind::AxisSize, variable.text()});
+    flags.push_back(fmt::format("--dim {}=N", variable));
+  }
+  throw Error(
+      fmt::format("the size '{}' must be known when compiling; give {}", text(), fmt::join(flags, " ")),
+      needs);
+}
+
+const std::vector<Term>& Dim::terms() const {
+  static const std::vector<Term> kNone;
+  return terms_ ? *terms_ : kNone;
+}
+
+const Atom* Dim::as_atom() const {
+  const bool single =
+      constant_ == 0 && terms().size() == 1 && terms()[0].coefficient == 1 && terms()[0].factors.size() == 1;
+  return single ? terms()[0].factors[0].get() : nullptr;
+}
+
+int64_t Dim::least() const { return interval_of(*this).least; }
+int64_t Dim::most() const { return interval_of(*this).most; }
+
+bool Dim::mentions(const std::string& variable) const {
+  return std::ranges::any_of(terms(), [&](const Term& term) {
+    return std::ranges::any_of(term.factors,
+                               [&](const AtomRef& atom) { return atom_mentions(*atom, variable); });
+  });
+}
+
+std::vector<Dim> Dim::variables() const {
+  std::map<std::string, Dim> found;
+  collect_variables(*this, found);
+  std::vector<Dim> list;
+  list.reserve(found.size());
+  for (const auto& [name, variable] : found) list.push_back(variable);
+  return list;
+}
+
+std::optional<Dim> Dim::coefficient_of(const std::string& variable) const {
+  Dim coefficient;
+  for (const Term& term : terms()) {
+    std::vector<AtomRef> others;
+    for (const AtomRef& atom : term.factors) {
+      if (!atom_mentions(*atom, variable)) {
+        others.push_back(atom);
+      } else if (!atom->is_variable()) {
+        return std::nullopt;
+      }
+    }
+    if (others.size() + 1 < term.factors.size()) return std::nullopt;
+    if (others.size() < term.factors.size()) coefficient += monomial(term.coefficient, std::move(others));
+  }
+  return coefficient;
+}
+
+Dim Dim::substitute(const std::function<std::optional<Dim>(const Atom&)>& replacement) const {
+  Dim sum = constant_;
+  for (const Term& term : terms()) {
+    Dim value = term.coefficient;
+    for (const AtomRef& atom : term.factors) {
+      if (atom->is_variable()) {
+        const std::optional<Dim> replaced = replacement(*atom);
+        value *= replaced ? *replaced : Dim(atom);
+      } else {
+        const Dim left = atom->left.substitute(replacement);
+        const Dim right = atom->right.substitute(replacement);
+        value *= atom->kind == Atom::Kind::Quotient ? floor_div(left, right) : min(left, right);
+      }
+    }
+    sum += value;
+  }
+  return sum;
+}
+
+Dim Dim::substitute(const std::map<std::string, Dim>& replacements) const {
+  return substitute([&](const Atom& atom) {
+    const auto found = replacements.find(atom.text);
+    return found == replacements.end() ? std::nullopt : std::optional(found->second);
+  });
+}
+
+int64_t Dim::evaluate(const AxisSizes& sizes) const {
+  return substitute([&](const Atom& atom) {
+           const auto found = sizes.find(atom.text);
+           return found == sizes.end() ? std::nullopt : std::optional<Dim>(found->second);
+         })
+      .value();
+}
+
+std::string Dim::text() const {
+  std::string text;
+  const auto append = [&](int64_t coefficient, const std::vector<AtomRef>& factors) {
+    if (coefficient >= 0 && !text.empty()) text += '+';
+    if (std::abs(coefficient) != 1 || factors.empty()) {
+      text += std::to_string(coefficient) + (factors.empty() ? "" : "*");
+    } else if (coefficient < 0) {
+      text += '-';
+    }
+    for (size_t i = 0; i < factors.size(); ++i) text += (i ? "*" : "") + factors[i]->text;
+  };
+  for (const Term& term : terms()) append(term.coefficient, term.factors);
+  if (constant_ != 0 || is_constant()) append(constant_, {});
+  return text;
+}
+
+bool operator==(const Dim& a, const Dim& b) {
+  return a.constant_ == b.constant_ &&
+         std::ranges::equal(a.terms(), b.terms(), [](const Term& x, const Term& y) {
+           return x.coefficient == y.coefficient && same_factors(x, y);
+         });
+}
+
+Dim operator+(const Dim& a, const Dim& b) {
+  const int64_t constant = checked_add(a.constant_, b.constant_);
+  if (a.terms_ && b.terms_) return {constant, joined(a.terms(), b.terms())};
+  Dim sum = a.terms_ ? a : b;
+  sum.constant_ = constant;
+  return sum;
+}
+
+Dim operator*(const Dim& a, const Dim& b) {
+  const int64_t constant = checked_multiply(a.constant_, b.constant_);
+  if (!a.terms_ && !b.terms_) return constant;
+  if (a == 1) return b;
+  if (b == 1) return a;
+  std::vector<Term> terms;
+  for (const Term& x : a.terms()) {
+    terms.push_back({checked_multiply(x.coefficient, b.constant_), x.factors});
+    for (const Term& y : b.terms()) {
+      terms.push_back({checked_multiply(x.coefficient, y.coefficient), {}});
+      std::ranges::merge(x.factors, y.factors, std::back_inserter(terms.back().factors), atom_less);
+    }
+  }
+  for (const Term& y : b.terms()) terms.push_back({checked_multiply(y.coefficient, a.constant_), y.factors});
+  return {constant, std::move(terms)};
+}
+
+Dim floor_div(const Dim& a, const Dim& b) {
+  if (b == 0) return 0;
+  if (a.is_constant() && b.is_constant()) return floor_quotient(a.value(), b.value());
+  const auto [quotient, rest] = divide(a, b);
+  if (rest == 0 || surely_within(rest, b)) return quotient;
+  if (!b.is_constant()) {
+    // Taking a negative rest one b up catches reversed indices.
+    return surely_within(rest + b, b) ? quotient - 1 : quotient + irreducible_quotient(rest, b);
+  }
+  if (const auto shorter = drop_low_digits(rest, b.value())) return quotient + *shorter;
+  const Atom* inner = rest.as_atom();
+  if (inner && inner->kind == Atom::Kind::Quotient)
+    return quotient + floor_div(inner->left, inner->right * b);
+  return quotient + irreducible_quotient(rest, b);
+}
+
+Dim ceil_div(const Dim& a, const Dim& b) { return floor_div(a + b - 1, b); }
+Dim floor_mod(const Dim& a, const Dim& b) { return a - b * floor_div(a, b); }
+
+std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
+  if (b == 0) return std::nullopt;
+  const auto [quotient, rest] = divide(a, b);
+  return rest == 0 ? std::optional(quotient) : std::nullopt;
+}
+
+Dim min(const Dim& a, const Dim& b) {
+  if (surely_at_most(a, b)) return a;
+  if (surely_at_most(b, a)) return b;
+  const bool ordered = a.text() < b.text();
+  const Dim& left = ordered ? a : b;
+  const Dim& right = ordered ? b : a;
+  return make_atom(Atom::Kind::Minimum, fmt::format("min({}, {})", left, right), left, right,
+                   {std::min(a.least(), b.least()), std::min(a.most(), b.most())});
+}
+
+Dim max(const Dim& a, const Dim& b) {
+  if (surely_at_most(a, b)) return b;
+  if (surely_at_most(b, a)) return a;
+  return -min(-a, -b);
+}
+
+Dim clamp(const Dim& a, const Dim& low, const Dim& high) { return min(max(a, low), high); }
+
+bool surely_at_most(const Dim& a, const Dim& b) {
+  if (a.most() <= b.least()) return true;
+  if (a.least() > b.most()) return false;
+  const Dim gap = b - a;
+  return gap.least() >= 0 || nonnegative_by_relaxing(with_extreme_indices(gap), 3);
+}
+
+Dim product(const Shape& shape, size_t begin, size_t end) {
+  Dim result = 1;
+  for (size_t i = begin; i < std::min(end, shape.size()); ++i) result *= shape[i];
+  return result;
+}
+
+int64_t product(const Extents& extents, size_t begin, size_t end) {
+  int64_t result = 1;
+  for (size_t i = begin; i < std::min(end, extents.size()); ++i)
+    result = checked_multiply(result, extents[i]);
+  return result;
+}
+
+bool is_static(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_constant); }
+
+Extents extents_of(const Shape& shape, const AxisSizes& sizes) {
+  Extents extents;
+  for (const Dim& dim : shape) extents.push_back(dim.evaluate(sizes));
+  return extents;
+}
+
+Shape shape_of(const Extents& extents) { return {extents.begin(), extents.end()}; }
+
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+Axes axis_range(int begin, int end) {
+  Axes axes(std::max(end - begin, 0));
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
+}
+
+}  // namespace ingot

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/limits.h"
+
+namespace ingot {
+
+struct Atom;
+using AtomRef = std::shared_ptr<const Atom>;
+using AxisSizes = std::map<std::string, int64_t>;
+
+// An integer expression: a tensor's size over named axes, or an address over loop indices.
+//
+// It is kept as a polynomial in a normal form, so equal expressions compare equal. A remainder is spelt
+// a - b * floor(a / b); splitting an index into digits and joining them again thus cancels by plain algebra.
+class Dim {
+ public:
+  struct Term {
+    int64_t coefficient;
+    std::vector<AtomRef> factors;  // Sorted by text; never empty.
+  };
+
+  Dim(int64_t value = 0) : constant_(value) {}  // NOLINT(google-explicit-constructor)
+  explicit Dim(AtomRef atom);
+  explicit Dim(const Term& term);
+
+  // A size known at run time.
+  static Dim axis(const std::string& name, int64_t least = 0, int64_t most = limits::kAxisSize);
+  // A position in [0, extent).
+  static Dim index(const std::string& name, const Dim& extent);
+
+  bool is_constant() const { return !terms_; }
+  // Throws an Error that asks for --dim unless the Dim is constant.
+  int64_t value() const;
+  int64_t constant_term() const { return constant_; }
+  const std::vector<Term>& terms() const;
+  // The atom that this Dim consists of, if it is exactly one.
+  const Atom* as_atom() const;
+
+  // Bounds that hold for all sizes and indices. They saturate.
+  int64_t least() const;
+  int64_t most() const;
+
+  bool mentions(const std::string& variable) const;
+  // Its axes and indices, in order of name.
+  std::vector<Dim> variables() const;
+  // The c for which this is c * variable + (terms free of the variable), if there is one.
+  std::optional<Dim> coefficient_of(const std::string& variable) const;
+
+  Dim substitute(const std::function<std::optional<Dim>(const Atom&)>& replacement) const;
+  Dim substitute(const std::map<std::string, Dim>& replacements) const;
+  int64_t evaluate(const AxisSizes& sizes) const;
+
+  std::string text() const;
+
+  friend bool operator==(const Dim& a, const Dim& b);
+  friend Dim operator+(const Dim& a, const Dim& b);
+  friend Dim operator*(const Dim& a, const Dim& b);
+  friend Dim operator-(const Dim& a) { return a * -1; }
+  friend Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
+  Dim& operator+=(const Dim& other) { return *this = *this + other; }
+  Dim& operator*=(const Dim& other) { return *this = *this * other; }
+
+ private:
+  Dim(int64_t constant, std::vector<Term> terms);
+
+  int64_t constant_ = 0;
+  std::shared_ptr<const std::vector<Term>> terms_;
+};
+
+struct Atom {
+  enum class Kind { Axis, Index, Quotient, Minimum };
+  Kind kind;
+  std::string text;  // A variable's name. Atoms are equal if their texts are.
+  Dim left, right;   // The operands; `left` is an index's extent.
+  int64_t least, most;
+
+  bool is_variable() const { return kind == Kind::Axis || kind == Kind::Index; }
+};
+
+// The divisor is positive, or zero only where the result is not used.
+Dim floor_div(const Dim& a, const Dim& b);
+Dim ceil_div(const Dim& a, const Dim& b);
+Dim floor_mod(const Dim& a, const Dim& b);
+std::optional<Dim> exact_div(const Dim& a, const Dim& b);
+Dim min(const Dim& a, const Dim& b);
+Dim max(const Dim& a, const Dim& b);
+Dim clamp(const Dim& a, const Dim& low, const Dim& high);
+
+// True if a <= b for all values of the variables; false if that could not be shown.
+bool surely_at_most(const Dim& a, const Dim& b);
+
+using Shape = std::vector<Dim>;
+using Extents = std::vector<int64_t>;
+using Axes = std::vector<int>;
+
+Dim product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);
+int64_t product(const Extents& extents, size_t begin = 0, size_t end = SIZE_MAX);
+bool is_static(const Shape& shape);
+Extents extents_of(const Shape& shape, const AxisSizes& sizes = {});
+Shape shape_of(const Extents& extents);
+std::string to_string(const Shape& shape);
+
+// Elements [begin, end) of a list.
+template <class T>
+std::vector<T> part(const std::vector<T>& list, size_t begin, size_t end = SIZE_MAX) {
+  end = std::min(end, list.size());
+  return {list.begin() + std::min(begin, end), list.begin() + end};
+}
+
+template <class T, class... Lists>
+std::vector<T> joined(std::vector<T> first, const Lists&... rest) {
+  (first.insert(first.end(), rest.begin(), rest.end()), ...);
+  return first;
+}
+
+// begin, begin + 1, ..., end - 1.
+Axes axis_range(int begin, int end);
+
+}  // namespace ingot
+
+template <>
+struct fmt::formatter<ingot::Dim> : fmt::formatter<std::string_view> {
+  auto format(const ingot::Dim& dim, format_context& context) const {
+    return formatter<std::string_view>::format(dim.text(), context);
+  }
+};
+
+template <>
+struct fmt::formatter<ingot::Shape> : fmt::formatter<std::string_view> {
+  auto format(const ingot::Shape& shape, format_context& context) const {
+    return formatter<std::string_view>::format(ingot::to_string(shape), context);
+  }
+};

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ir/primitives.h"
+
+namespace ingot {
+
+struct Node;
+
+// One result of a node.
+struct Value {
+  const Node* node = nullptr;
+  int index = 0;
+
+  const Type& type() const;
+  DType dtype() const { return type().dtype; }
+  const Shape& shape() const { return type().shape; }
+  int rank() const { return type().rank(); }
+  // Negative axes count from the end.
+  const Dim& dim(int axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
+  Value operand(int position) const;
+  // The primitive that makes this value, if it is a T.
+  template <class T>
+  const T* as() const;
+  bool is(ScalarOp op) const { return as<Elementwise>() && as<Elementwise>()->op == op; }
+
+  explicit operator bool() const { return node != nullptr; }
+  friend bool operator==(const Value&, const Value&) = default;
+};
+
+using Values = std::vector<Value>;
+
+struct ValueHash {
+  size_t operator()(const Value& value) const { return std::hash<const Node*>()(value.node) + value.index; }
+};
+
+// Nodes in an order that can be executed. They may use the values of the regions around them.
+struct Region {
+  Values parameters;
+  std::vector<const Node*> nodes;
+  Values results;
+};
+
+struct Node {
+  int id;  // Its place in Graph::nodes.
+  Primitive primitive;
+  Values operands;
+  std::vector<Type> types;
+  std::vector<Region> regions;
+  std::string origin;  // The model's name for the node that it came from.
+
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&primitive);
+  }
+};
+
+// A value that lasts from one call to the next.
+struct Variable {
+  std::string name;
+  Tensor initial;
+  bool seeded = false;  // Its first eight bytes start as the seed given to net_init_state.
+};
+
+// The body's parameters are the inputs and then the variables; its results are the outputs and then the
+// variables' next values.
+struct Graph {
+  Graph() = default;
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = default;
+  Graph(const Graph&) = delete;  // Values point into `nodes`.
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() = default;
+
+  std::deque<Node> nodes;  // Owns the nodes of every region.
+  Region body;
+  std::vector<std::string> output_names;
+  std::vector<Variable> variables;
+  std::vector<Dim> conditions;  // Sizes are valid if none of these is negative.
+
+  Values inputs() const { return part(body.parameters, 0, body.parameters.size() - variables.size()); }
+  Values outputs() const { return part(body.results, 0, output_names.size()); }
+  // The run-time axes, in the order in which the inputs first show them.
+  std::vector<Dim> axes() const;
+};
+
+// Visits every node, a control-flow node after those inside it.
+void for_each_node(const Region& region, const std::function<void(const Node&)>& visit);
+
+std::vector<Type> types_of(const Values& values);
+const std::string& input_name(Value input);
+
+inline const Type& Value::type() const { return node->types[index]; }
+inline Value Value::operand(int position) const { return node->operands[position]; }
+template <class T>
+const T* Value::as() const {
+  return node->as<T>();
+}
+
+}  // namespace ingot

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+// Sizes past which a model is refused. docs/limits.md states them for users.
+namespace ingot::limits {
+
+inline constexpr int64_t kAxisSize = (int64_t{1} << 31) - 1;
+inline constexpr int64_t kConstantBytes = int64_t{1} << 30;
+inline constexpr int64_t kTensorElements = int64_t{1} << 40;
+inline constexpr int64_t kRank = 32;
+inline constexpr int64_t kNodes = 2'000'000;
+inline constexpr int64_t kCallDepth = 100;
+inline constexpr int64_t kLoopDepth = 6;
+
+}  // namespace ingot::limits

@@ -1,0 +1,224 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/scalar_op.h"
+#include "ir/tensor.h"
+
+// The primitives that every source op lowers to. Each has a shape rule, a plain evaluation and a text for its
+// attributes; the three are defined together under primitives/.
+namespace ingot {
+
+struct Type {
+  DType dtype;
+  Shape shape;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  std::string text() const { return fmt::format("{}{}", dtype, shape); }
+  bool operator==(const Type&) const = default;
+};
+
+struct Evaluation {
+  const std::vector<Tensor>& operands;
+  DType dtype;    // Of the result: float64 where the evaluator widens float32.
+  Extents shape;  // Of the result.
+  const AxisSizes& sizes;
+  bool& clamped;  // Set when an index is out of range.
+};
+
+// A graph's input or state, or a value that a loop carries.
+struct Parameter {
+  static constexpr std::string_view kName = "parameter";
+  Type type;
+  std::string input_name;  // Empty unless it is an input.
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+struct Constant {
+  static constexpr std::string_view kName = "constant";
+  Tensor value;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// A small integer tensor whose elements depend on run-time axes.
+struct Sizes {
+  static constexpr std::string_view kName = "sizes";
+  DType dtype;
+  Extents shape;
+  std::vector<Dim> elements;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// 0, 1, ..., extent - 1.
+struct Iota {
+  static constexpr std::string_view kName = "iota";
+  DType dtype;
+  Dim extent;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// All operands have one shape.
+struct Elementwise {
+  static constexpr std::string_view kName = "elementwise";
+  ScalarOp op;
+  DType from = DType::F32, to = DType::F32;  // For Cast and Bitcast.
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+struct Reshape {
+  static constexpr std::string_view kName = "reshape";
+  Shape shape;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// Reads the operand at a position that is affine in the result's: a transpose, broadcast, slice, reversal or
+// sliding window, or several at once. Position i of a result axis adds step * i along its source axis.
+struct View {
+  static constexpr std::string_view kName = "view";
+  static constexpr int kRepeat = -1;  // The source of a broadcast axis.
+  struct Axis {
+    Dim extent;
+    int source = kRepeat;
+    int64_t step = 1;
+  };
+  std::vector<Axis> axes;
+  std::vector<Dim> starts;  // One for each axis of the operand.
+
+  static View identity(const Shape& shape);
+  // Whether it may read some element more than once.
+  bool repeats() const;
+  Shape shape() const;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// Padding is a Concat with broadcast values.
+struct Concat {
+  static constexpr std::string_view kName = "concat";
+  int axis;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// Combines along the axes, which leave the shape. The op is Add, Mul, Max or Min.
+struct Reduce {
+  static constexpr std::string_view kName = "reduce";
+  ScalarOp op;
+  Axes axes;  // Ascending.
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// A running Reduce that includes the current element.
+struct Scan {
+  static constexpr std::string_view kName = "scan";
+  ScalarOp op;
+  int axis;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// A sum of products, as in einsum. Each operand axis has a label: labels below `rank` are the result's axes,
+// and the others are summed over. A convolution is the Contract of a sliding-window View.
+struct Contract {
+  static constexpr std::string_view kName = "contract";
+  std::array<Axes, 2> labels;
+  int rank;
+
+  // The extent of every label.
+  Shape label_extents(const Shape& left, const Shape& right) const;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// (data, index...). With data [B.., P.., I.., S..] and one index tensor [B.., J..] for each axis of I, the
+// result is [B.., P.., J.., S..]. B has batch_rank axes and I starts at `axis`. Indices are clamped; empty
+// data gives zeros.
+struct Gather {
+  static constexpr std::string_view kName = "gather";
+  int axis;
+  int batch_rank;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// (data, updates, index...). The reverse of Gather: in row-major order, each update replaces or is combined
+// with the element that Gather would read. Updates whose index is out of range are dropped.
+struct Scatter {
+  static constexpr std::string_view kName = "scatter";
+  Gather layout;
+  std::optional<ScalarOp> combine;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// The int32 positions of the k greatest signed integers along the last axis: greatest first, and of equals
+// the earliest first.
+struct TopK {
+  static constexpr std::string_view kName = "top_k";
+  Dim k;
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
+// (condition). Gives the results of its first region if the condition holds, or else those of its second.
+struct If {
+  static constexpr std::string_view kName = "if";
+};
+
+// (carried...). While the first carried value is true, its region maps the carried values to their
+// successors.
+struct Loop {
+  static constexpr std::string_view kName = "loop";
+};
+
+using Primitive = std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Reshape, View, Concat, Reduce,
+                               Scan, Contract, Gather, Scatter, TopK, If, Loop>;
+
+// The scalar that leaves a Reduce by `op` unchanged.
+Tensor identity_of(ScalarOp op, DType dtype);
+
+// These apply to every primitive but If and Loop, which have regions.
+Type infer(const Primitive& primitive, const std::vector<Type>& operands);
+Tensor evaluate(const Primitive& primitive, const Evaluation& context);
+
+// Its name and attributes.
+std::string describe(const Primitive& primitive);
+
+}  // namespace ingot

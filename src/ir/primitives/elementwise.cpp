@@ -1,0 +1,56 @@
+#include "ir/error.h"
+#include "ir/primitives.h"
+
+namespace ingot {
+
+Type Elementwise::infer(const std::vector<Type>& operands) const {
+  const ScalarOpInfo& info = info_of(op);
+  expect(std::ssize(operands) == info.arity, "an elementwise op has a fixed number of operands");
+  const Type& last = operands.back();
+  for (const Type& operand : operands) {
+    require(operand.shape == last.shape, "{} of the shapes {} and {}", info.name, operand.shape, last.shape);
+  }
+  if (op == ScalarOp::Cast || op == ScalarOp::Bitcast) {
+    expect(from == last.dtype, "a cast names its operand's type");
+    require(
+        op == ScalarOp::Cast || (size_of(from) == size_of(to) && from != DType::Bool && to != DType::Bool),
+        "cannot read {} bits as {}", from, to);
+    return {to, last.shape};
+  }
+  const DType first = operands[op == ScalarOp::Select ? 1 : 0].dtype;
+  require(first == last.dtype, "{} of the types {} and {}", info.name, first, last.dtype);
+  if (op == ScalarOp::Select) {
+    require(operands[0].dtype == DType::Bool, "a condition must be bool, not {}", operands[0].dtype);
+    return last;
+  }
+  require(info.accepts(last.dtype), "{} is not defined for {}", info.name, last.dtype);
+  return {info.gives_bool ? DType::Bool : last.dtype, last.shape};
+}
+
+Tensor Elementwise::evaluate(const Evaluation& context) const {
+  const Tensor& a = context.operands.front();
+  const Tensor& b = context.operands.back();
+  if (op == ScalarOp::Cast) return a.cast(context.dtype);
+  if (op == ScalarOp::Bitcast) return a.cast(from).reinterpreted(to).cast(context.dtype);
+
+  const ScalarOpInfo& info = info_of(op);
+  const Tensor& middle = context.operands[context.operands.size() / 2];
+  Tensor result(context.dtype, context.shape);
+  walk<4>(context.shape, {result.strides(), a.strides(), b.strides(), middle.strides()}, [&](const auto& at) {
+    if (op == ScalarOp::Select) {
+      a.integer(at[1]) ? result.set_element(at[0], middle, at[3]) : result.set_element(at[0], b, at[2]);
+    } else if (is_float(a.dtype())) {
+      result.set_real(at[0], info.on_reals(a.real(at[1]), b.real(at[2])));
+    } else {
+      const int64_t x = a.integer(at[1]);
+      const int64_t y = b.integer(at[2]);
+      result.set_integer(at[0], info.on_integers(x, y, a.dtype()));
+      if (op == ScalarOp::CheckIndex && (x < 0 || x >= y)) context.clamped = true;
+    }
+  });
+  return result;
+}
+
+std::string Elementwise::attributes() const { return std::string(info_of(op).name); }
+
+}  // namespace ingot

@@ -1,0 +1,190 @@
+#include "ir/tensor.h"
+
+#include <cmath>
+
+#include "ir/error.h"
+
+namespace ingot {
+namespace {
+
+// What x86 does, and so TensorFlow: NaN and values out of range give the least 32- or 64-bit integer.
+int64_t truncate_to(DType dtype, double value) {
+  if (dtype == DType::Bool) return value != 0;
+  if (dtype == DType::U64 && value >= 0x1p63) return truncate_to(DType::I64, value - 0x1p63) ^ INT64_MIN;
+  const DType via = size_of(dtype) == 8 || dtype == DType::U32 ? DType::I64 : DType::I32;
+  const bool fits = std::fabs(value) < std::ldexp(1.0, bits_of(via) - 1);
+  return wrap_to(dtype, fits ? static_cast<int64_t>(value) : min_integer(via));
+}
+
+}  // namespace
+
+Extents dense_strides(const Extents& shape) {
+  Extents strides(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) strides[axis] = product(shape, axis + 1);
+  return strides;
+}
+
+Tensor::Tensor(DType dtype, Extents shape)
+    : dtype_(dtype), shape_(std::move(shape)), strides_(dense_strides(shape_)) {
+  require(std::ranges::all_of(shape_, [](int64_t size) { return size >= 0; }) &&
+              size() <= limits::kTensorElements,
+          "a tensor cannot have the shape {}", shape_of(shape_));
+  storage_.reset(new std::byte[bytes() + 1]());
+}
+
+Tensor Tensor::from_reals(DType dtype, Extents shape, const std::vector<double>& values) {
+  Tensor tensor(dtype, std::move(shape));
+  expect(tensor.size() == std::ssize(values), "values must fill the tensor");
+  for (int64_t i = 0; i < std::ssize(values); ++i) tensor.set_real(i, values[i]);
+  return tensor;
+}
+
+Tensor Tensor::from_integers(DType dtype, Extents shape, const std::vector<int64_t>& values) {
+  Tensor tensor(dtype, std::move(shape));
+  expect(tensor.size() == std::ssize(values), "values must fill the tensor");
+  for (int64_t i = 0; i < std::ssize(values); ++i) tensor.set_integer(i, values[i]);
+  return tensor;
+}
+
+Tensor Tensor::from_bytes(DType dtype, Extents shape, std::string_view bytes) {
+  require(Dim(product(shape)) * size_of(dtype) == std::ssize(bytes),
+          "{} bytes do not make a {} tensor of shape {}", bytes.size(), dtype, shape_of(shape));
+  Tensor tensor(dtype, std::move(shape));
+  bytes.copy(reinterpret_cast<char*>(tensor.data()), bytes.size());
+  return tensor;
+}
+
+double Tensor::real(int64_t offset) const {
+  switch (dtype_) {
+    case DType::F32: return load<float>(offset);
+    case DType::F64: return load<double>(offset);
+    case DType::F16:
+    case DType::BF16: return decode_half(dtype_, load<uint16_t>(offset));
+    case DType::U64: return static_cast<double>(load<uint64_t>(offset));
+    default: return static_cast<double>(integer(offset));
+  }
+}
+
+int64_t Tensor::integer(int64_t offset) const {
+  if (is_float(dtype_)) return truncate_to(DType::I64, real(offset));
+  switch (size_of(dtype_)) {
+    case 1: return wrap_to(dtype_, load<uint8_t>(offset));
+    case 2: return wrap_to(dtype_, load<uint16_t>(offset));
+    case 4: return wrap_to(dtype_, load<uint32_t>(offset));
+    default: return load<int64_t>(offset);
+  }
+}
+
+void Tensor::set_real(int64_t offset, double value) {
+  switch (dtype_) {
+    case DType::F32: return store(offset, static_cast<float>(value));
+    case DType::F64: return store(offset, value);
+    case DType::F16:
+    case DType::BF16: return store(offset, encode_half(dtype_, static_cast<float>(value)));
+    default: return set_integer(offset, truncate_to(dtype_, value));
+  }
+}
+
+void Tensor::set_integer(int64_t offset, int64_t value) {
+  if (dtype_ == DType::F64) return store(offset, static_cast<double>(value));
+  if (is_float(dtype_)) return set_real(offset, static_cast<float>(value));
+  switch (size_of(dtype_)) {
+    case 1: return store(offset, static_cast<uint8_t>(wrap_to(dtype_, value)));
+    case 2: return store(offset, static_cast<uint16_t>(value));
+    case 4: return store(offset, static_cast<uint32_t>(value));
+    default: return store(offset, value);
+  }
+}
+
+std::vector<double> Tensor::reals() const {
+  std::vector<double> values;
+  values.reserve(size());
+  walk<1>(shape_, {strides_}, [&](const auto& at) { values.push_back(real(at[0])); });
+  return values;
+}
+
+std::vector<int64_t> Tensor::integers() const {
+  std::vector<int64_t> values;
+  values.reserve(size());
+  walk<1>(shape_, {strides_}, [&](const auto& at) { values.push_back(integer(at[0])); });
+  return values;
+}
+
+bool Tensor::is_dense() const {
+  for (size_t axis = 0; axis < shape_.size(); ++axis) {
+    if (shape_[axis] != 1 && strides_[axis] != product(shape_, axis + 1)) return false;
+  }
+  return true;
+}
+
+Tensor Tensor::dense() const { return is_dense() ? view(shape_, dense_strides(shape_), 0) : clone(); }
+
+Tensor Tensor::clone() const {
+  Tensor copy(dtype_, shape_);
+  copy.assign(*this);
+  return copy;
+}
+
+Tensor Tensor::reshaped(Extents shape) const {
+  expect(product(shape) == size(), "a reshape keeps the number of elements");
+  Extents strides = dense_strides(shape);
+  return dense().view(std::move(shape), std::move(strides), 0);
+}
+
+Tensor Tensor::view(Extents shape, Extents strides, int64_t offset) const {
+  Tensor result = *this;
+  result.shape_ = std::move(shape);
+  result.strides_ = std::move(strides);
+  if (result.size() > 0) result.offset_ += offset;
+  return result;
+}
+
+Tensor Tensor::reinterpreted(DType dtype) const {
+  expect(size_of(dtype) == size_of(dtype_), "a bit cast keeps the element size");
+  Tensor result = *this;
+  result.dtype_ = dtype;
+  return result;
+}
+
+Tensor Tensor::cast(DType dtype) const {
+  if (dtype == dtype_) return *this;
+  Tensor result(dtype, shape_);
+  int64_t next = 0;
+  walk<1>(shape_, {strides_}, [&](const auto& at) {
+    if (is_float(dtype_) || (dtype_ == DType::U64 && dtype == DType::F64)) {
+      result.set_real(next++, real(at[0]));
+    } else if (dtype_ == DType::U64 && is_float(dtype)) {
+      result.set_real(next++, static_cast<float>(load<uint64_t>(at[0])));
+    } else {
+      result.set_integer(next++, integer(at[0]));
+    }
+  });
+  return result;
+}
+
+void Tensor::assign(const Tensor& source) {
+  expect(source.shape_ == shape_ && source.dtype_ == dtype_, "assignment needs tensors of one type");
+  if (is_dense() && source.is_dense()) {
+    std::memcpy(data(), source.data(), bytes());
+  } else {
+    walk<2>(shape_, {strides_, source.strides_}, [&](const auto& at) { set_element(at[0], source, at[1]); });
+  }
+}
+
+std::string Tensor::identity() const {
+  constexpr int64_t kComparedByContent = 1024;
+  const std::string type = fmt::format("{}[{}]", dtype_, fmt::join(shape_, ","));
+  if (bytes() > kComparedByContent)
+    return fmt::format("{}{}/{}", type, fmt::ptr(data()), fmt::join(strides_, ","));
+  const Tensor flat = dense();
+  return type + std::string(reinterpret_cast<const char*>(flat.data()), flat.bytes());
+}
+
+std::string Tensor::text() const {
+  constexpr int64_t kShown = 8;
+  if (size() > kShown) return "{...}";
+  if (is_float(dtype_)) return fmt::format("{{{:g}}}", fmt::join(reals(), ", "));
+  return fmt::format("{{{}}}", fmt::join(integers(), ", "));
+}
+
+}  // namespace ingot

@@ -1,0 +1,1 @@
+ingot_library(passes USES ingot_ir)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "ir/graph.h"
+
+// Rewrites that are right on any target. Each builds a new graph, so each also folds constants and sizes,
+// merges common subexpressions and drops dead code.
+namespace ingot {
+
+// Drops nodes, loop variables, branch results and state that no output depends on.
+Graph remove_dead_code(const Graph& graph);
+
+// Replaces arithmetic by cheaper arithmetic.
+Graph simplify(const Graph& graph);
+
+// Moves normalisation and scaling on either side of a layer into its weights and bias.
+Graph fold_scales(const Graph& graph);
+
+struct Pass {
+  std::string_view name;
+  Graph (*run)(const Graph&);
+};
+
+// In the order in which they run.
+std::span<const Pass> passes();
+
+}  // namespace ingot

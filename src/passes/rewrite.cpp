@@ -1,0 +1,143 @@
+#include "passes/rewrite.h"
+
+#include <unordered_map>
+
+#include "ir/builder.h"
+#include "ir/error.h"
+
+namespace ingot {
+namespace {
+
+using UseCounts = std::unordered_map<Value, int, ValueHash>;
+
+// Counts the uses of each value that the outputs depend on. What a loop or a variable carries is live only if
+// it reaches an output.
+UseCounts count_live_uses(const Graph& graph, const Values& outputs) {
+  std::unordered_map<Value, Values, ValueHash>
+      linked;  // What becomes live with a value, beside its operands.
+  for (size_t i = 1; i <= graph.variables.size(); ++i)
+    linked[graph.body.parameters.end()[-i]] = {graph.body.results.end()[-i]};
+  for_each_node(graph.body, [&](const Node& node) {
+    for (int i = 0; !node.regions.empty() && i < std::ssize(node.types); ++i) {
+      const Region& first = node.regions[0];
+      if (node.as<If>()) {
+        linked[{&node, i}] = {node.operands[0], first.results[i], node.regions[1].results[i]};
+      } else {
+        linked[{&node, i}] = {node.operands[i], first.results[i], Value{&node, 0}};
+        linked[first.parameters[i]] = {Value{&node, i}};
+      }
+    }
+  });
+  UseCounts uses;
+  Values pending = outputs;
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (uses[value]++ > 0) continue;
+    const auto link = linked.find(value);
+    const Values& next = link == linked.end() ? value.node->operands : link->second;
+    pending.insert(pending.end(), next.begin(), next.end());
+  }
+  return uses;
+}
+
+class Rewriter {
+ public:
+  Rewriter(const Graph& graph, const Values& outputs, const Rule& rule)
+      : graph_(graph), outputs_(outputs), rule_(rule), uses_(count_live_uses(graph, outputs)) {}
+
+  Graph run(std::vector<std::string> output_names) {
+    Values parameters;
+    Values results = outputs_;
+    std::vector<Variable> variables;
+    const size_t inputs = graph_.inputs().size();
+    for (size_t i = 0; i < graph_.body.parameters.size(); ++i) {
+      const Value parameter = graph_.body.parameters[i];
+      if (i >= inputs) {
+        if (!uses_.contains(parameter)) continue;
+        variables.push_back(graph_.variables[i - inputs]);
+        results.push_back(graph_.body.results[graph_.output_names.size() + i - inputs]);
+      }
+      parameters.push_back(builder_.add_parameter(parameter.type(), input_name(parameter)));
+      bind(parameter, parameters.back());
+    }
+    for (const Dim& condition : graph_.conditions) builder_.add_condition(condition);
+    copy_nodes(graph_.body);
+    return builder_.finish(parameters, copies_of(results), std::move(output_names), std::move(variables));
+  }
+
+ private:
+  void bind(Value old, Value copy) {
+    expect(old.type() == copy.type(), "a rewrite keeps a value's type");
+    copies_[old] = copy;
+    if (const auto count = uses_.find(old); count != uses_.end() && count->second > 1) shared_.insert(copy);
+  }
+
+  Values copies_of(const Values& values) const {
+    Values copies;
+    for (const Value value : values) copies.push_back(copies_.at(value));
+    return copies;
+  }
+
+  void copy_nodes(const Region& region) {
+    for (const Node* node : region.nodes) {
+      builder_.set_origin(node->origin);
+      if (!node->regions.empty()) {
+        copy_control(*node);
+      } else if (uses_.contains({node}) && !node->as<Parameter>()) {
+        const Values operands = copies_of(node->operands);
+        const Value replacement = rule_({*node, operands, shared_});
+        bind({node}, replacement ? replacement : builder_.add(node->primitive, operands));
+      }
+    }
+  }
+
+  void copy_control(const Node& node) {
+    Axes live;
+    for (int i = 0; i < std::ssize(node.types); ++i) {
+      if (uses_.contains({&node, i})) live.push_back(i);
+    }
+    if (live.empty()) return;
+    const auto live_part = [&](const Values& values) {
+      Values kept;
+      for (const int i : values.empty() ? Axes{} : live) kept.push_back(values[i]);
+      return kept;
+    };
+    std::vector<Region> regions;
+    for (const Region& region : node.regions) {
+      const Values parameters = live_part(region.parameters);
+      regions.push_back(builder_.build_region(types_of(parameters), [&](const Values& copies) {
+        for (size_t i = 0; i < copies.size(); ++i) bind(parameters[i], copies[i]);
+        copy_nodes(region);
+        return copies_of(live_part(region.results));
+      }));
+    }
+    builder_.set_origin(node.origin);
+    const Values results = node.as<If>()
+                               ? builder_.add_if(copies_.at(node.operands[0]), regions[0], regions[1])
+                               : builder_.add_loop(copies_of(live_part(node.operands)), regions[0]);
+    for (size_t i = 0; i < live.size(); ++i) bind({&node, live[i]}, results[i]);
+  }
+
+  const Graph& graph_;
+  const Values& outputs_;
+  const Rule& rule_;
+  UseCounts uses_;
+  Builder builder_;
+  std::unordered_map<Value, Value, ValueHash> copies_;
+  std::unordered_set<Value, ValueHash> shared_;
+};
+
+}  // namespace
+
+Graph rewrite(const Graph& graph, const Rule& rule) {
+  return Rewriter(graph, graph.outputs(), rule).run(graph.output_names);
+}
+
+Graph with_outputs(const Graph& graph, const Values& outputs) {
+  std::vector<std::string> names;
+  for (const Value output : outputs) names.push_back(output.node->origin);
+  return Rewriter(graph, outputs, [](const Site&) { return Value{}; }).run(names);
+}
+
+}  // namespace ingot

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "ir/graph.h"
+
+namespace ingot {
+
+// A node about to be copied into the new graph.
+struct Site {
+  const Node& node;
+  const Values& operands;                              // In the new graph.
+  const std::unordered_set<Value, ValueHash>& shared;  // Values of the new graph that have several users.
+
+  bool is(ScalarOp op) const { return Value{&node}.is(op); }
+};
+
+// Returns what replaces the node, or no value to keep it.
+using Rule = std::function<Value(const Site&)>;
+
+// Copies the live part of a graph through a Builder, offering each node but control flow to the rule.
+Graph rewrite(const Graph& graph, const Rule& rule);
+
+// A copy of the graph whose outputs are the given values of its body.
+Graph with_outputs(const Graph& graph, const Values& outputs);
+
+}  // namespace ingot

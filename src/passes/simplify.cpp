@@ -1,0 +1,69 @@
+#include <cmath>
+
+#include "ir/fold.h"
+#include "ir/ops.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace ingot {
+namespace {
+
+bool is_number(Value value, double number) {
+  const auto splat = known_splat(value);
+  return splat && splat->real(0) == number && std::signbit(splat->real(0)) == std::signbit(number);
+}
+
+Value simplify_power(Value x, Value exponent) {
+  if (is_number(exponent, 1)) return x;
+  if (is_number(exponent, 2)) return x * x;
+  if (is_number(exponent, 3)) return x * x * x;
+  if (!is_float(x.dtype())) return {};
+  if (is_number(exponent, -1)) return 1 / x;
+  // Unlike sqrt, pow gives +0 for -0 and +infinity for -infinity.
+  const auto root = [&] { return select(equal(x, -HUGE_VAL), HUGE_VAL, abs(sqrt(x))); };
+  if (is_number(exponent, 0.5)) return root();
+  if (is_number(exponent, -0.5)) return 1 / root();
+  return {};
+}
+
+// Only a power of two has an exact reciprocal; any other would move results across floor and round.
+Value simplify_division(Value x, Value divisor) {
+  if (is_number(divisor, 1)) return x;
+  const auto splat = known_splat(divisor);
+  int exponent = 0;
+  const bool exact = splat && is_float(x.dtype()) && std::fabs(std::frexp(splat->real(0), &exponent)) == 0.5;
+  return exact && std::abs(exponent) < 100 ? x * (1 / splat->real(0)) : Value{};
+}
+
+Value simplify_cast(Value x, DType to) {
+  if (!x.is(ScalarOp::Cast)) return {};
+  const DType from = x.operand(0).dtype();
+  const bool widened = (is_float(from) && is_float(x.dtype())) || (is_integer(from) && is_integer(x.dtype()));
+  return from == to && widened && size_of(from) < size_of(x.dtype()) ? x.operand(0) : Value{};
+}
+
+Value simplify_node(const Site& site) {
+  const auto* op = site.node.as<Elementwise>();
+  if (!op) return {};
+  const Value a = site.operands.front();
+  const Value b = site.operands.back();
+  // Adding +0 is not neutral for floats: it turns -0 into +0.
+  const double neutral = is_float(a.dtype()) ? -0.0 : 0.0;
+  switch (op->op) {
+    case ScalarOp::Add: return is_number(a, neutral) ? b : is_number(b, neutral) ? a : Value{};
+    case ScalarOp::Sub: return is_number(b, 0) ? a : Value{};
+    case ScalarOp::Mul: return is_number(a, 1) ? b : is_number(b, 1) ? a : Value{};
+    case ScalarOp::Div: return simplify_division(a, b);
+    case ScalarOp::Pow: return simplify_power(a, b);
+    case ScalarOp::Neg:
+    case ScalarOp::Not: return a.is(op->op) ? a.operand(0) : Value{};
+    case ScalarOp::Cast: return simplify_cast(a, op->to);
+    default: return {};
+  }
+}
+
+}  // namespace
+
+Graph simplify(const Graph& graph) { return rewrite(graph, simplify_node); }
+
+}  // namespace ingot
