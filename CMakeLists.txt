@@ -18,6 +18,10 @@ option(INGOT_WERROR "Make warnings errors" OFF)
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${INGOT_WERROR}>:-Werror>)
 
 find_package(fmt REQUIRED)
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+add_library(llvm INTERFACE)
+target_include_directories(llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(llvm INTERFACE LLVM)
 
 # Makes the sources of the current folder the library ingot_NAME. It can include the headers of no folder but its own
 # and those of the libraries it USES, so the build enforces the direction of the dependencies.
@@ -36,3 +40,9 @@ endfunction()
 add_subdirectory(src/ir)
 add_subdirectory(src/import)
 add_subdirectory(src/passes)
+add_subdirectory(src/codegen)
+add_subdirectory(src/emit)
+
+if(INGOT_TESTS)
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,1 @@
+ingot_library(codegen USES ingot_ir PRIVATE llvm)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+// Bits that must be set in what the x86 instructions cpuid and xgetbv report.
+struct X86Features {
+  uint32_t leaf1_ecx = 0, leaf7_ebx = 0, leaf7_ecx = 0, extended1_ecx = 0, xcr0 = 0;
+};
+
+// The facts about one level of an architecture from which kernels are shaped.
+struct Cpu {
+  std::string_view name;
+  std::string_view architecture;
+  std::string_view llvm_name;
+  std::string_view llvm_features;
+  int vector_bytes;
+  int registers;
+  bool has_fma;
+  bool has_rounding;  // Floor and round are instructions.
+  bool has_masks;     // Any load or store can skip lanes at no cost.
+  X86Features needs;
+};
+
+struct Target {
+  std::string triple;
+  std::vector<const Cpu*> cpus;  // The most capable last.
+};
+
+// Reads --target and --cpu. No triple means the host's, and no names mean all its levels.
+Target make_target(const std::string& triple, const std::vector<std::string>& cpu_names);
+
+// The levels that this machine can execute, the most capable last.
+std::vector<const Cpu*> host_cpus();
+
+}  // namespace ingot

@@ -1,0 +1,160 @@
+#include "codegen/module.h"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar.h>
+
+#include "ir/error.h"
+
+namespace ingot::codegen {
+namespace {
+
+constexpr llvm::StringLiteral kWeightsSection = ".rodata.weights";
+
+std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& triple) {
+  [[maybe_unused]] static const bool initialised = [] {
+#define INGOT_INITIALISE(Name)        \
+  LLVMInitialize##Name##TargetInfo(); \
+  LLVMInitialize##Name##Target();     \
+  LLVMInitialize##Name##TargetMC();   \
+  LLVMInitialize##Name##AsmPrinter(); \
+  LLVMInitialize##Name##AsmParser()
+    INGOT_INITIALISE(X86);
+    INGOT_INITIALISE(AArch64);
+    INGOT_INITIALISE(PowerPC);
+#undef INGOT_INITIALISE
+    return true;
+  }();
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  require(target != nullptr, "--target {}: {}", triple, error);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, "", "", options, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+}
+
+void expect_self_contained(const llvm::object::ObjectFile& object) {
+  for (const llvm::object::SymbolRef& symbol : object.symbols()) {
+    const std::string name = llvm::cantFail(symbol.getName()).str();
+    if ((llvm::cantFail(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) && !name.empty() &&
+        name != ".TOC.") {
+      throw InternalError("the generated code needs the symbol " + name);
+    }
+  }
+}
+
+}  // namespace
+
+struct Module::State {
+  llvm::LLVMContext context;
+  llvm::Module module{"ingot", context};
+  std::unique_ptr<llvm::TargetMachine> machine;
+  bool reproducible = false;
+  int64_t weight_bytes = 0;
+  std::function<void(std::byte*)> fill_weights;
+
+  llvm::Type* type_of(Slot slot) {
+    if (slot == Slot::Void) return llvm::Type::getVoidTy(context);
+    if (slot == Slot::Pointer) return llvm::PointerType::get(context, 0);
+    return llvm::Type::getIntNTy(context, slot == Slot::I32 ? 32 : 64);
+  }
+
+  llvm::GlobalVariable* zeros(int64_t bytes, bool constant, const char* name) {
+    auto* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(context), bytes);
+    auto* global = new llvm::GlobalVariable(module, type, constant, llvm::GlobalValue::InternalLinkage,
+                                            llvm::Constant::getNullValue(type), name);
+    global->setAlignment(llvm::Align(64));
+    // Or else LLVM would fold loads to the zeros that stand in for the contents.
+    global->setExternallyInitialized(true);
+    return global;
+  }
+};
+
+Module::Module(const std::string& triple, bool reproducible) : state_(std::make_unique<State>()) {
+  state_->machine = make_machine(triple);
+  state_->reproducible = reproducible;
+  state_->context.setDiscardValueNames(true);
+  state_->module.setTargetTriple(triple);
+  state_->module.setDataLayout(state_->machine->createDataLayout());
+  state_->module.setPICLevel(llvm::PICLevel::BigPIC);
+}
+
+Module::~Module() = default;
+
+llvm::Function* Module::define(const FunctionSpec& spec, const std::function<void(VectorBuilder&)>& body) {
+  std::vector<llvm::Type*> parameters;
+  parameters.reserve(spec.parameters.size());
+  for (const Slot slot : spec.parameters) parameters.push_back(state_->type_of(slot));
+  auto* function = llvm::Function::Create(
+      llvm::FunctionType::get(state_->type_of(spec.result), parameters, false),
+      spec.exported ? llvm::Function::ExternalLinkage : llvm::Function::InternalLinkage, spec.name,
+      state_->module);
+  function->addFnAttr("target-cpu", spec.cpu.llvm_name);
+  function->addFnAttr("target-features", spec.cpu.llvm_features);
+  function->addFnAttr("prefer-vector-width", std::to_string(8 * spec.cpu.vector_bytes));
+  function->addFnAttr("no-builtins");
+  function->addFnAttr(llvm::Attribute::NoUnwind);
+  function->setUWTableKind(llvm::UWTableKind::Default);  // For debuggers and profilers.
+  if (spec.result == Slot::I32) function->addRetAttr(llvm::Attribute::SExt);
+  VectorBuilder builder(function, spec.cpu, state_->reproducible);
+  body(builder);
+  return function;
+}
+
+Pointer Module::zeroed_global(int64_t bytes) { return {state_->zeros(bytes, false, "cache")}; }
+
+Pointer Module::weights(int64_t bytes, std::function<void(std::byte*)> fill) {
+  expect(!state_->fill_weights, "a module has one block of weights");
+  llvm::GlobalVariable* global = state_->zeros(std::max<int64_t>(bytes, 1), true, "weights");
+  global->setSection(kWeightsSection);
+  state_->weight_bytes = bytes;
+  state_->fill_weights = std::move(fill);
+  return {global};
+}
+
+std::string Module::llvm_ir() const {
+  std::string text;
+  llvm::raw_string_ostream(text) << state_->module;
+  return text;
+}
+
+Object Module::compile() {
+  std::string faults;
+  if (llvm::raw_string_ostream report(faults); llvm::verifyModule(state_->module, &report))
+    throw InternalError(faults);
+
+  // Kernels come already tiled and vectorised, so LLVM's optimiser is left out: it would cost more than all
+  // the rest.
+  llvm::legacy::PassManager passes;
+  llvm::TargetLibraryInfoImpl library(state_->machine->getTargetTriple());
+  library.disableAllFunctions();
+  passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
+  passes.add(llvm::createEarlyCSEPass());
+
+  constexpr int64_t kRoomForCode = 8 << 20;  // Growing the buffer would hold the weights twice.
+  const auto buffer = std::make_shared<llvm::SmallVector<char, 0>>();
+  buffer->reserve(state_->weight_bytes + kRoomForCode);
+  llvm::raw_svector_ostream stream(*buffer);
+  expect(!state_->machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile),
+         "the target can write objects");
+  passes.run(state_->module);
+
+  const std::string_view bytes(buffer->data(), buffer->size());
+  const auto object = llvm::cantFail(llvm::object::ObjectFile::createObjectFile({bytes, "ingot"}));
+  expect_self_contained(*object);
+  for (const llvm::object::SectionRef& section : object->sections()) {
+    if (llvm::cantFail(section.getName()) != kWeightsSection) continue;
+    const ptrdiff_t offset = llvm::cantFail(section.getContents()).data() - bytes.data();
+    state_->fill_weights(reinterpret_cast<std::byte*>(buffer->data() + offset));
+  }
+  return {buffer, bytes};
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "codegen/vector_builder.h"
+
+namespace ingot::codegen {
+
+// The bytes of an ELF object.
+class Object {
+ public:
+  Object(std::shared_ptr<const void> owner, std::string_view bytes)
+      : owner_(std::move(owner)), bytes_(bytes) {}
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::shared_ptr<const void> owner_;
+  std::string_view bytes_;
+};
+
+enum class Slot { Void, Pointer, I32, I64 };
+
+struct FunctionSpec {
+  std::string name;
+  Slot result;
+  std::vector<Slot> parameters;
+  const Cpu& cpu;
+  bool exported = false;
+};
+
+// A collection of functions and data that becomes one position-independent object.
+class Module {
+ public:
+  Module(const std::string& triple, bool reproducible);
+  ~Module();
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  // The body must end with VectorBuilder::finish.
+  llvm::Function* define(const FunctionSpec& spec, const std::function<void(VectorBuilder&)>& body);
+
+  // Writable and zero at first.
+  Pointer zeroed_global(int64_t bytes);
+  // Read-only and 64-byte aligned; a module has one. LLVM sees only its size: `fill` writes the contents
+  // straight into the finished object.
+  Pointer weights(int64_t bytes, std::function<void(std::byte*)> fill);
+
+  std::string llvm_ir() const;
+  // Throws an InternalError if the object would need any symbol from outside.
+  Object compile();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ingot::codegen

@@ -1,0 +1,194 @@
+// The operations of vector_builder.h that work on registers.
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include "codegen/llvm_builder.h"
+#include "ir/error.h"
+
+namespace ingot::codegen {
+namespace {
+
+using Op = llvm::Instruction::BinaryOps;
+using Predicate = llvm::CmpInst::Predicate;
+
+Vec with_ir(Vec model, llvm::Value* ir) {
+  model.ir = ir;
+  return model;
+}
+
+// The arguments as Vecs of one type and width.
+template <size_t N>
+std::array<Vec, N> unify(const std::array<Arg, N>& arguments, int lanes = 1) {
+  Vec model;
+  for (const Arg& argument : arguments) {
+    if (!argument.vec()) continue;
+    expect(!model || model.dtype == argument.vec().dtype, "operands have one type");
+    model = argument.vec();
+    lanes = std::max(lanes, model.lanes);
+  }
+  expect(static_cast<bool>(model), "a number needs a Vec to take its type from");
+  std::array<Vec, N> result;
+  for (size_t i = 0; i < N; ++i) result[i] = broadcast(arguments[i].beside(model), lanes);
+  return result;
+}
+
+template <class Code>
+Code by_kind(DType dtype, Code for_float, Code for_signed, Code for_unsigned) {
+  return is_float(dtype) ? for_float : is_signed(dtype) ? for_signed : for_unsigned;
+}
+
+Vec binary(const Arg& a, const Arg& b, Op for_float, Op for_signed, Op for_unsigned) {
+  const auto [x, y] = unify<2>({a, b});
+  return with_ir(
+      x, x.builder->llvm().CreateBinOp(by_kind(x.dtype, for_float, for_signed, for_unsigned), x.ir, y.ir));
+}
+
+Vec bitwise(const Arg& a, const Arg& b, Op op) {
+  expect(!is_float((a.vec() ? a : b).vec().dtype), "bit operations take integers");
+  return binary(a, b, op, op, op);
+}
+
+Vec compare(const Arg& a, const Arg& b, Predicate for_float, Predicate for_signed, Predicate for_unsigned) {
+  const auto [x, y] = unify<2>({a, b});
+  const Predicate predicate = by_kind(x.dtype, for_float, for_signed, for_unsigned);
+  return {x.builder, x.builder->llvm().CreateCmp(predicate, x.ir, y.ir), DType::Bool, x.lanes};
+}
+
+Vec unary(llvm::Intrinsic::ID id, const Vec& x) {
+  return with_ir(x, x.builder->llvm().CreateUnaryIntrinsic(id, x.ir));
+}
+
+}  // namespace
+
+Vec Vec::like(double value) const { return builder->real(dtype, value); }
+Vec Vec::like_integer(int64_t value) const { return builder->integer(value, dtype); }
+
+Vec operator+(const Arg& a, const Arg& b) { return binary(a, b, Op::FAdd, Op::Add, Op::Add); }
+Vec operator-(const Arg& a, const Arg& b) { return binary(a, b, Op::FSub, Op::Sub, Op::Sub); }
+Vec operator*(const Arg& a, const Arg& b) { return binary(a, b, Op::FMul, Op::Mul, Op::Mul); }
+Vec operator/(const Arg& a, const Arg& b) { return binary(a, b, Op::FDiv, Op::SDiv, Op::UDiv); }
+Vec operator&(const Arg& a, const Arg& b) { return bitwise(a, b, Op::And); }
+Vec operator|(const Arg& a, const Arg& b) { return bitwise(a, b, Op::Or); }
+Vec operator^(const Arg& a, const Arg& b) { return bitwise(a, b, Op::Xor); }
+Vec operator<<(const Arg& a, const Arg& b) { return bitwise(a, b, Op::Shl); }
+Vec operator>>(const Arg& a, const Arg& b) {
+  return bitwise(a, b, is_signed((a.vec() ? a : b).vec().dtype) ? Op::AShr : Op::LShr);
+}
+
+Vec operator<(const Arg& a, const Arg& b) {
+  return compare(a, b, Predicate::FCMP_OLT, Predicate::ICMP_SLT, Predicate::ICMP_ULT);
+}
+Vec operator<=(const Arg& a, const Arg& b) {
+  return compare(a, b, Predicate::FCMP_OLE, Predicate::ICMP_SLE, Predicate::ICMP_ULE);
+}
+Vec equal(const Arg& a, const Arg& b) {
+  return compare(a, b, Predicate::FCMP_OEQ, Predicate::ICMP_EQ, Predicate::ICMP_EQ);
+}
+
+Vec operator-(const Vec& x) {
+  return is_float(x.dtype) ? with_ir(x, x.builder->llvm().CreateFNeg(x.ir)) : 0 - x;
+}
+Vec operator~(const Vec& x) { return with_ir(x, x.builder->llvm().CreateNot(x.ir)); }
+
+Vec select(const Vec& condition, const Arg& if_true, const Arg& if_false) {
+  const auto [x, y] = unify<2>({if_true, if_false}, condition.lanes);
+  return with_ir(x, x.builder->llvm().CreateSelect(broadcast(condition, x.lanes).ir, x.ir, y.ir));
+}
+
+Vec lesser(const Arg& a, const Arg& b) {
+  const auto [x, y] = unify<2>({a, b});
+  return select(x < y, x, y);
+}
+
+Vec greater(const Arg& a, const Arg& b) {
+  const auto [x, y] = unify<2>({a, b});
+  return select(x > y, x, y);
+}
+
+Vec mul_add(const Arg& a, const Arg& b, const Arg& c) {
+  const auto [x, y, z] = unify<3>({a, b, c});
+  if (!is_float(x.dtype) || !x.builder->fuses()) return x * y + z;
+  return with_ir(
+      x, x.builder->llvm().CreateIntrinsic(llvm::Intrinsic::fma, {x.ir->getType()}, {x.ir, y.ir, z.ir}));
+}
+
+Vec abs(const Vec& x) {
+  return is_float(x.dtype) ? unary(llvm::Intrinsic::fabs, x) : is_signed(x.dtype) ? greater(x, -x) : x;
+}
+
+Vec copy_sign(const Arg& magnitude, const Vec& sign) {
+  const auto [x, y] = unify<2>({magnitude, sign});
+  return with_ir(x, x.builder->llvm().CreateBinaryIntrinsic(llvm::Intrinsic::copysign, x.ir, y.ir));
+}
+
+Vec sqrt(const Vec& x) { return unary(llvm::Intrinsic::sqrt, x); }
+Vec pop_count(const Vec& x) { return unary(llvm::Intrinsic::ctpop, x); }
+Vec floor_instruction(const Vec& x) { return unary(llvm::Intrinsic::floor, x); }
+// Unlike roundeven, rint is an instruction on all three architectures.
+Vec round_even_instruction(const Vec& x) { return unary(llvm::Intrinsic::rint, x); }
+
+Vec convert(const Vec& x, DType dtype) {
+  expect(!is_half(x.dtype) && !is_half(dtype), "half types convert through their bits");
+  if (x.dtype == dtype) return x;
+  if (dtype == DType::Bool) return ~equal(x, 0);
+  auto& ir = x.builder->llvm();
+  llvm::Type* type = ir.type_of(dtype, x.lanes);
+  const auto op = llvm::CastInst::getCastOpcode(x.ir, is_signed(x.dtype), type, is_signed(dtype));
+  return {x.builder, ir.CreateCast(op, x.ir, type), dtype, x.lanes};
+}
+
+Vec bits_as(const Vec& x, DType dtype) {
+  auto& ir = x.builder->llvm();
+  const int lanes = x.lanes * size_of(x.dtype) / size_of(dtype);
+  return {x.builder, ir.CreateBitCast(x.ir, ir.type_of(dtype, lanes)), dtype, lanes};
+}
+
+std::optional<double> known_constant(const Vec& x) {
+  const auto* constant = llvm::dyn_cast<llvm::Constant>(x.ir);
+  if (constant && x.lanes > 1) constant = constant->getSplatValue();
+  if (const auto* real = llvm::dyn_cast_or_null<llvm::ConstantFP>(constant))
+    return real->getValueAPF().convertToDouble();
+  if (const auto* integer = llvm::dyn_cast_or_null<llvm::ConstantInt>(constant)) {
+    return is_signed(x.dtype) ? static_cast<double>(integer->getSExtValue())
+                              : static_cast<double>(integer->getZExtValue());
+  }
+  return std::nullopt;
+}
+
+Vec broadcast(const Vec& x, int lanes) {
+  if (x.lanes == lanes) return x;
+  expect(x.lanes == 1, "only a scalar is broadcast");
+  return {x.builder, x.builder->llvm().CreateVectorSplat(lanes, x.ir), x.dtype, lanes};
+}
+
+Vec shuffle(const Vec& a, const Vec& b, const std::vector<int>& order) {
+  if (order.size() == 1) return lane_of(order[0] < a.lanes ? a : b, order[0] % a.lanes);
+  auto& ir = a.builder->llvm();
+  const auto as_vector = [&](const Vec& x) { return x.lanes == 1 ? ir.CreateVectorSplat(1, x.ir) : x.ir; };
+  return {a.builder, ir.CreateShuffleVector(as_vector(a), as_vector(b), order), a.dtype,
+          static_cast<int>(order.size())};
+}
+
+Vec lane_of(const Vec& x, int lane) {
+  return x.lanes == 1 ? x : Vec{x.builder, x.builder->llvm().CreateExtractElement(x.ir, lane), x.dtype, 1};
+}
+
+Vec any(const Vec& mask) {
+  return mask.lanes == 1 ? mask
+                         : Vec{mask.builder, mask.builder->llvm().CreateOrReduce(mask.ir), DType::Bool, 1};
+}
+
+Vec dot_pairs(const Vec& sums, const Vec& a, const Vec& b) {
+  const auto [total, x, y] = unify<3>({sums, a, b});
+  const Cpu& cpu = x.builder->cpu();
+  const int bytes = 4 * x.lanes;
+  if (cpu.architecture != "x86_64" || bytes < 16 || bytes > cpu.vector_bytes) {
+    return total + ((x << 16) >> 16) * ((y << 16) >> 16) + (x >> 16) * (y >> 16);
+  }
+  const auto id = bytes == 16   ? llvm::Intrinsic::x86_sse2_pmadd_wd
+                  : bytes == 32 ? llvm::Intrinsic::x86_avx2_pmadd_wd
+                                : llvm::Intrinsic::x86_avx512_pmaddw_d_512;
+  return total + with_ir(total, x.builder->llvm().CreateIntrinsic(
+                                    id, {}, {bits_as(x, DType::I16).ir, bits_as(y, DType::I16).ir}));
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,189 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/cpu.h"
+#include "ir/tensor.h"
+
+namespace llvm {
+class Function;
+class Value;
+}  // namespace llvm
+
+// A thin typed layer over LLVM's IR builder. Code written against it reads like intrinsics and serves every
+// vector width. Each operation is one IR instruction with IEEE semantics: nothing is reassociated or
+// contracted.
+namespace ingot::codegen {
+
+class VectorBuilder;
+
+// `lanes` elements in registers; one lane is a scalar. Where operands differ, a scalar is broadcast.
+// Half types are held as their 16 bits.
+struct Vec {
+  VectorBuilder* builder = nullptr;
+  llvm::Value* ir = nullptr;
+  DType dtype = DType::F32;
+  int lanes = 1;
+
+  explicit operator bool() const { return ir != nullptr; }
+  // A scalar constant of this type.
+  Vec like(double value) const;
+  Vec like_integer(int64_t value) const;
+};
+using Vecs = std::vector<Vec>;
+
+struct Pointer {
+  llvm::Value* ir = nullptr;
+};
+
+// Which lanes of a memory access take part: all, the first `count`, or those of a mask.
+struct Lanes {
+  int width = 1;
+  int count = width;
+  Vec mask;
+
+  bool all() const { return count == width && !mask; }
+};
+
+// An operand of the functions below: a Vec, or a number that takes the type of the Vec beside it.
+class Arg {
+ public:
+  Arg(const Vec& vec) : vec_(vec) {}           // NOLINT(google-explicit-constructor)
+  Arg(double real) : real_(real) {}            // NOLINT(google-explicit-constructor)
+  Arg(int integer) : integer_(integer) {}      // NOLINT(google-explicit-constructor)
+  Arg(int64_t integer) : integer_(integer) {}  // NOLINT(google-explicit-constructor)
+
+  const Vec& vec() const { return vec_; }
+  Vec beside(const Vec& other) const {
+    return vec_ ? vec_ : integer_ ? other.like_integer(*integer_) : other.like(real_);
+  }
+
+ private:
+  Vec vec_;
+  double real_ = 0;
+  std::optional<int64_t> integer_;
+};
+
+Vec operator+(const Arg& a, const Arg& b);
+Vec operator-(const Arg& a, const Arg& b);
+Vec operator*(const Arg& a, const Arg& b);
+// Integer division truncates, and is undefined for a zero divisor and for overflow.
+Vec operator/(const Arg& a, const Arg& b);
+Vec operator&(const Arg& a, const Arg& b);
+Vec operator|(const Arg& a, const Arg& b);
+Vec operator^(const Arg& a, const Arg& b);
+// The count must be in [0, bits). A right shift is arithmetic for signed types.
+Vec operator<<(const Arg& a, const Arg& b);
+Vec operator>>(const Arg& a, const Arg& b);
+// False if either side is NaN.
+Vec operator<(const Arg& a, const Arg& b);
+Vec operator<=(const Arg& a, const Arg& b);
+inline Vec operator>(const Arg& a, const Arg& b) { return b < a; }
+inline Vec operator>=(const Arg& a, const Arg& b) { return b <= a; }
+Vec equal(const Arg& a, const Arg& b);
+Vec operator-(const Vec& x);
+Vec operator~(const Vec& x);
+
+Vec select(const Vec& condition, const Arg& if_true, const Arg& if_false);
+// a < b ? a : b, and a > b ? a : b. One instruction on x86, and b if either is NaN.
+Vec lesser(const Arg& a, const Arg& b);
+Vec greater(const Arg& a, const Arg& b);
+// a * b + c, rounded once if the builder fuses() and twice if not.
+Vec mul_add(const Arg& a, const Arg& b, const Arg& c);
+Vec abs(const Vec& x);
+Vec copy_sign(const Arg& magnitude, const Vec& sign);
+Vec sqrt(const Vec& x);
+Vec pop_count(const Vec& x);
+// Only where the Cpu has_rounding.
+Vec floor_instruction(const Vec& x);
+Vec round_even_instruction(const Vec& x);
+// As static_cast: a float that does not fit the integer type gives an undefined lane, which select() may
+// discard. Not for half types.
+Vec convert(const Vec& x, DType dtype);
+Vec bits_as(const Vec& x, DType dtype);
+// The element, if all lanes are one known constant.
+std::optional<double> known_constant(const Vec& x);
+
+Vec broadcast(const Vec& x, int lanes);
+// Lane i of the result is lane order[i] of a and b laid end to end; -1 gives an undefined lane.
+Vec shuffle(const Vec& a, const Vec& b, const std::vector<int>& order);
+Vec lane_of(const Vec& x, int lane);
+// A scalar: whether any lane is true.
+Vec any(const Vec& mask);
+// Adds to each 32-bit lane of `sums` the products of the two 16-bit halves of that lane in a and b.
+Vec dot_pairs(const Vec& sums, const Vec& a, const Vec& b);
+
+// Appends code to one function.
+class VectorBuilder {
+ public:
+  VectorBuilder(llvm::Function* function, const Cpu& cpu, bool reproducible);
+  ~VectorBuilder();
+  VectorBuilder(const VectorBuilder&) = delete;
+  VectorBuilder& operator=(const VectorBuilder&) = delete;
+
+  const Cpu& cpu() const { return cpu_; }
+  // Whether every CPU must give the same bits.
+  bool reproducible() const { return reproducible_; }
+  bool fuses() const { return cpu_.has_fma && !reproducible_; }
+
+  Pointer pointer_argument(int position);
+  Vec argument(int position, DType dtype = DType::I64);
+
+  Vec real(DType dtype, double value);
+  Vec integer(int64_t value, DType dtype = DType::I64);
+  Vec element(const Tensor& scalar);
+  // start, start + step, ...
+  Vec ramp(DType dtype, int lanes, int64_t start = 0, int64_t step = 1);
+  // A read-only array, shared by all functions that ask for the same contents.
+  Pointer table(const Tensor& contents);
+  // 64-byte aligned.
+  Pointer stack_bytes(int64_t bytes);
+
+  // Offsets count elements. Memory needs only its element's alignment, and lanes that take no part read as
+  // zero.
+  Pointer advance(Pointer base, DType dtype, const Arg& offset);
+  Vec load(Pointer at, DType dtype, const Lanes& lanes = {});
+  void store(Pointer at, const Vec& value, const Lanes& lanes = {});
+  Vec gather(Pointer base, DType dtype, const Vec& offsets, const Lanes& lanes);
+  void scatter(Pointer base, const Vec& offsets, const Vec& value, const Lanes& lanes);
+  Pointer load_pointer(Pointer array, int position);
+  void prefetch(Pointer at);
+  // For a word that threads race to set to the same value.
+  Vec load_shared(Pointer at, DType dtype);
+  void store_shared(Pointer at, const Vec& value);
+
+  // Conditions are scalars. Values made inside a body must leave it as its results.
+  Vecs branch(const Vec& condition, const std::function<Vecs()>& if_true,
+              const std::function<Vecs()>& if_false);
+  void when(const Vec& condition, const std::function<void()>& body);
+  Vecs loop_while(const Vecs& initial, const std::function<Vec(const Vecs&)>& condition,
+                  const std::function<Vecs(const Vecs&)>& body);
+  // Runs body(i, carried) for i = 0, 1, ..., count - 1.
+  Vecs loop(const Vec& count, const Vecs& initial, const std::function<Vecs(const Vec&, const Vecs&)>& body);
+  void loop(const Vec& count, const std::function<void(const Vec&)>& body);
+
+  Vec call(llvm::Function* callee, const std::vector<llvm::Value*>& arguments, DType result = DType::I32);
+  // Returns a Vec's or a Pointer's value, or nothing.
+  void finish(llvm::Value* result = nullptr);
+
+  // eax, ebx, ecx and edx.
+  std::array<Vec, 4> x86_cpuid(uint32_t leaf);
+  Vec x86_xcr0();
+  Vec cycle_counter();
+
+  // For the files that implement this header.
+  struct Llvm;
+  Llvm& llvm() { return *llvm_; }
+
+ private:
+  std::unique_ptr<Llvm> llvm_;
+  const Cpu& cpu_;
+  bool reproducible_;
+};
+
+}  // namespace ingot::codegen

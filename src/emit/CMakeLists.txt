@@ -1,0 +1,1 @@
+ingot_library(emit USES ingot_codegen PRIVATE llvm)
