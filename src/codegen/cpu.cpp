@@ -74,7 +74,7 @@ Target make_target(const std::string& triple_text, const std::vector<std::string
   require(!known.empty() && triple.isOSBinFormatELF() && !triple.isX32(),
           "--target {}: Ingot writes ELF objects for x86_64, aarch64 and ppc64le, such as aarch64-linux-gnu",
           triple_text);
-  Target target{triple.str(), cpu_names.empty() ? known : std::vector<const Cpu*>{}};
+  Target target{triple.str(), cpu_names.empty() ? known : std::vector<const Cpu*>{}, known.front()};
   for (const std::string& name : cpu_names) {
     const std::string_view wanted = name == "native" ? host_cpus().back()->name : std::string_view(name);
     const auto found = std::ranges::find(known, wanted, &Cpu::name);

@@ -29,6 +29,7 @@ struct Cpu {
 struct Target {
   std::string triple;
   std::vector<const Cpu*> cpus;  // The most capable last.
+  const Cpu* baseline;           // What every machine of the architecture can run.
 };
 
 // Reads --target and --cpu. No triple means the host's, and no names mean all its levels.

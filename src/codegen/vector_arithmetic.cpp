@@ -160,7 +160,7 @@ Vec broadcast(const Vec& x, int lanes) {
   return {x.builder, x.builder->llvm().CreateVectorSplat(lanes, x.ir), x.dtype, lanes};
 }
 
-Vec shuffle(const Vec& a, const Vec& b, const std::vector<int>& order) {
+Vec permute(const Vec& a, const Vec& b, const std::vector<int>& order) {
   if (order.size() == 1) return lane_of(order[0] < a.lanes ? a : b, order[0] % a.lanes);
   auto& ir = a.builder->llvm();
   const auto as_vector = [&](const Vec& x) { return x.lanes == 1 ? ir.CreateVectorSplat(1, x.ir) : x.ir; };

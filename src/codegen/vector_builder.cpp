@@ -121,7 +121,7 @@ Vec VectorBuilder::load(Pointer at, DType dtype, const Lanes& lanes) {
     std::vector<int> order = axis_range(0, lanes.count);
     order.resize(lanes.width, lanes.count);
     value =
-        shuffle(value, {this, llvm::Constant::getNullValue(value.ir->getType()), stored, lanes.count}, order);
+        permute(value, {this, llvm::Constant::getNullValue(value.ir->getType()), stored, lanes.count}, order);
   }
   return from_memory(value, dtype);
 }
@@ -131,7 +131,7 @@ void VectorBuilder::store(Pointer at, const Vec& value, const Lanes& lanes) {
   if (uses_mask(cpu_, lanes)) {
     llvm_->CreateMaskedStore(stored.ir, at.ir, alignment_of(value.dtype), mask_of(*this, lanes).ir);
   } else {
-    const Vec active = lanes.all() ? stored : shuffle(stored, stored, axis_range(0, lanes.count));
+    const Vec active = lanes.all() ? stored : permute(stored, stored, axis_range(0, lanes.count));
     llvm_->CreateAlignedStore(active.ir, at.ir, alignment_of(value.dtype));
   }
 }
@@ -250,6 +250,14 @@ Vecs VectorBuilder::loop(const Vec& count, const Vecs& initial,
 
 void VectorBuilder::loop(const Vec& count, const std::function<void(const Vec&)>& body) {
   loop(count, {}, [&](const Vec& counter, const Vecs&) { return body(counter), Vecs{}; });
+}
+
+llvm::BasicBlock* VectorBuilder::mark() { return llvm_->GetInsertBlock(); }
+
+void VectorBuilder::insert_at(llvm::BasicBlock* mark, const std::function<void()>& body) {
+  const llvm::IRBuilderBase::InsertPointGuard resume(*llvm_);
+  mark->getTerminator() ? llvm_->SetInsertPoint(mark->getTerminator()) : llvm_->SetInsertPoint(mark);
+  body();
 }
 
 Vec VectorBuilder::call(llvm::Function* callee, const std::vector<llvm::Value*>& arguments, DType result) {

@@ -11,6 +11,7 @@
 #include "ir/tensor.h"
 
 namespace llvm {
+class BasicBlock;
 class Function;
 class Value;
 }  // namespace llvm
@@ -111,7 +112,7 @@ std::optional<double> known_constant(const Vec& x);
 
 Vec broadcast(const Vec& x, int lanes);
 // Lane i of the result is lane order[i] of a and b laid end to end; -1 gives an undefined lane.
-Vec shuffle(const Vec& a, const Vec& b, const std::vector<int>& order);
+Vec permute(const Vec& a, const Vec& b, const std::vector<int>& order);
 Vec lane_of(const Vec& x, int lane);
 // A scalar: whether any lane is true.
 Vec any(const Vec& mask);
@@ -166,6 +167,11 @@ class VectorBuilder {
   // Runs body(i, carried) for i = 0, 1, ..., count - 1.
   Vecs loop(const Vec& count, const Vecs& initial, const std::function<Vecs(const Vec&, const Vecs&)>& body);
   void loop(const Vec& count, const std::function<void(const Vec&)>& body);
+
+  // Once a loop or branch has begun, straight-line code can still be added ahead of it, at a mark taken just
+  // before.
+  llvm::BasicBlock* mark();
+  void insert_at(llvm::BasicBlock* mark, const std::function<void()>& body);
 
   Vec call(llvm::Function* callee, const std::vector<llvm::Value*>& arguments, DType result = DType::I32);
   // Returns a Vec's or a Pointer's value, or nothing.

@@ -1,6 +1,6 @@
 #include "passes/passes.h"
 
-#include "passes/rewrite.h"
+#include "ir/rewrite.h"
 
 namespace ingot {
 

@@ -3,7 +3,7 @@
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "passes/passes.h"
-#include "passes/rewrite.h"
+#include "ir/rewrite.h"
 
 namespace ingot {
 namespace {

@@ -1,4 +1,4 @@
-#include "passes/rewrite.h"
+#include "ir/rewrite.h"
 
 #include <unordered_map>
 
