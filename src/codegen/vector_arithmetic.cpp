@@ -126,6 +126,22 @@ Vec floor_instruction(const Vec& x) { return unary(llvm::Intrinsic::floor, x); }
 // Unlike roundeven, rint is an instruction on all three architectures.
 Vec round_even_instruction(const Vec& x) { return unary(llvm::Intrinsic::rint, x); }
 
+Vec scale_instruction(const Vec& x, const Vec& n) {
+  const int bytes = 4 * x.lanes;
+  const Cpu& cpu = x.builder->cpu();
+  const bool has_avx512 = cpu.architecture == "x86_64" && cpu.vector_bytes == 64;
+  if (!has_avx512 || x.dtype != DType::F32 || bytes < 16 || bytes > 64) return {};
+  auto& ir = x.builder->llvm();
+  const auto id = bytes == 16   ? llvm::Intrinsic::x86_avx512_mask_scalef_ps_128
+                  : bytes == 32 ? llvm::Intrinsic::x86_avx512_mask_scalef_ps_256
+                                : llvm::Intrinsic::x86_avx512_mask_scalef_ps_512;
+  std::vector<llvm::Value*> arguments{x.ir, n.ir, x.ir,
+                                      llvm::Constant::getAllOnesValue(ir.getIntNTy(std::max(x.lanes, 8)))};
+  constexpr int kCurrentRounding = 4;
+  if (bytes == 64) arguments.push_back(ir.getInt32(kCurrentRounding));
+  return with_ir(x, ir.CreateIntrinsic(id, {}, arguments));
+}
+
 Vec convert(const Vec& x, DType dtype) {
   expect(!is_half(x.dtype) && !is_half(dtype), "half types convert through their bits");
   if (x.dtype == dtype) return x;

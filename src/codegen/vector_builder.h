@@ -103,6 +103,8 @@ Vec pop_count(const Vec& x);
 // Only where the Cpu has_rounding.
 Vec floor_instruction(const Vec& x);
 Vec round_even_instruction(const Vec& x);
+// x * 2^n for a whole float n, rounded once. Empty where that is not one instruction.
+Vec scale_instruction(const Vec& x, const Vec& n);
 // As static_cast: a float that does not fit the integer type gives an undefined lane, which select() may
 // discard. Not for half types.
 Vec convert(const Vec& x, DType dtype);
