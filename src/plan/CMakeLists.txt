@@ -1,0 +1,1 @@
+ingot_library(plan USES ingot_ir)

@@ -1,0 +1,175 @@
+// Walks the graph backwards, telling each value which kernels read it and through which views. A computation
+// joins a kernel if that is its only reader and reads each element once; so fusion never repeats work.
+#include "plan/fusion.h"
+
+#include <map>
+
+#include "plan/kernel.h"
+
+namespace ingot::plan {
+namespace {
+
+// These bound the time that LLVM and the index algebra spend on one kernel.
+constexpr int kMostNodesInKernel = 160;
+constexpr int kMostNestedReshapes = 4;
+// A gather's index is worked out again for each tile of the slice that it selects.
+constexpr int64_t kLongestSliceWithInlineIndex = 64;
+
+class Fuser {
+ public:
+  Fusion run(const Graph& graph, const Values& results) {
+    visit(graph.body, results);
+    for (const auto& [scatter, region] : scatters_) {
+      if (may_overwrite(*scatter, *region)) fusion_.in_place.insert(scatter);
+    }
+    return std::move(fusion_);
+  }
+
+ private:
+  struct PendingKernel {
+    Value writes;
+    const Region* region;
+    int position;  // The id of the node at whose place it runs.
+    int nodes = 0;
+  };
+
+  struct Use {
+    int kernel;
+    int path = 0;  // Equal paths read equal positions. Path 0 reads in the order in which the kernel writes.
+    bool repeats = false;
+    int reshapes = 0;
+  };
+
+  struct Demand {
+    std::vector<Use> uses;
+    bool needs_memory = false;
+  };
+
+  Use new_kernel(Value writes, const Region& region, int position) {
+    kernels_.push_back({writes, &region, position});
+    return {static_cast<int>(kernels_.size()) - 1};
+  }
+
+  Use through(Use use, const Node& node, int operand, bool repeats) {
+    use.path = paths_.emplace(std::tuple(use.path, node.id, operand), paths_.size() + 1).first->second;
+    use.repeats |= repeats;
+    return use;
+  }
+
+  void add_use(Value value, const Use& use) {
+    Demand& demand = demands_[value];
+    // Looking at the last alone keeps this linear, and finds every repeat where there is just one use.
+    if (!demand.uses.empty() && demand.uses.back().kernel == use.kernel &&
+        demand.uses.back().path == use.path)
+      return;
+    demand.uses.push_back(use);
+  }
+
+  bool can_join(const Node& node, const Demand& demand, const Region& region) const {
+    if (demand.needs_memory || demand.uses.size() != 1) return false;
+    const Use& use = demand.uses[0];
+    const PendingKernel& kernel = kernels_[use.kernel];
+    if (use.repeats || kernel.region != &region || kernel.nodes >= kMostNodesInKernel) return false;
+    if (node.as<Reduce>() || node.as<Contract>())
+      return use.path == 0 && !fusion_.anchors.contains(kernel.writes);
+    if (node.as<Concat>()) return kernel.writes == Value{&node};
+    return node.as<Elementwise>() || (node.as<Gather>() && !may_index_nothing(node));
+  }
+
+  void visit(const Region& region, const Values& results) {
+    for (const Value result : results) demands_[result].needs_memory = true;
+    for (size_t i = region.nodes.size(); i-- > 0;) {
+      const Node& node = *region.nodes[i];
+      if (!node.regions.empty()) {
+        visit_control(node, region);
+      } else if (demands_.contains({&node}) && !node.as<Parameter>() && !node.as<Constant>()) {
+        visit(node, demands_[{&node}], region);
+      }
+    }
+  }
+
+  void visit_control(const Node& node, const Region& region) {
+    if (std::ranges::none_of(axis_range(0, static_cast<int>(node.types.size())),
+                             [&](int i) { return demands_.contains({&node, i}); })) {
+      return;
+    }
+    fusion_.stored.insert(&node);
+    for (const Region& inner : node.regions) visit(inner, inner.results);
+    for (const Value operand : node.operands) add_use(operand, new_kernel(operand, region, node.id));
+  }
+
+  void visit(const Node& node, const Demand& demand, const Region& region) {
+    const bool free_to_repeat = node.as<View>() || node.as<Reshape>() || node.operands.empty();
+    const bool joins =
+        free_to_repeat
+            ? !demand.needs_memory &&
+                  std::ranges::none_of(demand.uses,
+                                       [](const Use& use) { return use.reshapes > kMostNestedReshapes; })
+            : can_join(node, demand, region);
+    if (!joins) fusion_.stored.insert(&node);
+    for (const Use& use : joins ? demand.uses : std::vector{new_kernel({&node}, region, node.id)}) {
+      ++kernels_[use.kernel].nodes;
+      pass_on(node, use, region);
+    }
+  }
+
+  void pass_on(const Node& node, Use use, const Region& region) {
+    const int position = kernels_[use.kernel].position;
+    if (node.as<Reduce>() || node.as<Contract>()) fusion_.anchors[kernels_[use.kernel].writes] = &node;
+    // Only a reshape behind a view makes an address longer.
+    if (node.as<Reshape>() && use.path != 0) ++use.reshapes;
+    const bool guarded = (node.as<Gather>() || node.as<Scatter>()) && may_index_nothing(node);
+    for (int i = 0; i < std::ssize(node.operands); ++i) {
+      const Value operand = node.operands[i];
+      if (node.as<Elementwise>() || node.as<Reshape>()) {
+        add_use(operand, use);
+      } else if (node.as<Concat>() || node.as<TopK>() || (node.as<Scatter>() && i == 0)) {
+        if (node.as<Scatter>()) scatters_.emplace_back(&node, &region);
+        add_use(operand, new_kernel(operand, region, position));
+      } else {
+        add_use(operand, through(use, node, i, guarded || reads_repeatedly(node, i)));
+      }
+    }
+  }
+
+  static bool reads_repeatedly(const Node& node, int operand) {
+    if (const auto* view = node.as<View>()) return view->repeats();
+    if (node.as<Contract>() || (node.as<Gather>() && operand == 0)) return true;
+    if (!node.as<Gather>() && !node.as<Scatter>()) return false;
+    const Shape& gathered = node.as<Gather>() ? node.types[0].shape : node.operands[1].shape();
+    return estimate(product(gathered)) >
+           kLongestSliceWithInlineIndex * estimate(product(node.operands[operand].shape()));
+  }
+
+  // Whether the data has memory that lives as long as the scatter's region, and no kernel reads it
+  // afterwards.
+  bool may_overwrite(const Node& scatter, const Region& region) {
+    const Value data = scatter.operands[0];
+    const auto* parameter = data.as<Parameter>();
+    const bool writable = parameter ? parameter->input_name.empty() : fusion_.stored.contains(data.node);
+    const Demand& demand = demands_[data];
+    const auto late = [&](const Use& use) { return kernels_[use.kernel].position >= scatter.id; };
+    return writable && std::ranges::binary_search(region.nodes, data.node->id, {}, &Node::id) &&
+           !demand.needs_memory && std::ranges::count_if(demand.uses, late) == 1;
+  }
+
+  Fusion fusion_;
+  std::vector<PendingKernel> kernels_;
+  std::unordered_map<Value, Demand, ValueHash> demands_;
+  std::map<std::tuple<int, int, int>, int> paths_;
+  std::vector<std::pair<const Node*, const Region*>> scatters_;
+};
+
+}  // namespace
+
+Fusion fuse(const Graph& graph, const Values& results) { return Fuser().run(graph, results); }
+
+bool may_index_nothing(const Node& node) {
+  const Dim gathered = product(node.as<Gather>() ? node.types[0].shape : node.operands[1].shape());
+  const int axis = node.as<Gather>() ? node.as<Gather>()->axis : node.as<Scatter>()->layout.axis;
+  const Dim choices =
+      product(node.operands[0].shape(), axis, axis + node.operands.size() - (node.as<Gather>() ? 1 : 2));
+  return choices.least() <= 0 && !exact_div(gathered, choices);
+}
+
+}  // namespace ingot::plan

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/scalar_op.h"
+#include "ir/tensor.h"
+
+namespace ingot::plan {
+
+// One step in the calculation of a kernel's element. It refers to earlier ones by their place in
+// Kernel::exprs.
+struct Expr {
+  enum class Kind {
+    Literal,
+    Index,  // The value of `index`.
+    Load,   // The element of `buffer` at `index`.
+    Apply,
+    Total,  // The result of the kernel's reduction.
+  };
+  Kind kind;
+  DType dtype;
+  ScalarOp op = ScalarOp::Add;
+  std::vector<int> operands;
+  Dim index;
+  int buffer = -1;
+  bool padded = false;  // The load may read a whole vector even where the loop ends sooner.
+  std::optional<Tensor> literal;
+};
+
+// A set of a kernel's loops, one bit each.
+using LoopSet = uint64_t;
+inline bool has(LoopSet set, int loop) { return loop >= 0 && (set >> loop & 1); }
+
+// A nest of loops that computes one tensor. Every operation that fusion merges is one expression, and every
+// transpose, slice, window or broadcast is only arithmetic in an address:
+//
+//     for each position of the parallel loops:
+//       total = the reduction of exprs[term] over the other loops
+//       buffer[address] = exprs[value]
+struct Kernel {
+  enum class Mode {
+    Plain,
+    Running,  // Stores at each step of the reduction.
+    Update,   // Reads what it stores, at addresses that may repeat: positions that differ in a lookup go in
+              // order.
+  };
+  // An index variable whose value is an int64 expression: how a gather gets into an address.
+  struct Lookup {
+    std::string variable;
+    int expr;
+  };
+  struct Reduction {
+    ScalarOp op;
+    int term;
+  };
+
+  Mode mode = Mode::Plain;
+  std::vector<Dim> loops;  // Index variables, outermost first.
+  int parallel = 0;        // How many of the loops are parallel. The rest belong to the reduction.
+  int vector_loop = -1;    // The loop whose positions fill a vector's lanes.
+  std::vector<Expr> exprs;
+  std::vector<Lookup> lookups;
+  std::optional<Reduction> reduction;
+  int buffer = -1;
+  Dim address;
+  int value = -1;
+  std::string origin;
+
+  int loop_count() const { return static_cast<int>(loops.size()); }
+  const std::string& name(int loop) const { return loops[loop].as_atom()->text; }
+  const Dim& extent(int loop) const { return loops[loop].as_atom()->left; }
+  LoopSet parallel_loops() const { return (LoopSet{1} << parallel) - 1; }
+
+  int add(Expr expr);
+  // Visits every address and index.
+  void for_each_index(const std::function<void(Dim&)>& visit);
+  // What an expression is computed from: its operands and the lookups in its index.
+  std::vector<int> inputs_of(int expr) const;
+  // The loops on which each expression depends.
+  std::vector<LoopSet> dependences() const;
+  // The loops on which the lookups in an index depend.
+  LoopSet lookup_loops(const Dim& index, const std::vector<LoopSet>& dependences) const;
+  // Which expressions are needed to compute `root`, not looking behind Total.
+  std::vector<bool> needed_for(int root) const;
+  // Whether the reduction is a sum of products of two loads.
+  bool is_contraction() const;
+
+  std::string text() const;
+};
+
+// A typical value of a size, for choosing among ways to compute.
+int64_t estimate(const Dim& size);
+
+}  // namespace ingot::plan

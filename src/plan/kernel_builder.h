@@ -1,0 +1,81 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/graph.h"
+#include "plan/kernel.h"
+
+namespace ingot::plan {
+
+using Index = std::vector<Dim>;
+
+// Where a tensor's elements lie.
+struct Place {
+  int buffer = -1;
+  std::function<Dim(const Index&)> address;
+  bool planar = false;  // Its last axis is outermost.
+};
+
+// The part of the batch that a routine computes.
+struct TileScope {
+  Dim batch;  // Constant if the routine is not tiled.
+  Dim rows;
+
+  // A size or shape within the tile.
+  Dim size(const Dim& whole) const {
+    return batch.is_constant() ? whole : whole.substitute({{batch.text(), rows}});
+  }
+  Shape shape(const Shape& whole) const;
+  // The position in the whole batch of position `local` along an axis that has `step` positions in a row.
+  Dim global_position(const Dim& local, const Dim& extent, const Dim& step) const;
+};
+
+Dim row_major_address(const Index& index, const Shape& shape);
+// The position in `to` of the element at `index` in `from`.
+Index reshaped_index(const Index& index, const Shape& from, const Shape& to);
+
+// Turns values into the expressions of one kernel by asking for each at an index, which views pass on
+// changed.
+class KernelBuilder {
+ public:
+  // `place_of` gives the place of a value that is read from memory, and null for one to be computed here.
+  KernelBuilder(const TileScope& tile, std::function<const Place*(Value)> place_of)
+      : tile_(tile), place_of_(std::move(place_of)) {}
+
+  // Adds a parallel loop for each axis.
+  Index parallel_loops(const Shape& shape);
+  Index reduction_loops(const Shape& shape);
+
+  int element(Value value, const Index& index);
+  int load(const Place& place, DType dtype, const Index& index);
+  int literal(const Tensor& scalar);
+  int index_value(const Dim& index, DType dtype = DType::I64);
+  int apply(ScalarOp op, const std::vector<int>& operands, std::optional<DType> dtype = std::nullopt);
+  int total(ScalarOp op, int term);
+  // Makes a Reduce or Contract the kernel's reduction, with `index` the position in its result.
+  void add_anchor(const Node& node, const Index& index);
+
+  struct Selected {
+    Index index;
+    int in_range;  // A bool expression.
+  };
+  // The position in `data` that a Gather reads for position `index` of its result.
+  Selected select(const Gather& layout, Value data, const Values& indices, const Index& index);
+
+  bool reads_planar() const { return reads_planar_; }
+  Kernel finish(const Place& place, const Index& index, int value, Kernel::Mode mode = Kernel::Mode::Plain);
+
+ private:
+  int compute(const Node& node, const Index& index);
+  int choose_size(const Sizes& sizes, const Index& index);
+
+  const TileScope& tile_;
+  std::function<const Place*(Value)> place_of_;
+  Kernel kernel_;
+  std::unordered_map<std::string, int> known_;
+  const Node* anchor_ = nullptr;
+  int total_ = -1;
+  bool reads_planar_ = false;
+};
+
+}  // namespace ingot::plan

@@ -1,0 +1,291 @@
+#include "plan/lower.h"
+
+#include "plan/fusion.h"
+#include "plan/rows.h"
+
+namespace ingot::plan {
+namespace {
+
+// A last axis this short leaves most of a vector idle, so such tensors are stored with it outermost, and the
+// kernels around them fill their vectors across rows.
+constexpr int64_t kWidestPlanarAxis = 12;
+constexpr int64_t kFewestPlanarRows = 16;
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const Values& results, const TileScope& tile, Weights& weights)
+      : fusion_(fuse(graph, results)), tile_(tile), weights_(weights) {}
+
+  Routine run(const Graph& graph, const std::vector<Endpoint>& parameters,
+              const std::vector<Endpoint>& results) {
+    std::map<int, Place> variables;
+    for (const Endpoint& parameter : parameters) {
+      places_[parameter.value] = place_for(parameter);
+      if (parameter.buffer.kind == Buffer::Kind::State)
+        variables[parameter.buffer.port] = places_[parameter.value];
+    }
+    Values values;
+    std::vector<Place> destinations;
+    for (const Endpoint& result : results) {
+      const bool is_state = result.buffer.kind == Buffer::Kind::State;
+      const auto variable = is_state ? variables.find(result.buffer.port) : variables.end();
+      values.push_back(result.value);
+      destinations.push_back(variable == variables.end() ? place_for(result) : variable->second);
+      if (!is_state) homes_.emplace(result.value, destinations.back());
+    }
+    routine_.steps = lower_region(graph.body, values, destinations);
+    return std::move(routine_);
+  }
+
+ private:
+  int add_buffer(Buffer buffer) {
+    routine_.buffers.push_back(std::move(buffer));
+    return static_cast<int>(routine_.buffers.size()) - 1;
+  }
+
+  static Place row_major(int buffer, const Shape& shape) {
+    return {buffer, [shape](const Index& index) { return row_major_address(index, shape); }};
+  }
+
+  Place place_for(const Endpoint& endpoint) {
+    const Shape& shape = endpoint.value.shape();
+    const int buffer = add_buffer(endpoint.buffer);
+    if (!endpoint.row_step) return row_major(buffer, shape);
+    const int axis = row_axis(shape, tile_.batch).value_or(0);
+    return {buffer, [this, shape, axis, step = *endpoint.row_step](Index index) {
+              index[axis] = tile_.global_position(index[axis], shape[axis], step);
+              return row_major_address(index, shape);
+            }};
+  }
+
+  Shape capacity(const Shape& shape) const { return TileScope{tile_.batch, tile_.rows.most()}.shape(shape); }
+
+  Place scratch(const Type& type) {
+    const Dim bytes = product(capacity(type.shape)) * size_of(type.dtype);
+    return row_major(add_buffer({.kind = Buffer::Kind::Scratch, .bytes = bytes}), tile_.shape(type.shape));
+  }
+
+  Place planar_scratch(const Type& type) {
+    const Shape leading = part(type.shape, 0, type.rank() - 1);
+    const auto address = [shape = tile_.shape(leading),
+                          plane = product(capacity(leading))](const Index& index) {
+      return index.back() * plane + row_major_address(index, shape);
+    };
+    return {scratch(type).buffer, address, true};
+  }
+
+  bool is_narrow(const Shape& shape) const {
+    if (shape.size() < 2 || !shape.back().is_constant() || shape.back() == 1) return false;
+    return shape.back().value() <= kWidestPlanarAxis &&
+           estimate(tile_.size(product(shape, 0, shape.size() - 1))) >= kFewestPlanarRows;
+  }
+
+  Place allocate(Value value, bool may_be_planar = false) {
+    if (const auto home = homes_.find(value); home != homes_.end()) return home->second;
+    return may_be_planar && is_narrow(value.shape()) ? planar_scratch(value.type()) : scratch(value.type());
+  }
+
+  const Place* place_of(Value value) {
+    if (const auto* constant = value.as<Constant>(); constant && !places_.contains(value)) {
+      const int buffer =
+          add_buffer({.kind = Buffer::Kind::Weights, .constant = weights_.dense(constant->value)});
+      places_[value] = row_major(buffer, value.shape());
+    }
+    const auto found = places_.find(value);
+    return found == places_.end() ? nullptr : &found->second;
+  }
+
+  KernelBuilder new_kernel() {
+    return {tile_, [this](Value value) { return place_of(value); }};
+  }
+
+  void add(Kernel kernel) {
+    if (kernel.origin.empty()) kernel.origin = origin_;
+    steps_.emplace_back(std::move(kernel));
+  }
+
+  // Computes a value, or copies it if it already has a place. With no destination, it chooses one.
+  Place write(Value value, std::optional<Place> destination = std::nullopt) {
+    if (product(value.shape()) == 0) return destination ? *destination : allocate(value);
+    const bool computed_here = !place_of(value);
+    if (computed_here && value.as<Concat>())
+      return write_pieces(value, destination ? *destination : allocate(value));
+
+    const auto anchor = computed_here ? fusion_.anchors.find(value) : fusion_.anchors.end();
+    const Node* fused = anchor == fusion_.anchors.end() ? nullptr : anchor->second;
+    const Shape& space = fused ? fused->types[0].shape : value.shape();
+    KernelBuilder kernel = new_kernel();
+    Index index = kernel.parallel_loops(space);
+    if (fused) kernel.add_anchor(*fused, index);
+    index = reshaped_index(index, tile_.shape(space), tile_.shape(value.shape()));
+    const int element = kernel.element(value, index);
+    if (!destination)
+      destination = allocate(value, (fused && fused->as<Contract>()) || kernel.reads_planar());
+    add(kernel.finish(*destination, index, element));
+    return *destination;
+  }
+
+  // Each piece is computed straight into its part of the whole.
+  Place write_pieces(Value concat, const Place& whole) {
+    const int axis = concat.as<Concat>()->axis;
+    Dim start;
+    for (const Value piece : concat.node->operands) {
+      write(piece,
+            Place{whole.buffer, [&](Index index) { return index[axis] += start, whole.address(index); }});
+      start += piece.dim(axis);
+    }
+    return whole;
+  }
+
+  void copy(const Type& type, const Place& from, const Place& to) {
+    if (product(type.shape) == 0) return;
+    KernelBuilder kernel = new_kernel();
+    const Index index = kernel.parallel_loops(type.shape);
+    add(kernel.finish(to, index, kernel.load(from, type.dtype, index)));
+  }
+
+  Place lower_scan(Value result) {
+    const Scan& scan = *result.as<Scan>();
+    KernelBuilder kernel = new_kernel();
+    Index index = kernel.parallel_loops(
+        joined(part(result.shape(), 0, scan.axis), part(result.shape(), scan.axis + 1)));
+    index.insert(index.begin() + scan.axis, kernel.reduction_loops({result.dim(scan.axis)})[0]);
+    const Place place = allocate(result);
+    add(kernel.finish(place, index, kernel.total(scan.op, kernel.element(result.operand(0), index)),
+                      Kernel::Mode::Running));
+    return place;
+  }
+
+  // 1 if the data has elements, else 0: as a loop's extent it skips a kernel that would index nothing.
+  Dim has_elements(Value data) const { return min(tile_.size(product(data.shape())), 1); }
+
+  Place lower_guarded_gather(Value result) {
+    const Place place = allocate(result);
+    for (const bool present : {true, false}) {
+      KernelBuilder kernel = new_kernel();
+      kernel.parallel_loops(
+          {present ? has_elements(result.operand(0)) : 1 - has_elements(result.operand(0))});
+      const Index index = kernel.parallel_loops(result.shape());
+      add(kernel.finish(
+          place, index,
+          present ? kernel.element(result, index) : kernel.literal(Tensor(result.dtype(), {}))));
+    }
+    return place;
+  }
+
+  Place lower_scatter(Value result) {
+    const Scatter& scatter = *result.as<Scatter>();
+    const Value data = result.operand(0);
+    const Value updates = result.operand(1);
+    const Place place =
+        fusion_.in_place.contains(result.node) ? *place_of(data) : write(data, allocate(result));
+    KernelBuilder kernel = new_kernel();
+    if (may_index_nothing(*result.node)) kernel.parallel_loops({has_elements(data)});
+    const Index index = kernel.parallel_loops(updates.shape());
+    const auto [target, in_range] =
+        kernel.select(scatter.layout, data, part(result.node->operands, 2), index);
+    const int old = kernel.load(place, data.dtype(), target);
+    int updated = kernel.element(updates, index);
+    if (scatter.combine) updated = kernel.apply(*scatter.combine, {old, updated});
+    add(kernel.finish(place, target, kernel.apply(ScalarOp::Select, {in_range, updated, old}),
+                      Kernel::Mode::Update));
+    return place;
+  }
+
+  Place lower_top_k(Value result) {
+    const Value keys = result.operand(0);
+    const int dense_keys = write(keys, scratch(keys.type())).buffer;
+    const Place place = scratch(result.type());
+    steps_.emplace_back(Selection{dense_keys, place.buffer, keys.dtype(),
+                                  tile_.size(product(keys.shape(), 0, keys.rank() - 1)), keys.dim(-1),
+                                  result.dim(-1), origin_});
+    return place;
+  }
+
+  void lower_if(const Node& node) {
+    const int condition = write(node.operands[0], scratch(node.operands[0].type())).buffer;
+    std::vector<Place> results;
+    results.reserve(node.types.size());
+    for (int i = 0; i < std::ssize(node.types); ++i)
+      results.push_back(places_[{&node, i}] = allocate({&node, i}));
+    std::array<Steps, 2> sides;
+    for (const int side : {0, 1}) {
+      const Region& region = node.regions[side];
+      for (size_t i = 0; i < results.size(); ++i) homes_.emplace(region.results[i], results[i]);
+      sides[side] = lower_region(region, region.results, results);
+    }
+    steps_.emplace_back(Choice{condition, std::move(sides[0]), std::move(sides[1])});
+  }
+
+  void lower_loop(const Node& node) {
+    const Region& body = node.regions[0];
+    std::vector<Place> carried;
+    for (int i = 0; i < std::ssize(node.types); ++i) {
+      carried.push_back(write(node.operands[i], scratch(node.types[i])));
+      places_[body.parameters[i]] = places_[{&node, i}] = carried.back();
+    }
+    Steps steps = lower_region(body, body.results, carried);
+    steps_.emplace_back(Repetition{carried[0].buffer, std::move(steps)});
+  }
+
+  Place lower_value(Value value) {
+    if (value.as<Scan>()) return lower_scan(value);
+    if (value.as<Scatter>()) return lower_scatter(value);
+    if (value.as<TopK>()) return lower_top_k(value);
+    return value.as<Gather>() && may_index_nothing(*value.node) ? lower_guarded_gather(value) : write(value);
+  }
+
+  // Moves all values at once: one that sits in another's destination is set aside first.
+  void assign(const Values& values, const std::vector<Place>& destinations) {
+    std::unordered_set<int> overwritten;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (place_of(values[i])->buffer != destinations[i].buffer) overwritten.insert(destinations[i].buffer);
+    }
+    std::vector<Place> sources;
+    for (const Value value : values) {
+      const Place& source = *place_of(value);
+      sources.push_back(overwritten.contains(source.buffer) ? write(value, scratch(value.type())) : source);
+    }
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (sources[i].buffer != destinations[i].buffer) copy(values[i].type(), sources[i], destinations[i]);
+    }
+  }
+
+  Steps lower_region(const Region& region, const Values& results, const std::vector<Place>& destinations) {
+    Steps outer = std::exchange(steps_, {});
+    for (const Node* node : region.nodes) {
+      if (!fusion_.stored.contains(node)) continue;
+      origin_ = node->origin;
+      if (node->regions.empty()) {
+        Place place = lower_value({node});
+        places_[{node}] = std::move(place);
+      } else {
+        node->as<If>() ? lower_if(*node) : lower_loop(*node);
+      }
+    }
+    assign(results, destinations);
+    return std::exchange(steps_, std::move(outer));
+  }
+
+  Fusion fusion_;
+  const TileScope& tile_;
+  Weights& weights_;
+  Routine routine_;
+  Steps steps_;
+  std::string origin_;
+  std::unordered_map<Value, Place, ValueHash> places_;
+  std::unordered_map<Value, Place, ValueHash> homes_;  // Where a value should go when it is computed.
+};
+
+}  // namespace
+
+Routine lower(const Graph& graph, const std::vector<Endpoint>& parameters,
+              const std::vector<Endpoint>& results, const TileScope& tile, Weights& weights) {
+  Values wanted;
+  for (const Endpoint& result : results) wanted.push_back(result.value);
+  // Every tile must find the variables as they were.
+  if (!tile.batch.is_constant()) wanted = joined(wanted, graph.body.parameters);
+  return Lowering(graph, wanted, tile, weights).run(graph, parameters, results);
+}
+
+}  // namespace ingot::plan

@@ -1,0 +1,134 @@
+#include "ir/rewrite.h"
+#include "plan/arena.h"
+#include "plan/lower.h"
+#include "plan/program.h"
+#include "plan/rows.h"
+#include "plan/vectorize.h"
+
+namespace ingot::plan {
+namespace {
+
+constexpr int64_t kMostTileRows = 64;
+// A tile's activations should stay in the second-level cache. Where the weights will not, more rows share
+// each pass over them instead.
+constexpr int64_t kActivationBudget = 256 << 10;
+constexpr int64_t kCachedWeightBytes = 512 << 10;
+
+// Some of a graph's results, with the part of the graph that they need.
+struct Job {
+  Graph graph;
+  std::vector<Endpoint> parameters, results;
+};
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const PlanOptions& options) : graph_(graph), options_(options) {}
+
+  Program run() {
+    describe_interface();
+    std::optional<RowProof> proof = prove_rows(graph_);
+    if (proof && proof->mixer) {
+      program_.why_not_tiled = fmt::format(
+          "the rows along '{0}' are not independent, from node '{1}' on. They are computed together, so "
+          "scratch grows "
+          "with their number; --dim {0}=N compiles for one size",
+          proof->axis, proof->mixer->origin);
+      proof.reset();
+    }
+
+    std::vector<Endpoint> tiled;
+    std::vector<Endpoint> once;
+    for (int i = 0; i < std::ssize(program_.outputs); ++i) {
+      const std::optional<Dim> step = proof ? proof->output_steps[i] : std::nullopt;
+      (step ? tiled : once)
+          .push_back({graph_.body.results[i], {.kind = Buffer::Kind::Output, .port = i}, step});
+    }
+    for (size_t i = 0; i < graph_.variables.size(); ++i) {
+      once.push_back(
+          {graph_.body.results[program_.outputs.size() + i], state_buffer(graph_.variables[i].name)});
+    }
+    if (proof && !tiled.empty()) program_.tiling = plan_tiles(make_job(tiled, proof->axis), *proof);
+    program_.once = finish(lower(make_job(once, 0), {}));
+    return std::move(program_);
+  }
+
+ private:
+  void describe_interface() {
+    for (const Value input : graph_.inputs()) program_.inputs.push_back({input_name(input), input.type()});
+    for (size_t i = 0; i < graph_.output_names.size(); ++i) {
+      program_.outputs.push_back({graph_.output_names[i], graph_.body.results[i].type()});
+    }
+    program_.axes = graph_.axes();
+    program_.conditions = graph_.conditions;
+    for (const Variable& variable : graph_.variables) {
+      const int64_t bytes = variable.initial.bytes();
+      program_.state.push_back(
+          {program_.state_bytes, program_.weights.add(variable.initial), bytes, variable.seeded});
+      program_.state_bytes += ceil_div(bytes, kCacheLine).value() * kCacheLine;
+    }
+  }
+
+  Buffer state_buffer(const std::string& name) const {
+    const auto slot = std::ranges::find(graph_.variables, name, &Variable::name) - graph_.variables.begin();
+    return {
+        .kind = Buffer::Kind::State, .port = static_cast<int>(slot), .offset = program_.state[slot].offset};
+  }
+
+  Job make_job(std::vector<Endpoint> results, const Dim& batch) const {
+    Values values;
+    for (const Endpoint& result : results) values.push_back(result.value);
+    Job job{with_outputs(graph_, values), {}, std::move(results)};
+    for (size_t i = 0; i < job.results.size(); ++i) job.results[i].value = job.graph.body.results[i];
+    const int inputs = static_cast<int>(program_.inputs.size());
+    for (int i = 0; i < std::ssize(job.graph.body.parameters); ++i) {
+      const Value parameter = job.graph.body.parameters[i];
+      const bool batched = !batch.is_constant() && row_axis(parameter.shape(), batch);
+      job.parameters.push_back({parameter,
+                                i < inputs ? Buffer{.kind = Buffer::Kind::Input, .port = i}
+                                           : state_buffer(job.graph.variables[i - inputs].name),
+                                batched ? std::optional<Dim>(1) : std::nullopt});
+    }
+    return job;
+  }
+
+  Routine lower(const Job& job, const TileScope& tile) {
+    return plan::lower(job.graph, job.parameters, job.results, tile, program_.weights);
+  }
+
+  Routine finish(Routine routine) {
+    vectorize(routine, program_.weights, options_);
+    assign_scratch(routine);
+    program_.scratch_bytes = max(program_.scratch_bytes, routine.scratch_bytes);
+    return routine;
+  }
+
+  static int64_t choose_tile_rows(Routine single) {
+    assign_scratch(single);
+    int64_t weight_bytes = 0;
+    for (const Buffer& buffer : single.buffers)
+      weight_bytes += buffer.constant ? buffer.constant->bytes() : 0;
+    const int64_t budget = weight_bytes <= kCachedWeightBytes ? kActivationBudget
+                                                              : std::max(kActivationBudget, weight_bytes / 2);
+    const int64_t rows = budget / std::max<int64_t>(estimate(single.scratch_bytes), 1);
+    return rows < 4 ? 1 : std::min<int64_t>(std::bit_floor<uint64_t>(rows), kMostTileRows);
+  }
+
+  Tiling plan_tiles(const Job& job, const RowProof& proof) {
+    const Dim& batch = proof.axis;
+    Routine single = lower(job, {batch, 1});
+    Tiling tiling{.axis = batch, .rows = choose_tile_rows(single), .positional = proof.positional};
+    if (tiling.rows > 1) tiling.full = finish(lower(job, {batch, Dim::axis(kTileRows, 2, tiling.rows)}));
+    tiling.single = finish(std::move(single));
+    return tiling;
+  }
+
+  const Graph& graph_;
+  const PlanOptions& options_;
+  Program program_;
+};
+
+}  // namespace
+
+Program make_program(const Graph& graph, const PlanOptions& options) { return Planner(graph, options).run(); }
+
+}  // namespace ingot::plan

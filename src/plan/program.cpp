@@ -1,0 +1,79 @@
+#include "plan/program.h"
+
+#include <ranges>
+
+namespace ingot::plan {
+namespace {
+
+void print(const Steps& steps, const std::string& indent, std::string& text) {
+  for (const Step& step : steps) {
+    if (const auto* kernel = std::get_if<Kernel>(&step)) {
+      const std::string lines = fmt::format("# {}\n{}", kernel->origin, kernel->text());
+      for (const auto line : std::views::split(lines, '\n')) {
+        if (!line.empty()) text += indent + std::string(line.begin(), line.end()) + '\n';
+      }
+    } else if (const auto* top = std::get_if<Selection>(&step)) {
+      text += fmt::format("{}b{} = top {} of {} rows of {} in b{}\n", indent, top->positions, top->k,
+                          top->rows, top->length, top->keys);
+    } else if (const auto* choice = std::get_if<Choice>(&step)) {
+      print(choice->if_true, indent + "  ", text += fmt::format("{}if b{}:\n", indent, choice->condition));
+      print(choice->if_false, indent + "  ", text += indent + "else:\n");
+    } else {
+      const auto& loop = std::get<Repetition>(step);
+      print(loop.body, indent + "  ", text += fmt::format("{}while b{}:\n", indent, loop.condition));
+    }
+  }
+}
+
+void print(const Routine& routine, std::string_view title, std::string& text) {
+  constexpr std::string_view kKinds[] = {"input", "output", "state", "scratch", "weights"};
+  if (routine.steps.empty()) return;
+  text += fmt::format("{}, with {} bytes of scratch:\n", title, routine.scratch_bytes);
+  for (size_t i = 0; i < routine.buffers.size(); ++i) {
+    const Buffer& buffer = routine.buffers[i];
+    if (buffer.constant) continue;
+    const bool is_port = buffer.kind == Buffer::Kind::Input || buffer.kind == Buffer::Kind::Output;
+    text += fmt::format("  b{}: {} {}\n", i, kKinds[static_cast<int>(buffer.kind)],
+                        is_port ? std::to_string(buffer.port) : "at " + buffer.offset.text());
+  }
+  print(routine.steps, "  ", text);
+}
+
+}  // namespace
+
+void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit) {
+  for (const Step& step : steps) {
+    visit(step);
+    if (const auto* loop = std::get_if<Repetition>(&step)) for_each_step(loop->body, visit);
+    if (const auto* choice = std::get_if<Choice>(&step)) {
+      for_each_step(choice->if_true, visit);
+      for_each_step(choice->if_false, visit);
+    }
+  }
+}
+
+std::vector<int> buffers_of(const Step& step) {
+  if (const auto* top = std::get_if<Selection>(&step)) return {top->keys, top->positions};
+  if (const auto* choice = std::get_if<Choice>(&step)) return {choice->condition};
+  if (const auto* loop = std::get_if<Repetition>(&step)) return {loop->condition};
+  const auto& kernel = std::get<Kernel>(step);
+  std::vector<int> buffers{kernel.buffer};
+  for (const Expr& expr : kernel.exprs) {
+    if (expr.kind == Expr::Kind::Load) buffers.push_back(expr.buffer);
+  }
+  return buffers;
+}
+
+std::string to_string(const Program& program) {
+  std::string text =
+      fmt::format("{} bytes of weights, {} of state\n", program.weights.bytes(), program.state_bytes);
+  if (const auto& tiling = program.tiling) {
+    if (tiling->full)
+      print(*tiling->full, fmt::format("up to {} rows of {}", tiling->rows, tiling->axis), text);
+    print(tiling->single, fmt::format("one row of {}", tiling->axis), text);
+  }
+  print(program.once, "once", text);
+  return text;
+}
+
+}  // namespace ingot::plan

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <variant>
+
+#include "ir/graph.h"
+#include "plan/kernel.h"
+#include "plan/weights.h"
+
+namespace ingot::plan {
+
+// In a routine that computes a tile of the batch: the tile's number of rows, and the number of its first.
+inline const std::string kTileRows = "$rows";
+inline const std::string kFirstRow = "$first";
+
+struct Buffer {
+  enum class Kind { Input, Output, State, Scratch, Weights };
+  Kind kind;
+  int port = 0;                    // Which input, output or variable.
+  Dim offset;                      // In bytes, within the state, the scratch or the weights.
+  Dim bytes;                       // Of a scratch buffer, at most.
+  std::optional<Tensor> constant;  // Its contents, until they have a place in the weights.
+};
+
+// For each of `rows` dense rows of keys, writes what the TopK primitive gives.
+struct Selection {
+  int keys, positions;
+  DType key_type;
+  Dim rows, length, k;
+  std::string origin;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+// A condition is a buffer that holds one bool.
+struct Choice {
+  int condition;
+  Steps if_true, if_false;
+};
+struct Repetition {
+  int condition;
+  Steps body;
+};
+
+struct Step : std::variant<Kernel, Selection, Choice, Repetition> {
+  using variant::variant;
+};
+
+struct Routine {
+  std::vector<Buffer> buffers;
+  Steps steps;
+  Dim scratch_bytes;
+};
+
+struct Port {
+  std::string name;
+  Type type;
+};
+
+// How a batch of independent rows is walked: `full` takes up to `rows` at a time, and `single` a lone row.
+struct Tiling {
+  Dim axis;
+  int64_t rows;
+  Routine single;
+  std::optional<Routine> full;  // Absent if `rows` is 1.
+  bool positional = false;      // As in RowProof.
+};
+
+// All that code generation needs. It is the same for every CPU.
+struct Program {
+  struct StateSlot {
+    int64_t offset;
+    int64_t initial;  // An offset in the weights.
+    int64_t bytes;
+    bool seeded;
+  };
+
+  std::vector<Port> inputs, outputs;
+  std::vector<Dim> axes;
+  std::vector<Dim> conditions;
+  std::optional<Tiling> tiling;
+  std::string why_not_tiled;  // Empty unless an input starts with a run-time axis whose rows interact.
+  Routine once;               // What is not tiled. It runs last, since it writes the state.
+  Weights weights;
+  std::vector<StateSlot> state;
+  int64_t state_bytes = 0;
+  Dim scratch_bytes;
+};
+
+struct PlanOptions {
+  bool reproducible = false;  // Sums run in one order, whatever the CPU and the batch size.
+};
+
+Program make_program(const Graph& graph, const PlanOptions& options);
+
+// Visits each step, control flow before what is inside it.
+void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
+// The buffers that a step itself touches.
+std::vector<int> buffers_of(const Step& step);
+
+std::string to_string(const Program& program);
+
+}  // namespace ingot::plan

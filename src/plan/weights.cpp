@@ -1,0 +1,89 @@
+#include "plan/weights.h"
+
+namespace ingot::plan {
+namespace {
+
+int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+int64_t padded_bytes(const Tensor& view, int64_t width) {
+  return width == 0 ? view.bytes()
+                    : view.bytes() / view.shape().back() * round_up(view.shape().back(), width);
+}
+
+std::string layout_key(const Tensor& view, int outer_rank, int64_t width) {
+  return fmt::format("{}/{}/{}", outer_rank, width, view.identity());
+}
+
+// One run of the last axis at a time: the source is usually contiguous along it.
+void copy_rows(const Tensor& source, std::byte* to, const Extents& to_strides) {
+  const int size = size_of(source.dtype());
+  Extents rows = source.shape();
+  const int64_t length = rows.empty() ? 1 : std::exchange(rows.back(), 1);
+  const int64_t step = rows.empty() ? 1 : source.strides().back();
+  walk<2>(rows, {to_strides, source.strides()}, [&](const auto& at) {
+    const int64_t run = step == 1 ? length : 1;
+    for (int64_t i = 0; i < length; i += run) {
+      std::memcpy(to + (at[0] + i) * size, source.data() + (at[1] + i * step) * size, run * size);
+    }
+  });
+}
+
+}  // namespace
+
+const Tensor& Weights::dense(const Tensor& tensor) {
+  const std::string key = tensor.identity();
+  if (!dense_.contains(key)) dense_.emplace(key, tensor.dense());
+  return dense_.at(key);
+}
+
+int64_t Weights::add_panels(const Tensor& view, int outer_rank, int64_t width) {
+  const int64_t size = padded_bytes(view, width);
+  const int64_t offset = round_up(bytes_, std::min<int64_t>(std::bit_ceil<uint64_t>(size), kCacheLine));
+  const auto [entry, added] =
+      entries_.emplace(layout_key(view, outer_rank, width), Entry{view, outer_rank, width, offset});
+  if (added) {
+    bytes_ = offset + size;
+    padding_ += size - view.bytes();
+    if (view.rank() > 0) vector_strides_.emplace(view.data(), view.strides().back());
+  }
+  return entry->second.offset;
+}
+
+bool Weights::affords_padding(const Tensor& view, int outer_rank, int64_t width) const {
+  constexpr int64_t kAllowance = 48 << 10;
+  const int64_t waste = padded_bytes(view, width) - view.bytes();
+  if (entries_.contains(layout_key(view, 0, 0))) return false;
+  return entries_.contains(layout_key(view, outer_rank, width)) ||
+         padding_ + waste <= kAllowance + (bytes_ + view.bytes()) / 8;
+}
+
+bool Weights::would_duplicate(const Tensor& tensor, int64_t stride) const {
+  const auto [first, last] = vector_strides_.equal_range(tensor.data());
+  return first != last &&
+         std::none_of(first, last, [&](const auto& stored) { return stored.second == stride; });
+}
+
+void Weights::write(std::byte* memory) const {
+  for (const auto& [key, entry] : entries_) {
+    const Tensor& view = entry.view;
+    if (entry.width == 0) {
+      copy_rows(view, memory + entry.offset, dense_strides(view.shape()));
+      continue;
+    }
+    const int64_t length = view.shape().back();
+    Extents packed = view.shape();
+    packed.back() = entry.width;
+    packed.insert(packed.begin() + entry.outer_rank, round_up(length, entry.width) / entry.width);
+    Extents strides = dense_strides(packed);
+    const int64_t panel_bytes = strides[entry.outer_rank] * size_of(view.dtype());
+    strides.erase(strides.begin() + entry.outer_rank);
+    for (int64_t start = 0; start < length; start += entry.width) {
+      Extents shape = view.shape();
+      shape.back() = std::min(entry.width, length - start);
+      copy_rows(view.view(shape, view.strides(), start * view.strides().back()),
+                memory + entry.offset + start / entry.width * panel_bytes, strides);
+    }
+  }
+}
+
+}  // namespace ingot::plan

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/tensor.h"
+
+namespace ingot::plan {
+
+inline constexpr int64_t kCacheLine = 64;
+
+// The model's read-only data. Each layout of a tensor is stored once, for all tiles and CPU levels. Tensors
+// are only referred to until write() copies them into the object.
+class Weights {
+ public:
+  // The same dense tensor each time it is asked for.
+  const Tensor& dense(const Tensor& tensor);
+
+  // Stores a view in row-major order and returns its byte offset.
+  int64_t add(const Tensor& view) { return add_panels(view, 0, 0); }
+  // Stores a view [outer.., inner.., n] as [outer.., ceil(n / width), inner.., width], padded with zeros.
+  int64_t add_panels(const Tensor& view, int outer_rank, int64_t width);
+  // Whether padding the view's last axis to a multiple of `width` keeps the object small.
+  bool affords_padding(const Tensor& view, int outer_rank, int64_t width) const;
+  // Whether some layout of this tensor is stored, but not the one that a vector along `stride` wants.
+  bool would_duplicate(const Tensor& tensor, int64_t stride) const;
+
+  int64_t bytes() const { return bytes_; }
+  // The memory must hold bytes() zeros.
+  void write(std::byte* memory) const;
+
+ private:
+  struct Entry {
+    Tensor view;
+    int outer_rank;
+    int64_t width;
+    int64_t offset;
+  };
+
+  std::map<std::string, Tensor> dense_;
+  std::map<std::string, Entry> entries_;
+  std::multimap<const std::byte*, int64_t> vector_strides_;
+  int64_t bytes_ = 0;
+  int64_t padding_ = 0;
+};
+
+}  // namespace ingot::plan
