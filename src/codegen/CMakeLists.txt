@@ -1,1 +1,1 @@
-ingot_library(codegen USES ingot_ir PRIVATE llvm)
+ingot_library(codegen USES ingot_plan PRIVATE llvm)

@@ -1,0 +1,250 @@
+#include "codegen/codegen.h"
+
+#include "codegen/routine.h"
+
+namespace ingot::codegen {
+namespace {
+
+enum Status { kDone = 0, kInvalidSizes = 2, kUnsupportedCpu = 3 };
+enum RunArgument { kRunDims, kRunInputs, kRunOutputs, kRunState, kRunScratch, kRunArgumentCount };
+
+// An upper bound in floating point, which cannot overflow.
+Vec rough_size(const Dim& size, VectorBuilder& builder, DimEmitter& dims) {
+  Vec sum = builder.real(DType::F64, std::abs(static_cast<double>(size.constant_term())));
+  for (const Dim::Term& term : size.terms()) {
+    Vec product = builder.real(DType::F64, std::abs(static_cast<double>(term.coefficient)));
+    for (const AtomRef& atom : term.factors) {
+      Vec factor = atom->is_variable() ? convert(dims.emit(Dim(atom)), DType::F64)
+                                       : rough_size(atom->left, builder, dims);
+      if (atom->kind == Atom::Kind::Minimum) factor = factor + rough_size(atom->right, builder, dims);
+      product = product * factor;
+    }
+    sum = sum + product;
+  }
+  return sum;
+}
+
+// The number of the best level that this x86 processor has, counting from 1, or -1 if it has none.
+Vec detect_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
+  constexpr uint32_t kSavesVectorState = 1U << 27;
+  const Vec zero = builder.integer(0, DType::U32);
+  const Vec highest_leaf = builder.x86_cpuid(0)[0];
+  const Vec basic = builder.x86_cpuid(1)[2];
+  const std::array<Vec, 4> structured = builder.x86_cpuid(7);
+  const Vec extended = builder.x86_cpuid(0x80000001)[2];
+  const Vec xcr0 = builder.branch(
+      equal(basic & int64_t{kSavesVectorState}, 0), [&] { return Vecs{zero}; },
+      [&] { return Vecs{builder.x86_xcr0()}; })[0];
+  const Vecs found{basic, select(highest_leaf >= 7, structured[1], zero),
+                   select(highest_leaf >= 7, structured[2], zero), extended, xcr0};
+  Vec level = builder.integer(-1, DType::I32);
+  for (int i = 0; i < std::ssize(cpus); ++i) {
+    const X86Features& needs = cpus[i]->needs;
+    const std::array<int64_t, 5> wanted{needs.leaf1_ecx, needs.leaf7_ebx, needs.leaf7_ecx,
+                                        needs.extended1_ecx, needs.xcr0};
+    Vec missing = zero;
+    for (size_t word = 0; word < wanted.size(); ++word) missing = missing | (~found[word] & wanted[word]);
+    level = select(equal(missing, 0), i + 1, level);
+  }
+  return level;
+}
+
+class Interface {
+ public:
+  Interface(const plan::Program& program, const CodegenOptions& options)
+      : program_(program),
+        options_(options),
+        module_(options.target.triple, options.reproducible),
+        weights_(module_.weights(program.weights.bytes(),
+                                 [&program](std::byte* memory) { program.weights.write(memory); })) {}
+
+  Generated run() {
+    if (options_.profile) define_counters();
+    define_state_functions();
+    define_size_functions();
+    define_run();
+    export_function("manifest", Slot::Pointer, {}, [&](VectorBuilder& builder) {
+      const std::string_view text(options_.manifest.c_str(), options_.manifest.size() + 1);
+      builder.finish(builder.table(Tensor::from_bytes(DType::U8, {std::ssize(text)}, text)).ir);
+    });
+    if (options_.show_llvm_ir) options_.show_llvm_ir(module_.llvm_ir());
+    return {module_.compile(), counted_};
+  }
+
+ private:
+  void export_function(std::string_view suffix, Slot result, std::vector<Slot> parameters,
+                       const std::function<void(VectorBuilder&)>& body) {
+    module_.define({fmt::format("{}_{}", options_.name, suffix), result, std::move(parameters),
+                    *options_.target.baseline, true},
+                   body);
+  }
+
+  void define_counters() {
+    int64_t steps = 0;
+    const auto count = [&](const plan::Routine& routine) {
+      plan::for_each_step(routine.steps, [&](const plan::Step&) { ++steps; });
+    };
+    count(program_.once);
+    if (program_.tiling) count(program_.tiling->single);
+    if (program_.tiling && program_.tiling->full) count(*program_.tiling->full);
+    counters_ = module_.zeroed_global(16 * steps + 1);
+    export_function("counters", Slot::Pointer, {},
+                    [&](VectorBuilder& builder) { builder.finish(counters_.ir); });
+  }
+
+  void define_state_functions() {
+    export_function("state_bytes", Slot::I64, {}, [&](VectorBuilder& builder) {
+      builder.finish(builder.integer(program_.state_bytes).ir);
+    });
+    export_function("init_state", Slot::Void, {Slot::Pointer, Slot::I64}, [&](VectorBuilder& builder) {
+      for (const plan::Program::StateSlot& slot : program_.state) {
+        const Pointer from = builder.advance(weights_, DType::U8, slot.initial);
+        const Pointer to = builder.advance(builder.pointer_argument(0), DType::U8, slot.offset);
+        builder.loop(builder.integer(slot.bytes), [&](const Vec& i) {
+          const Vec byte = builder.load(builder.advance(from, DType::U8, i), DType::U8);
+          builder.store(builder.advance(to, DType::U8, i), byte);
+        });
+        if (slot.seeded) builder.store(to, builder.argument(1));
+      }
+      builder.finish();
+    });
+  }
+
+  Vec sizes_are_valid(VectorBuilder& builder, DimEmitter& dims) const {
+    constexpr double kAddressable = 0x1p56;
+    Vec valid = builder.integer(1, DType::Bool);
+    for (const Dim& axis : program_.axes) {
+      valid = valid & (dims.emit(axis) >= axis.least());
+      valid = valid & (dims.emit(axis) <= axis.most());
+    }
+    for (const Dim& condition : program_.conditions) valid = valid & (dims.emit(condition) >= 0);
+    Dim bytes = program_.scratch_bytes;
+    for (const plan::Port& port : joined(program_.inputs, program_.outputs))
+      bytes += product(port.type.shape);
+    return bytes.most() < static_cast<int64_t>(kAddressable)
+               ? valid
+               : valid & (rough_size(bytes, builder, dims) < kAddressable);
+  }
+
+  // Returns what `body` gives if the sizes in argument 0 are valid, or else `otherwise`.
+  void finish_if_valid(VectorBuilder& builder, const Vec& otherwise,
+                       const std::function<Vec(DimEmitter&)>& body) const {
+    DimEmitter dims(builder);
+    bind_axes(program_, builder.pointer_argument(0), builder, dims);
+    const Vec valid = sizes_are_valid(builder, dims);
+    builder.finish(
+        builder.branch(valid, [&] { return Vecs{body(dims)}; }, [&] { return Vecs{otherwise}; })[0].ir);
+  }
+
+  void define_size_functions() {
+    export_function("scratch_bytes", Slot::I64, {Slot::Pointer}, [&](VectorBuilder& builder) {
+      finish_if_valid(builder, builder.integer(0),
+                      [&](DimEmitter& dims) { return dims.emit(program_.scratch_bytes); });
+    });
+    export_function(
+        "output_shape", Slot::I32, {Slot::Pointer, Slot::I64, Slot::Pointer}, [&](VectorBuilder& builder) {
+          const Vec invalid = builder.integer(kInvalidSizes, DType::I32);
+          finish_if_valid(builder, invalid, [&](DimEmitter& dims) {
+            const Vec index = builder.argument(1, DType::U64);
+            for (int64_t output = 0; output < std::ssize(program_.outputs); ++output) {
+              Vecs sizes;
+              for (const Dim& size : program_.outputs[output].type.shape) sizes.push_back(dims.emit(size));
+              builder.when(equal(index, output), [&] {
+                for (int axis = 0; axis < std::ssize(sizes); ++axis)
+                  builder.store(builder.advance(builder.pointer_argument(2), DType::I64, axis), sizes[axis]);
+              });
+            }
+            return select(index < int64_t{std::ssize(program_.outputs)}, kDone, invalid);
+          });
+        });
+  }
+
+  // It takes the arguments of net_run, with sizes that are known to be valid.
+  llvm::Function* define_level(const Cpu& cpu) {
+    RoutineEmitter routines(module_, program_, cpu, weights_, counters_);
+    const FunctionSpec spec{fmt::format("run.{}", cpu.name), Slot::I32,
+                            std::vector<Slot>(kRunArgumentCount, Slot::Pointer), *options_.target.baseline};
+    llvm::Function* function = module_.define(spec, [&](VectorBuilder& builder) {
+      const Pointer status = builder.stack_bytes(4);
+      builder.store(status, builder.integer(kDone, DType::I32));
+      const auto call = [&](const plan::Routine& routine, const Vec& first, const Vec& rows) {
+        if (routine.steps.empty()) return;
+        const auto argument = [&](int position) { return builder.pointer_argument(position).ir; };
+        builder.call(routines.define(routine),
+                     {argument(kRunInputs), argument(kRunOutputs), argument(kRunScratch), first.ir, rows.ir,
+                      argument(kRunDims), argument(kRunState), status.ir});
+      };
+      if (program_.tiling) walk_batch(*program_.tiling, builder, call);
+      call(program_.once, builder.integer(0), builder.integer(0));
+      builder.finish(builder.load(status, DType::I32).ir);
+    });
+    counted_ = routines.counted();
+    return function;
+  }
+
+  void walk_batch(const plan::Tiling& tiling, VectorBuilder& builder,
+                  const std::function<void(const plan::Routine&, const Vec&, const Vec&)>& call) const {
+    DimEmitter dims(builder);
+    bind_axes(program_, builder.pointer_argument(kRunDims), builder, dims);
+    const Vec batch = dims.emit(tiling.axis);
+    builder.loop_while(
+        {builder.integer(0)}, [&](const Vecs& first) { return first[0] < batch; },
+        [&](const Vecs& first) {
+          const Vec rows = lesser(batch - first[0], tiling.rows);
+          const Vec is_tile = tiling.full ? rows > 1 : builder.integer(0, DType::Bool);
+          builder.branch(
+              is_tile, [&] { return call(tiling.full.value(), first[0], rows), Vecs{}; },
+              [&] { return call(tiling.single, first[0], rows), Vecs{}; });
+          return Vecs{first[0] + rows};
+        });
+  }
+
+  // cpuid takes microseconds in a virtual machine, so its answer is kept.
+  Vec level_to_run(VectorBuilder& builder) {
+    const std::vector<const Cpu*>& cpus = options_.target.cpus;
+    if (cpus.back() == options_.target.baseline) return builder.integer(1, DType::I32);
+    const Pointer cache = module_.zeroed_global(4);
+    const Vec cached = builder.load_shared(cache, DType::I32);
+    const auto detect = [&] {
+      const Vec level = detect_level(cpus, builder);
+      builder.store_shared(cache, level);
+      return Vecs{level};
+    };
+    return builder.branch(equal(cached, 0), detect, [&] { return Vecs{cached}; })[0];
+  }
+
+  void define_run() {
+    export_function("run", Slot::I32, std::vector<Slot>(kRunArgumentCount, Slot::Pointer),
+                    [&](VectorBuilder& builder) {
+                      std::vector<llvm::Value*> arguments(kRunArgumentCount);
+                      for (int i = 0; i < kRunArgumentCount; ++i)
+                        arguments[i] = builder.pointer_argument(i).ir;
+                      finish_if_valid(builder, builder.integer(kInvalidSizes, DType::I32), [&](DimEmitter&) {
+                        const Vec level = level_to_run(builder);
+                        Vecs status{builder.integer(kUnsupportedCpu, DType::I32)};
+                        for (int i = 0; i < std::ssize(options_.target.cpus); ++i) {
+                          llvm::Function* function = define_level(*options_.target.cpus[i]);
+                          status = builder.branch(
+                              equal(level, i + 1), [&] { return Vecs{builder.call(function, arguments)}; },
+                              [&] { return status; });
+                        }
+                        return status[0];
+                      });
+                    });
+  }
+
+  const plan::Program& program_;
+  const CodegenOptions& options_;
+  Module module_;
+  Pointer weights_;
+  Pointer counters_;
+  std::vector<const plan::Step*> counted_;
+};
+
+}  // namespace
+
+Generated generate(const plan::Program& program, const CodegenOptions& options) {
+  return Interface(program, options).run();
+}
+
+}  // namespace ingot::codegen

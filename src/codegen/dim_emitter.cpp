@@ -1,0 +1,107 @@
+#include "codegen/dim_emitter.h"
+
+#include "ir/error.h"
+
+namespace ingot::codegen {
+
+Dim DimEmitter::bind_index(const Vec& value, const Dim& extent) {
+  const std::string name = fmt::format("~{}", indices_++);
+  bind(name, value);
+  return Dim::index(name, extent);
+}
+
+size_t DimEmitter::level_of(const Dim& dim) const {
+  size_t deepest = 0;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const AtomRef& atom : term.factors) {
+      if (!atom->is_variable()) {
+        deepest = std::max({deepest, level_of(atom->left), level_of(atom->right)});
+        continue;
+      }
+      size_t level = levels_.size();
+      while (level > 0 && !levels_[level - 1].values.contains(atom->text)) --level;
+      expect(level > 0, "an index uses only variables that have a value");
+      deepest = std::max(deepest, level - 1);
+    }
+  }
+  return deepest;
+}
+
+void DimEmitter::at_level(size_t level, const std::function<void()>& body) {
+  level + 1 == levels_.size() ? body() : builder_.insert_at(levels_[level].mark, body);
+}
+
+Vec DimEmitter::compute(const Atom& atom) {
+  const Vec left = emit(atom.left);
+  const Vec right = emit(atom.right);
+  if (atom.kind == Atom::Kind::Minimum) return lesser(left, right);
+  const Vec divisor = atom.right.least() > 0 ? right : greater(right, 1);
+  // For negative x, floor(x / d) is ~(~x / d).
+  const auto unsigned_quotient = [&](const Vec& x) {
+    return bits_as(bits_as(x, DType::U64) / bits_as(divisor, DType::U64), DType::I64);
+  };
+  if (surely_at_most(0, atom.left)) return unsigned_quotient(left);
+  const Vec sign = left >> 63;
+  return unsigned_quotient(left ^ sign) ^ sign;
+}
+
+Vec DimEmitter::compute(const Dim& dim) {
+  if (const Atom* atom = dim.as_atom()) return compute(*atom);
+  if (dim.terms().size() == 1 && dim.constant_term() == 0) {
+    const Dim::Term& term = dim.terms()[0];
+    Vec product = emit(Dim(term.factors[0]));
+    for (const AtomRef& factor : part(term.factors, 1)) product = product * emit(Dim(factor));
+    return term.coefficient == 1 ? product : product * term.coefficient;
+  }
+  const Dim innermost(
+      *std::ranges::max_element(dim.terms(), {}, [&](const Dim::Term& term) { return level_of(Dim(term)); }));
+  const Vec rest = emit(dim - innermost);
+  return rest + emit(innermost);
+}
+
+Vec DimEmitter::emit(const Dim& dim) {
+  if (dim.is_constant()) return builder_.integer(dim.value());
+  const size_t level = level_of(dim);
+  Vec& value = levels_[level].values[dim.text()];
+  if (!value) at_level(level, [&] { value = compute(dim); });
+  return value;
+}
+
+Pointer DimEmitter::address(Pointer base, DType dtype, const Dim& offset) {
+  std::map<size_t, Dim> parts;
+  for (const Dim::Term& term : offset.terms()) parts[level_of(Dim(term))] += Dim(term);
+  for (const auto& entry : parts) {
+    const size_t level = entry.first;
+    const Dim& step = entry.second;
+    Pointer& advanced = levels_[level].pointers[fmt::format("{} {} {}", fmt::ptr(base.ir), dtype, step)];
+    if (!advanced.ir) at_level(level, [&] { advanced = builder_.advance(base, dtype, emit(step)); });
+    base = advanced;
+  }
+  return builder_.advance(base, dtype, offset.constant_term());
+}
+
+void DimEmitter::scope(llvm::BasicBlock* mark, const std::function<void()>& body) {
+  levels_.back().mark = mark;
+  levels_.emplace_back();
+  body();
+  levels_.pop_back();
+}
+
+Vecs DimEmitter::loop(const Dim& count, const Vecs& initial,
+                      const std::function<Vecs(const Dim&, const Vecs&)>& body) {
+  if (count.most() <= 0) return initial;
+  if (count == 1) return body(0, initial);
+  const Vec trips = emit(count);
+  llvm::BasicBlock* before = builder_.mark();
+  return builder_.loop(trips, initial, [&](const Vec& counter, const Vecs& carried) {
+    Vecs next;
+    scope(before, [&] { next = body(count.most() == 1 ? 0 : bind_index(counter, count), carried); });
+    return next;
+  });
+}
+
+void DimEmitter::loop(const Dim& count, const std::function<void(const Dim&)>& body) {
+  loop(count, {}, [&](const Dim& counter, const Vecs&) { return body(counter), Vecs{}; });
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "codegen/vector_builder.h"
+
+namespace ingot::codegen {
+
+// Emits sizes and addresses. Each part of one is computed once, outside every loop that it does not depend
+// on.
+class DimEmitter {
+ public:
+  explicit DimEmitter(VectorBuilder& builder) : builder_(builder), levels_(1) {}
+
+  // Gives a variable an int64 value, scalar or vector, until the innermost open scope ends.
+  void bind(const std::string& variable, const Vec& value) { levels_.back().values[variable] = value; }
+  // A fresh index variable with this value.
+  Dim bind_index(const Vec& value, const Dim& extent);
+
+  Vec emit(const Dim& dim);
+  Pointer address(Pointer base, DType dtype, const Dim& offset);
+
+  // VectorBuilder::loop, with the counter as an index variable.
+  Vecs loop(const Dim& count, const Vecs& initial, const std::function<Vecs(const Dim&, const Vecs&)>& body);
+  void loop(const Dim& count, const std::function<void(const Dim&)>& body);
+  // Wraps any other control flow: what is emitted inside `body` is forgotten after it. `mark` lies just
+  // before.
+  void scope(llvm::BasicBlock* mark, const std::function<void()>& body);
+
+ private:
+  struct Level {
+    llvm::BasicBlock* mark = nullptr;  // Where its code goes while an inner level is open.
+    std::unordered_map<std::string, Vec> values;
+    std::unordered_map<std::string, Pointer> pointers;
+  };
+
+  size_t level_of(const Dim& dim) const;
+  void at_level(size_t level, const std::function<void()>& body);
+  Vec compute(const Dim& dim);
+  Vec compute(const Atom& atom);
+
+  VectorBuilder& builder_;
+  std::deque<Level> levels_;
+  int indices_ = 0;
+};
+
+}  // namespace ingot::codegen

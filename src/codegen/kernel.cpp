@@ -1,0 +1,221 @@
+// Every dense layer, convolution, reduction, gather and elementwise chain is emitted by this one loop nest.
+// For a matrix product with a tile of 6 rows by 4 vectors it comes out as:
+//
+//     for each column of tiles, for each tile:
+//       24 totals = 0
+//       for k: load 4 vectors of weights; for each of 6 rows: broadcast one input, 4 multiply-adds
+//       add the bias, apply the activation, store
+#include "codegen/kernel.h"
+
+#include "codegen/elementwise.h"
+#include "codegen/tile_evaluator.h"
+#include "codegen/tiles.h"
+
+namespace ingot::codegen {
+namespace {
+
+using plan::Kernel;
+
+class LoopNest {
+ public:
+  LoopNest(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims,
+           const std::vector<Pointer>& buffers, Pointer status)
+      : kernel_(kernel),
+        builder_(builder),
+        dims_(dims),
+        tiles_(choose_tiles(kernel, builder.cpu(), builder.reproducible())),
+        tile_(kernel, dims, builder, buffers, status),
+        origin_(kernel.loops.size()) {}
+
+  void emit() { emit_parallel(0); }
+
+ private:
+  bool reduces_lanes() const { return kernel_.vector_loop >= kernel_.parallel; }
+
+  Block block_for(const Segment& segment, const Dim& counter, int loop) {
+    Block block{segment.start + counter * segment.count * segment.lanes,
+                segment.count,
+                segment.lanes,
+                {segment.lanes}};
+    if (!segment.last_lanes.is_constant()) {
+      block.last = {.width = segment.lanes,
+                    .mask = builder_.ramp(DType::I32, segment.lanes) <
+                            convert(dims_.emit(segment.last_lanes), DType::I32)};
+      return block;
+    }
+    // A short last vector is narrowed, unless it must meet the totals of whole ones.
+    const auto count = static_cast<int>(segment.last_lanes.value());
+    block.last = {loop < kernel_.parallel ? static_cast<int>(std::bit_ceil<unsigned>(count)) : segment.lanes,
+                  count};
+    return block;
+  }
+
+  Vecs for_each_tile(int loop, Vecs carried, const std::function<Vecs(const Vecs&)>& body) {
+    const int lanes = loop == kernel_.vector_loop ? tiles_.lanes : 1;
+    for (const Segment& segment :
+         segments_of(kernel_.extent(loop), tiles_.unroll[loop], lanes, builder_.cpu())) {
+      carried = dims_.loop(segment.trips, carried, [&](const Dim& counter, const Vecs& now) {
+        Vecs next;
+        tile_.block(loop) = block_for(segment, counter, loop);
+        tile_.scope([&] { next = body(now); });
+        return next;
+      });
+    }
+    return carried;
+  }
+
+  void emit_parallel(int depth) {
+    if (depth < kernel_.parallel) {
+      for_each_tile(tiles_.order[depth], {}, [&](const Vecs&) { return emit_parallel(depth + 1), Vecs{}; });
+      return;
+    }
+    results_ = tile_.cells(kernel_.parallel_loops(), origin_);
+    if (!kernel_.reduction) return finish_cells(results_, {});
+    compute_invariants();
+    const Vecs totals = emit_reduction(depth, initial_totals());
+    if (kernel_.mode == Kernel::Mode::Running) return;
+    const bool rolled = tiles_.row_loop >= 0 && tile_.block(tiles_.row_loop).count > 1;
+    rolled ? finish_row_by_row(joined_totals(totals)) : finish_cells(results_, joined_totals(totals));
+  }
+
+  void compute_invariants() {
+    const std::vector<bool> inside = kernel_.needed_for(kernel_.reduction->term);
+    for (int expr = 0; expr < std::ssize(inside); ++expr) {
+      if (!inside[expr] || (tile_.dependence(expr) & ~kernel_.parallel_loops()) != 0) continue;
+      for (const Cell& cell : results_) tile_.value(expr, cell);
+    }
+    for (const Cell& cell : kernel_.mode == Kernel::Mode::Running ? results_ : std::vector<Cell>{})
+      tile_.check_indices(cell, false);
+  }
+
+  Vec identity() const {
+    const ScalarOp op = kernel_.reduction->op;
+    return builder_.element(identity_of(op, kernel_.exprs[kernel_.reduction->term].dtype));
+  }
+
+  Vec combine(const Vec& a, const Vec& b) const {
+    return emit_elementwise(kernel_.reduction->op, {a, b}, a.dtype);
+  }
+
+  // For each chain, one total for each result.
+  Vecs initial_totals() const {
+    Vecs totals;
+    for (int chain = 0; chain < tiles_.chains; ++chain) {
+      for (const Cell& cell : results_)
+        totals.push_back(broadcast(identity(), reduces_lanes() ? tiles_.lanes : tile_.lanes_at(cell).width));
+    }
+    return totals;
+  }
+
+  Vecs emit_reduction(int depth, Vecs totals) {
+    if (depth < kernel_.loop_count()) {
+      return for_each_tile(tiles_.order[depth], totals,
+                           [&](const Vecs& now) { return emit_reduction(depth + 1, now); });
+    }
+    const int innermost = kernel_.parallel < kernel_.loop_count() ? tiles_.order.back() : -1;
+    for (int step = 0; step < (innermost < 0 ? 1 : tile_.block(innermost).count); ++step) {
+      for (size_t i = 0; i < results_.size(); ++i) {
+        Cell cell = results_[i];
+        if (innermost >= 0) cell[innermost] = step;
+        Vec& total = totals[step % tiles_.chains * results_.size() + i];
+        total = accumulate(total, cell);
+        tile_.check_indices(cell, true);
+        if (kernel_.mode == Kernel::Mode::Running) finish_cells({cell}, {total});
+      }
+    }
+    return totals;
+  }
+
+  Vec accumulate(const Vec& total, const Cell& cell) {
+    const int term = kernel_.reduction->term;
+    Vec next;
+    if (kernel_.is_contraction()) {
+      const Vec left = tile_.wide_value(kernel_.exprs[term].operands[0], cell, total.lanes);
+      next = mul_add(left, tile_.wide_value(kernel_.exprs[term].operands[1], cell, total.lanes), total);
+    } else {
+      next = combine(total, tile_.value(term, cell));
+    }
+    const Lanes& lanes = tile_.lanes_at(cell);
+    if (!reduces_lanes() || (lanes.all() && lanes.width == total.lanes)) return next;
+    return select(tile_.active({total.lanes, lanes.count, lanes.mask}), next, total);
+  }
+
+  // Joins the chains, and the lanes if they lie along the reduction.
+  Vecs joined_totals(Vecs totals) const {
+    while (totals.size() > results_.size()) {
+      const size_t half = totals.size() / 2;
+      for (size_t i = 0; i < half; ++i) totals[i] = combine(totals[i], totals[half + i]);
+      totals.resize(half);
+    }
+    for (Vec& total : totals) {
+      while (reduces_lanes() && total.lanes > 1) {
+        const Vec low = permute(total, total, axis_range(0, total.lanes / 2));
+        total = combine(low, permute(total, total, axis_range(total.lanes / 2, total.lanes)));
+      }
+    }
+    return totals;
+  }
+
+  void finish_cells(const std::vector<Cell>& cells, const Vecs& totals) {
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (!totals.empty()) tile_.set_total(cells[i], totals[i]);
+      tile_.check_indices(cells[i], false);
+      tile_.store(cells[i]);
+    }
+  }
+
+  // The totals wait on the stack, so that a long epilogue is emitted for one row of the tile and not for all.
+  void finish_row_by_row(const Vecs& totals) {
+    const int row_loop = tiles_.row_loop;
+    const Block rows = tile_.block(row_loop);
+    const std::vector<Cell> columns =
+        tile_.cells(kernel_.parallel_loops() & ~(plan::LoopSet{1} << row_loop), origin_);
+    const DType dtype = totals[0].dtype;
+    const int64_t pitch = std::ssize(columns) * tiles_.lanes;
+    if (!spill_.ir) {
+      int64_t vectors = 1;
+      for (int loop = 0; loop < kernel_.parallel; ++loop) vectors *= tiles_.unroll[loop];
+      spill_ = builder_.stack_bytes(vectors * tiles_.lanes * size_of(dtype));
+    }
+    std::vector<int> widths(columns.size());
+    for (size_t i = 0; i < results_.size(); ++i) {
+      Cell column = results_[i];
+      const int row = std::exchange(column[row_loop], 0);
+      const int64_t slot = std::ranges::find(columns, column) - columns.begin();
+      widths[slot] = totals[i].lanes;
+      builder_.store(builder_.advance(spill_, dtype, row * pitch + slot * tiles_.lanes), totals[i],
+                     {totals[i].lanes});
+    }
+    dims_.loop(rows.count, [&](const Dim& row) {
+      tile_.block(row_loop) = {rows.origin + row};
+      tile_.scope([&] {
+        tile_.forget(row_loop);
+        Vecs waiting;
+        for (int64_t slot = 0; slot < std::ssize(columns); ++slot) {
+          waiting.push_back(builder_.load(dims_.address(spill_, dtype, row * pitch + slot * tiles_.lanes),
+                                          dtype, {widths[slot]}));
+        }
+        finish_cells(columns, waiting);
+      });
+    });
+    tile_.block(row_loop) = rows;
+  }
+
+  const Kernel& kernel_;
+  VectorBuilder& builder_;
+  DimEmitter& dims_;
+  Tiles tiles_;
+  TileEvaluator tile_;
+  Cell origin_;
+  std::vector<Cell> results_;  // The cells of the current tile.
+  Pointer spill_;
+};
+
+}  // namespace
+
+void emit_kernel(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims,
+                 const std::vector<Pointer>& buffers, Pointer status) {
+  LoopNest(kernel, builder, dims, buffers, status).emit();
+}
+
+}  // namespace ingot::codegen

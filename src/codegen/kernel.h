@@ -1,0 +1,14 @@
+#pragma once
+
+#include "codegen/dim_emitter.h"
+#include "plan/program.h"
+
+namespace ingot::codegen {
+
+// Emit the body of one step. Its buffers are numbered as in `buffers`, and `dims` knows its run-time axes.
+void emit_kernel(const plan::Kernel& kernel, VectorBuilder& builder, DimEmitter& dims,
+                 const std::vector<Pointer>& buffers, Pointer status);
+void emit_selection(const plan::Selection& selection, VectorBuilder& builder, DimEmitter& dims,
+                    const std::vector<Pointer>& buffers);
+
+}  // namespace ingot::codegen

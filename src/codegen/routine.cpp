@@ -1,0 +1,203 @@
+#include "codegen/routine.h"
+
+#include "codegen/kernel.h"
+
+namespace ingot::codegen {
+namespace {
+
+using plan::Buffer;
+using plan::Expr;
+
+// LLVM's time grows faster than a function's length.
+constexpr size_t kMostStepsInFunction = 96;
+
+enum RoutineArgument {
+  kInputs,
+  kOutputs,
+  kScratch,
+  kFirstRowArgument,
+  kRowsArgument,
+  kDims,
+  kState,
+  kStatus,
+  kArgumentCount
+};
+
+// A step with all that varies between its uses taken out as arguments, so that like steps share their code.
+struct SharedStep {
+  plan::Step step;
+  std::vector<std::pair<int, Dim>> buffers;  // A routine's buffer and a byte offset, for each of the step's.
+  std::vector<Dim> axes;
+  bool checks_indices = false;
+  std::string key;
+
+  void add_axes(const Dim& size) {
+    for (const Dim& variable : size.variables()) {
+      if (variable.as_atom()->kind == Atom::Kind::Axis && std::ranges::find(axes, variable) == axes.end())
+        axes.push_back(variable);
+    }
+  }
+};
+
+Dim loop_invariant_part(const Dim& address) {
+  Dim fixed = address.constant_term();
+  for (const Dim::Term& term : address.terms()) {
+    const auto is_axis = [](const Dim& variable) { return variable.as_atom()->kind == Atom::Kind::Axis; };
+    if (std::ranges::all_of(Dim(term).variables(), is_axis)) fixed += Dim(term);
+  }
+  return fixed;
+}
+
+SharedStep share(plan::Kernel kernel) {
+  SharedStep shared{plan::Kernel{}};
+  std::map<int, std::pair<int, Dim>> slots;
+  const auto rebase = [&](int& buffer, Dim& address, DType dtype) {
+    const auto [slot, added] = slots.try_emplace(buffer, shared.buffers.size(), loop_invariant_part(address));
+    if (added) shared.buffers.emplace_back(buffer, slot->second.second * size_of(dtype));
+    buffer = slot->second.first;
+    address += -slot->second.second;
+  };
+  rebase(kernel.buffer, kernel.address, kernel.exprs[kernel.value].dtype);
+  for (Expr& expr : kernel.exprs) {
+    if (expr.kind == Expr::Kind::Load) rebase(expr.buffer, expr.index, expr.dtype);
+    shared.checks_indices |= expr.kind == Expr::Kind::Apply && expr.op == ScalarOp::CheckIndex;
+  }
+  for (int loop = 0; loop < kernel.loop_count(); ++loop) shared.add_axes(kernel.extent(loop));
+  kernel.for_each_index([&](const Dim& index) { shared.add_axes(index); });
+  shared.key = kernel.text();
+  shared.step = std::move(kernel);
+  return shared;
+}
+
+SharedStep share(const plan::Selection& top) {
+  SharedStep shared{plan::Selection{0, 1, top.key_type, top.rows, top.length, top.k},
+                    {{top.keys, 0}, {top.positions, 0}}};
+  for (const Dim& size : {top.rows, top.length, top.k}) shared.add_axes(size);
+  shared.key = fmt::format("top {} {} {} {}", top.key_type, top.rows, top.length, top.k);
+  return shared;
+}
+
+// It takes the buffers, then the axes, then the status if it needs it.
+llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, const SharedStep& shared) {
+  const auto slots =
+      joined(std::vector(shared.buffers.size(), Slot::Pointer), std::vector(shared.axes.size(), Slot::I64),
+             std::vector(shared.checks_indices ? 1 : 0, Slot::Pointer));
+  return module.define({std::move(name), Slot::Void, slots, cpu}, [&](VectorBuilder& builder) {
+    int position = 0;
+    std::vector<Pointer> buffers(shared.buffers.size());
+    for (Pointer& buffer : buffers) buffer = builder.pointer_argument(position++);
+    DimEmitter dims(builder);
+    for (const Dim& axis : shared.axes) dims.bind(axis.text(), builder.argument(position++));
+    if (const auto* kernel = std::get_if<plan::Kernel>(&shared.step)) {
+      emit_kernel(*kernel, builder, dims, buffers,
+                  shared.checks_indices ? builder.pointer_argument(position) : Pointer{});
+    } else {
+      emit_selection(std::get<plan::Selection>(shared.step), builder, dims, buffers);
+    }
+    builder.finish();
+  });
+}
+
+}  // namespace
+
+void bind_axes(const plan::Program& program, Pointer array, VectorBuilder& builder, DimEmitter& dims) {
+  for (int i = 0; i < std::ssize(program.axes); ++i) {
+    dims.bind(program.axes[i].text(), builder.load(builder.advance(array, DType::I64, i), DType::I64));
+  }
+}
+
+struct RoutineEmitter::Frame {
+  const plan::Routine& routine;
+  VectorBuilder& builder;
+  DimEmitter dims{builder};
+};
+
+llvm::Function* RoutineEmitter::define(const plan::Routine& routine, std::span<const plan::Step> steps) {
+  std::vector<Slot> slots(kArgumentCount, Slot::Pointer);
+  slots[kFirstRowArgument] = slots[kRowsArgument] = Slot::I64;
+  return module_.define({next_name("steps"), Slot::Void, slots, cpu_}, [&](VectorBuilder& builder) {
+    Frame frame{routine, builder};
+    bind_axes(program_, builder.pointer_argument(kDims), builder, frame.dims);
+    frame.dims.bind(plan::kFirstRow, builder.argument(kFirstRowArgument));
+    frame.dims.bind(plan::kTileRows, builder.argument(kRowsArgument));
+    emit_steps(frame, steps);
+    builder.finish();
+  });
+}
+
+Pointer RoutineEmitter::pointer_to(Frame& frame, int number, const Dim& extra_bytes) {
+  const Buffer& buffer = frame.routine.buffers[number];
+  VectorBuilder& builder = frame.builder;
+  Pointer base = weights_;
+  switch (buffer.kind) {
+    case Buffer::Kind::Input:
+      base = builder.load_pointer(builder.pointer_argument(kInputs), buffer.port);
+      break;
+    case Buffer::Kind::Output:
+      base = builder.load_pointer(builder.pointer_argument(kOutputs), buffer.port);
+      break;
+    case Buffer::Kind::State: base = builder.pointer_argument(kState); break;
+    case Buffer::Kind::Scratch: base = builder.pointer_argument(kScratch); break;
+    case Buffer::Kind::Weights: break;
+  }
+  return builder.advance(base, DType::U8, frame.dims.emit(buffer.offset + extra_bytes));
+}
+
+void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
+  const auto* kernel = std::get_if<plan::Kernel>(&step);
+  const SharedStep shared = kernel ? share(*kernel) : share(std::get<plan::Selection>(step));
+  llvm::Function*& function = kernels_[shared.key];
+  if (!function) function = define_step(module_, next_name("kernel"), cpu_, shared);
+
+  VectorBuilder& builder = frame.builder;
+  std::vector<llvm::Value*> arguments;
+  for (const auto& [buffer, offset] : shared.buffers)
+    arguments.push_back(pointer_to(frame, buffer, offset).ir);
+  for (const Dim& axis : shared.axes) arguments.push_back(frame.dims.emit(axis).ir);
+  if (shared.checks_indices) arguments.push_back(builder.pointer_argument(kStatus).ir);
+  const Vec start = counters_.ir ? builder.cycle_counter() : Vec{};
+  builder.call(function, arguments);
+  if (!start) return;
+  const Vecs increments{builder.cycle_counter() - start, builder.integer(1)};
+  for (const int64_t i : {0, 1}) {
+    const Pointer counter = builder.advance(counters_, DType::I64, 2 * std::ssize(counted_) + i);
+    builder.store(counter, builder.load(counter, DType::I64) + increments[i]);
+  }
+  counted_.push_back(&step);
+}
+
+void RoutineEmitter::emit_steps(Frame& frame, std::span<const plan::Step> steps) {
+  VectorBuilder& builder = frame.builder;
+  if (steps.size() > kMostStepsInFunction) {
+    std::vector<llvm::Value*> arguments(kArgumentCount);
+    for (int i = 0; i < kArgumentCount; ++i) arguments[i] = builder.argument(i).ir;
+    for (size_t start = 0; start < steps.size(); start += kMostStepsInFunction) {
+      builder.call(
+          define(frame.routine, steps.subspan(start, std::min(kMostStepsInFunction, steps.size() - start))),
+          arguments);
+    }
+    return;
+  }
+  for (const plan::Step& step : steps) {
+    const auto* choice = std::get_if<plan::Choice>(&step);
+    const auto* loop = std::get_if<plan::Repetition>(&step);
+    if (!choice && !loop) {
+      emit_call(frame, step);
+      continue;
+    }
+    const Pointer condition = pointer_to(frame, choice ? choice->condition : loop->condition);
+    const auto holds = [&](const Vecs& = {}) { return builder.load(condition, DType::Bool); };
+    const auto nested = [&, before = builder.mark()](const plan::Steps& inner) {
+      frame.dims.scope(before, [&] { emit_steps(frame, inner); });
+      return Vecs{};
+    };
+    if (choice) {
+      builder.branch(
+          holds(), [&] { return nested(choice->if_true); }, [&] { return nested(choice->if_false); });
+    } else {
+      builder.loop_while({}, holds, [&](const Vecs&) { return nested(loop->body); });
+    }
+  }
+}
+
+}  // namespace ingot::codegen

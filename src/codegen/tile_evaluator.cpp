@@ -1,0 +1,211 @@
+#include "codegen/tile_evaluator.h"
+
+#include "codegen/elementwise.h"
+#include "ir/error.h"
+
+namespace ingot::codegen {
+namespace {
+
+using plan::Expr;
+
+// The index variable that stands for a vector's lane.
+const std::string kLane = "#lane";
+// Up to this stride it is cheaper to load everything and pick than to load each lane.
+constexpr int64_t kWidestShuffledStride = 4;
+
+Dim at_first_lane(const Dim& index) { return index.substitute({{kLane, 0}}); }
+
+}  // namespace
+
+TileEvaluator::TileEvaluator(const plan::Kernel& kernel, DimEmitter& dims, VectorBuilder& builder,
+                             std::vector<Pointer> buffers, Pointer status)
+    : kernel_(kernel),
+      dims_(dims),
+      builder_(builder),
+      buffers_(std::move(buffers)),
+      status_(status),
+      dependences_(kernel.dependences()),
+      users_(kernel.exprs.size()),
+      blocks_(kernel.loops.size()) {
+  for (const Expr& expr : kernel.exprs) {
+    for (const int operand : expr.operands) ++users_[operand];
+  }
+}
+
+std::vector<Cell> TileEvaluator::cells(plan::LoopSet loops, const Cell& base) const {
+  std::vector<int> order = axis_range(0, kernel_.loop_count());
+  std::ranges::sort(order, {}, [&](int loop) { return std::pair(loop == kernel_.vector_loop, loop); });
+  std::vector<Cell> found{base};
+  for (const int loop : order) {
+    if (!plan::has(loops, loop)) continue;
+    for (Cell cell : std::exchange(found, {})) {
+      for (cell[loop] = 0; cell[loop] < blocks_[loop].count; ++cell[loop]) found.push_back(cell);
+    }
+  }
+  return found;
+}
+
+const Lanes& TileEvaluator::lanes_at(const Cell& cell) const {
+  static const Lanes kScalar;
+  if (kernel_.vector_loop < 0) return kScalar;
+  const Block& block = blocks_[kernel_.vector_loop];
+  return cell[kernel_.vector_loop] == block.count - 1 ? block.last : block.whole;
+}
+
+Vec TileEvaluator::active(const Lanes& lanes) const {
+  return lanes.mask ? lanes.mask : builder_.ramp(DType::I32, lanes.width) < lanes.count;
+}
+
+TileEvaluator::Key TileEvaluator::key_of(int expr, Cell cell) const {
+  for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
+    if (!plan::has(dependences_[expr], loop)) cell[loop] = 0;
+  }
+  return {expr, std::move(cell)};
+}
+
+void TileEvaluator::scope(const std::function<void()>& body) {
+  const auto saved = std::tuple(values_, broadcasts_, lookups_);
+  body();
+  std::tie(values_, broadcasts_, lookups_) = saved;
+}
+
+void TileEvaluator::forget(int loop) {
+  std::erase_if(values_, [&](const auto& known) { return plan::has(dependences_[known.first.first], loop); });
+}
+
+// A kernel's index in terms of the emitted loops' counters, the lane and the values looked up.
+Dim TileEvaluator::position(const Dim& index, const Cell& cell) {
+  std::map<std::string, Dim> values;
+  for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
+    const Dim lane = loop == kernel_.vector_loop ? Dim::index(kLane, lanes_at(cell).count) : 0;
+    values[kernel_.name(loop)] = blocks_[loop].origin + int64_t{cell[loop]} * blocks_[loop].stride + lane;
+  }
+  return index.substitute([&](const Atom& variable) -> std::optional<Dim> {
+    const auto lookup = std::ranges::find(kernel_.lookups, variable.text, &plan::Kernel::Lookup::variable);
+    if (lookup == kernel_.lookups.end())
+      return values.contains(variable.text) ? std::optional(values[variable.text]) : std::nullopt;
+    const Vec found = value(lookup->expr, cell);
+    const auto [bound, added] = lookups_.try_emplace({found.ir, variable.text});
+    if (added) bound->second = dims_.bind_index(found, variable.left);
+    if (added && found.lanes > 1) vector_lookups_.push_back(bound->second.text());
+    return bound->second;
+  });
+}
+
+std::optional<Dim> TileEvaluator::lane_stride(const Dim& address) const {
+  const bool looks_up =
+      std::ranges::any_of(vector_lookups_, [&](const std::string& name) { return address.mentions(name); });
+  return looks_up ? std::nullopt : address.coefficient_of(kLane);
+}
+
+Vec TileEvaluator::index_vector(const Dim& index, const Lanes& lanes, DType dtype) {
+  const std::optional<Dim> stride = lane_stride(index);
+  if (stride && stride->is_constant()) {
+    const Vec first = convert(dims_.emit(at_first_lane(index)), dtype);
+    return *stride == 0 ? first : first + builder_.ramp(dtype, lanes.width, 0, stride->value());
+  }
+  const Dim lane = dims_.bind_index(builder_.ramp(DType::I64, lanes.width), lanes.count);
+  return convert(dims_.emit(index.substitute({{kLane, lane}})), dtype);
+}
+
+Vec TileEvaluator::load(const Expr& expr, const Cell& cell) {
+  const Dim address = position(expr.index, cell);
+  const Lanes& lanes = lanes_at(cell);
+  const Pointer base = buffers_[expr.buffer];
+  const std::optional<Dim> stride = lane_stride(address);
+  if (!stride || !stride->is_constant())
+    return builder_.gather(base, expr.dtype, index_vector(address, lanes, DType::I64), lanes);
+
+  const int64_t step = stride->value();
+  const Pointer first = dims_.address(base, expr.dtype, at_first_lane(address));
+  if (step == 0) return builder_.load(first, expr.dtype);
+  if (step == 1) return builder_.load(first, expr.dtype, expr.padded ? Lanes{lanes.width} : lanes);
+  if (lanes.mask || std::abs(step) > kWidestShuffledStride) {
+    return builder_.gather(first, expr.dtype, builder_.ramp(DType::I64, lanes.width, 0, step), lanes);
+  }
+  const int reach = (lanes.count - 1) * static_cast<int>(step);
+  const int lowest = std::min(reach, 0);
+  const int span = std::abs(reach) + 1;
+  const Vec all = builder_.load(builder_.advance(first, expr.dtype, lowest), expr.dtype,
+                                {static_cast<int>(std::bit_ceil<unsigned>(span)), span});
+  std::vector<int> order(lanes.width);
+  for (int lane = 0; lane < lanes.count; ++lane) order[lane] = lane * static_cast<int>(step) - lowest;
+  return permute(all, all, order);
+}
+
+void TileEvaluator::store(const Cell& cell) {
+  const Vec result = value(kernel_.value, cell);
+  const Dim address = position(kernel_.address, cell);
+  const Lanes lanes = kernel_.vector_loop < kernel_.parallel ? lanes_at(cell) : Lanes{};
+  const Pointer base = buffers_[kernel_.buffer];
+  const std::optional<Dim> stride = lane_stride(address);
+  if (!stride || !stride->is_constant())
+    return builder_.scatter(base, index_vector(address, lanes, DType::I64), result, lanes);
+  const Pointer first = dims_.address(base, result.dtype, at_first_lane(address));
+  if (*stride == 1 || lanes.width == 1) return builder_.store(first, result, lanes);
+  builder_.scatter(first, builder_.ramp(DType::I64, lanes.width, 0, stride->value()), result, lanes);
+}
+
+Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
+  const auto is_lone_product = [&](int operand) {
+    return kernel_.exprs[operand].kind == Expr::Kind::Apply && kernel_.exprs[operand].op == ScalarOp::Mul &&
+           users_[operand] == 1;
+  };
+  for (int side = 0; side < 2 && expr.op == ScalarOp::Add && is_float(expr.dtype); ++side) {
+    if (!is_lone_product(expr.operands[side])) continue;
+    const std::vector<int>& factors = kernel_.exprs[expr.operands[side]].operands;
+    const Vecs parts{value(factors[0], cell), value(factors[1], cell), value(expr.operands[1 - side], cell)};
+    return mul_add(parts[0], parts[1], parts[2]);
+  }
+  Vecs operands;
+  for (const int operand : expr.operands) operands.push_back(value(operand, cell));
+  if (expr.op != ScalarOp::CheckIndex) return emit_elementwise(expr.op, operands, expr.dtype);
+  const Vec negative = operands[0] < 0;
+  const Vec outside = negative | (operands[0] >= operands[1]);
+  builder_.when(any(outside.lanes == 1 ? outside : outside & active(lanes_at(cell))),
+                [&] { builder_.store(status_, builder_.integer(1, DType::I32)); });
+  return operands[0];
+}
+
+Vec TileEvaluator::compute(int number, const Cell& cell) {
+  const Expr& expr = kernel_.exprs[number];
+  switch (expr.kind) {
+    case Expr::Kind::Literal: return builder_.element(expr.literal.value_or(Tensor()));
+    case Expr::Kind::Index: return index_vector(position(expr.index, cell), lanes_at(cell), expr.dtype);
+    case Expr::Kind::Load: return load(expr, cell);
+    case Expr::Kind::Apply: return apply(expr, cell);
+    case Expr::Kind::Total: break;
+  }
+  throw InternalError("a total is read only once it is set");
+}
+
+Vec TileEvaluator::value(int expr, const Cell& cell) {
+  const Key key = key_of(expr, cell);
+  if (const auto known = values_.find(key); known != values_.end()) return known->second;
+  const Vec computed = compute(expr, cell);
+  return values_[key] = computed;
+}
+
+Vec TileEvaluator::wide_value(int expr, const Cell& cell, int lanes) {
+  const Vec narrow = value(expr, cell);
+  Vec& wide = broadcasts_[{narrow.ir, lanes}];
+  if (!wide || wide.dtype != narrow.dtype) wide = broadcast(narrow, lanes);
+  return wide;
+}
+
+void TileEvaluator::set_total(const Cell& cell, const Vec& total) {
+  const auto expr = std::ranges::find(kernel_.exprs, Expr::Kind::Total, &Expr::kind);
+  if (expr != kernel_.exprs.end())
+    values_[key_of(static_cast<int>(expr - kernel_.exprs.begin()), cell)] = total;
+}
+
+void TileEvaluator::check_indices(const Cell& cell, bool in_reduction) {
+  for (int i = 0; i < std::ssize(kernel_.exprs); ++i) {
+    const Expr& expr = kernel_.exprs[i];
+    const bool reduced = (dependences_[i] & ~kernel_.parallel_loops()) != 0;
+    if (expr.kind == Expr::Kind::Apply && expr.op == ScalarOp::CheckIndex && reduced == in_reduction)
+      value(i, cell);
+  }
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "codegen/dim_emitter.h"
+#include "plan/kernel.h"
+
+namespace ingot::codegen {
+
+// The positions of one loop that the current tile covers: `count` vectors from `origin` on.
+struct Block {
+  Dim origin;
+  int count = 1;
+  int stride = 1;  // From one vector to the next.
+  Lanes whole;
+  Lanes last;
+};
+
+// One element or vector of a tile: its number within each loop's block.
+using Cell = std::vector<int>;
+
+// Emits a kernel's expressions for the cells of a tile. A value is emitted once for all the cells that share
+// it, which is where a matrix kernel's reuse of registers comes from.
+class TileEvaluator {
+ public:
+  TileEvaluator(const plan::Kernel& kernel, DimEmitter& dims, VectorBuilder& builder,
+                std::vector<Pointer> buffers, Pointer status);
+
+  Block& block(int loop) { return blocks_[loop]; }
+  // The cells of the tile along the given loops, the vector loop fastest.
+  std::vector<Cell> cells(plan::LoopSet loops, const Cell& base) const;
+  const Lanes& lanes_at(const Cell& cell) const;
+  // True in the lanes that lie inside the loop.
+  Vec active(const Lanes& lanes) const;
+  plan::LoopSet dependence(int expr) const { return dependences_[expr]; }
+
+  Vec value(int expr, const Cell& cell);
+  // As value(), but as a vector of `lanes`.
+  Vec wide_value(int expr, const Cell& cell, int lanes);
+  void set_total(const Cell& cell, const Vec& total);
+  void store(const Cell& cell);
+  // Emits the index checks that depend on the reduction's loops, or those that do not, even if nothing uses
+  // them.
+  void check_indices(const Cell& cell, bool in_reduction);
+
+  // Values emitted inside `body` are forgotten after it.
+  void scope(const std::function<void()>& body);
+  // Forgets the values that depend on a loop whose block has changed.
+  void forget(int loop);
+
+ private:
+  using Key = std::pair<int, Cell>;
+
+  Key key_of(int expr, Cell cell) const;
+  Dim position(const Dim& index, const Cell& cell);
+  Vec compute(int expr, const Cell& cell);
+  Vec apply(const plan::Expr& expr, const Cell& cell);
+  Vec index_vector(const Dim& index, const Lanes& lanes, DType dtype);
+  Vec load(const plan::Expr& expr, const Cell& cell);
+  std::optional<Dim> lane_stride(const Dim& address) const;
+
+  const plan::Kernel& kernel_;
+  DimEmitter& dims_;
+  VectorBuilder& builder_;
+  std::vector<Pointer> buffers_;
+  Pointer status_;
+  std::vector<plan::LoopSet> dependences_;
+  std::vector<int> users_;
+  std::vector<Block> blocks_;
+  std::map<Key, Vec> values_;
+  std::map<std::pair<llvm::Value*, int>, Vec> broadcasts_;
+  std::map<std::pair<llvm::Value*, std::string>, Dim> lookups_;
+  std::vector<std::string> vector_lookups_;
+};
+
+}  // namespace ingot::codegen

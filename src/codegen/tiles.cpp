@@ -1,0 +1,258 @@
+#include "codegen/tiles.h"
+
+namespace ingot::codegen {
+namespace {
+
+using plan::Expr;
+using plan::has;
+using plan::Kernel;
+using plan::LoopSet;
+
+// A core as the cost model sees it.
+constexpr double kArithmeticPerCycle = 2;
+constexpr double kLoadsPerCycle = 2;
+constexpr double kInstructionsPerCycle = 4;
+constexpr double kLatency = 4;
+constexpr double kSecondLevelBytesPerCycle = 24;
+constexpr int kBusyChains = 8;  // kArithmeticPerCycle * kLatency
+constexpr int64_t kCachedBytes = 512 << 10;
+
+constexpr int kLongestTileSide = 16;
+constexpr int kLongEpilogue = 12;
+
+int cost_of(const Kernel& kernel, const std::vector<bool>& included) {
+  int cost = 0;
+  for (size_t i = 0; i < included.size(); ++i) {
+    const Expr& expr = kernel.exprs[i];
+    if (!included[i]) continue;
+    if (expr.kind == Expr::Kind::Apply) cost += info_of(expr.op).cost;
+    if (expr.kind != Expr::Kind::Load) continue;
+    const std::optional<Dim> stride =
+        kernel.vector_loop < 0 ? Dim(0) : expr.index.coefficient_of(kernel.name(kernel.vector_loop));
+    cost += stride == Dim(0) || stride == Dim(1) ? 1 : 16;
+  }
+  return cost;
+}
+
+int choose_lanes(const Kernel& kernel, const Cpu& cpu) {
+  if (kernel.vector_loop < 0) return 1;
+  const auto is_wide = [](const Expr& expr) { return size_of(expr.dtype) == 8; };
+  const bool wide =
+      kernel.reduction
+          ? is_wide(kernel.exprs[kernel.reduction->term])
+          : is_wide(kernel.exprs[kernel.value]) ||
+                std::ranges::any_of(kernel.exprs, [](const Expr& expr) { return expr.dtype == DType::F64; });
+  const int64_t longest =
+      std::min<int64_t>(kernel.extent(kernel.vector_loop).most(), cpu.vector_bytes / (wide ? 8 : 4));
+  return static_cast<int>(std::bit_ceil<uint64_t>(longest));
+}
+
+// Searches the shapes of a two-sided register tile for the one whose inner loop takes the fewest cycles.
+class TileSearch {
+ public:
+  TileSearch(const Kernel& kernel, const Cpu& cpu, int lanes, bool fuses, bool may_chain)
+      : kernel_(kernel), cpu_(cpu), lanes_(lanes), fuses_(fuses), may_chain_(may_chain) {
+    const std::vector<LoopSet> dependences = kernel.dependences();
+    const std::vector<bool> inside = kernel.needed_for(kernel.reduction->term);
+    for (size_t i = 0; i < inside.size(); ++i) {
+      if (inside[i] && kernel.exprs[i].kind == Expr::Kind::Load) loads_.push_back(dependences[i]);
+    }
+    arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
+                                          : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
+    most_totals_ = kernel.is_contraction() ? cpu.registers : std::clamp(32 / arithmetic_, 1, 4);
+  }
+
+  void run(Tiles& tiles) const {
+    const bool across_results = kernel_.vector_loop >= 0 && kernel_.vector_loop < kernel_.parallel;
+    double least = HUGE_VAL;
+    Side best_row;
+    Side best_column;
+    for (const Side& column : sides(across_results ? std::optional(kernel_.vector_loop) : std::nullopt)) {
+      for (const Side& row : sides(std::nullopt)) {
+        if ((row.loop >= 0 && row.loop == column.loop) || !fits(row, column)) continue;
+        const double cost = cycles_per_result(row, column);
+        if (cost >= least) continue;
+        std::tie(least, best_row, best_column) = std::tuple(cost, row, column);
+      }
+    }
+    for (const Side& side : {best_row, best_column}) {
+      if (side.loop >= 0) tiles.unroll[side.loop] = side.count;
+    }
+    tiles.chains = chains_for(best_row.count * best_column.count);
+    if (best_row.count > 1 && best_row.count * best_column.count > 4 &&
+        cost_of(kernel_, kernel_.needed_for(kernel_.value)) >= kLongEpilogue) {
+      tiles.row_loop = best_row.loop;
+    }
+    if (kernel_.is_contraction()) order_for_reuse(tiles.order, best_row.loop, best_column.loop);
+  }
+
+ private:
+  struct Side {
+    int loop = -1;
+    int count = 1;
+  };
+
+  int lanes_of(int loop) const { return loop == kernel_.vector_loop ? lanes_ : 1; }
+  int64_t vectors_in(int loop) const {
+    return loop < 0
+               ? 1
+               : std::max<int64_t>(ceil_div(plan::estimate(kernel_.extent(loop)), lanes_of(loop)).value(), 1);
+  }
+
+  // Inner loops first, so that they win ties.
+  std::vector<Side> sides(std::optional<int> only) const {
+    std::vector<Side> found(only ? 0 : 1);
+    for (int loop = kernel_.parallel - 1; loop >= 0; --loop) {
+      for (int count = only ? 1 : 2;
+           loop == only.value_or(loop) && count <= std::min<int64_t>(vectors_in(loop), kLongestTileSide);
+           ++count) {
+        found.push_back({loop, count});
+      }
+    }
+    return found;
+  }
+
+  static int copies(LoopSet load, const Side& row, const Side& column) {
+    return (has(load, row.loop) ? row.count : 1) * (has(load, column.loop) ? column.count : 1);
+  }
+
+  // The columns' operands stay in registers while the rows' stream past.
+  bool fits(const Side& row, const Side& column) const {
+    const int totals = row.count * column.count;
+    const int held = row.count > 1 && column.count > 1 ? column.count : 1;
+    return totals <= most_totals_ && totals + held + (fuses_ ? 1 : 2) <= std::min(cpu_.registers, 32);
+  }
+
+  int chains_for(int totals) const {
+    if (!may_chain_ || kernel_.parallel == kernel_.loop_count()) return 1;
+    const int64_t steps =
+        vectors_in(kernel_.vector_loop >= kernel_.parallel ? kernel_.vector_loop : kernel_.loop_count() - 1);
+    const int64_t wanted = std::min<int64_t>(std::min(kBusyChains, most_totals_) / totals, steps / 4);
+    return static_cast<int>(std::bit_floor<uint64_t>(std::max<int64_t>(wanted, 1)));
+  }
+
+  double cycles_per_step(const Side& row, const Side& column, int chains) const {
+    double loads = 0;
+    double streamed = 0;
+    for (const LoopSet load : loads_) {
+      loads += copies(load, row, column);
+      if (has(load, kernel_.vector_loop)) streamed += copies(load, row, column) * lanes_ * 4;
+    }
+    const double arithmetic = row.count * column.count * arithmetic_;
+    const double loop_overhead = 3.0 / chains;
+    const double issue = (arithmetic + loads + loop_overhead) / kInstructionsPerCycle;
+    // Limits overlap imperfectly, so each also counts a little where it is not the tightest.
+    const std::array limits{arithmetic / kArithmeticPerCycle, loads / kLoadsPerCycle, issue,
+                            kLatency / chains, streamed / kSecondLevelBytesPerCycle};
+    return std::ranges::max(limits) + 0.05 * (limits[1] + limits[2] + limits[4]);
+  }
+
+  // How many tiles of each size cover a side's loop.
+  std::vector<std::pair<Side, int64_t>> cover(const Side& side) const {
+    if (side.loop < 0) return {{side, 1}};
+    std::vector<std::pair<Side, int64_t>> tiles;
+    const Dim& extent = kernel_.extent(side.loop);
+    int64_t left = vectors_in(side.loop);
+    for (const int count :
+         {side.count, extent.is_constant() ? static_cast<int>(left % side.count) : side.count / 3, 1}) {
+      if (count == 0 || left < count) continue;
+      tiles.push_back({{side.loop, count}, left / count});
+      left %= count;
+    }
+    return tiles;
+  }
+
+  double cycles_per_result(const Side& row, const Side& column) const {
+    const int chains = chains_for(row.count * column.count);
+    double cycles = 0;
+    double code = 0;
+    for (const auto& [rows, row_tiles] : cover(row)) {
+      for (const auto& [columns, column_tiles] : cover(column)) {
+        cycles += static_cast<double>(row_tiles * column_tiles) * cycles_per_step(rows, columns, chains);
+        code += rows.count * columns.count;
+      }
+    }
+    // Among equals, less code.
+    return cycles / static_cast<double>(vectors_in(row.loop) * vectors_in(column.loop)) * (1 + 0.0005 * code);
+  }
+
+  // One column of tiles after another, so that its weights stay in cache while the rows pass.
+  void order_for_reuse(std::vector<int>& order, int row, int column) const {
+    const auto shared =
+        std::ranges::find_if(loads_, [&](LoopSet load) { return has(load, column) && !has(load, row); });
+    if (row < 0 || shared == loads_.end() ||
+        std::ranges::all_of(loads_, [&](LoopSet load) { return has(load, column); }))
+      return;
+    int64_t bytes = 4;
+    for (int loop = 0; loop < kernel_.loop_count(); ++loop)
+      bytes *= has(*shared, loop) ? plan::estimate(kernel_.extent(loop)) : 1;
+    const auto rank = [&](int loop) {
+      if (loop >= kernel_.parallel) return 4;
+      if (loop == column) return bytes > kCachedBytes ? 1 : 2;
+      return loop == row ? 3 : has(*shared, loop) || bytes <= kCachedBytes ? 0 : 2;
+    };
+    std::ranges::sort(order, {}, [&](int loop) { return std::pair(rank(loop), loop); });
+  }
+
+  const Kernel& kernel_;
+  const Cpu& cpu_;
+  int lanes_;
+  bool fuses_;
+  bool may_chain_;
+  std::vector<LoopSet> loads_;
+  int arithmetic_;
+  int most_totals_;
+};
+
+}  // namespace
+
+Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
+  Tiles tiles{choose_lanes(kernel, cpu), axis_range(0, kernel.loop_count()),
+              std::vector<int>(kernel.loops.size(), 1)};
+  if (!kernel.reduction) {
+    const int cost = cost_of(kernel, std::vector<bool>(kernel.exprs.size(), true));
+    if (kernel.vector_loop >= 0) tiles.unroll[kernel.vector_loop] = cost <= 6 ? 4 : cost <= 32 ? 2 : 1;
+    return tiles;
+  }
+  const bool any_order = !reproducible || !is_float(kernel.exprs[kernel.reduction->term].dtype);
+  TileSearch(kernel, cpu, tiles.lanes, cpu.has_fma && !reproducible,
+             any_order && kernel.mode == Kernel::Mode::Plain)
+      .run(tiles);
+  if (kernel.mode == Kernel::Mode::Running) tiles.row_loop = -1;
+  if (kernel.vector_loop >= kernel.parallel) {
+    std::erase(tiles.order, kernel.vector_loop);
+    tiles.order.push_back(kernel.vector_loop);
+  }
+  if (kernel.parallel < kernel.loop_count()) tiles.unroll[tiles.order.back()] = tiles.chains;
+  return tiles;
+}
+
+std::vector<Segment> segments_of(const Dim& extent, int unroll, int lanes, const Cpu& cpu) {
+  std::vector<Segment> segments;
+  if (extent.is_constant()) {
+    const int64_t tile = int64_t{unroll} * lanes;
+    const int64_t left = extent.value() % tile;
+    if (extent.value() >= tile) segments.push_back({0, extent.value() / tile, unroll, lanes, lanes});
+    if (left > 0)
+      segments.push_back(
+          {extent - left, 1, static_cast<int>((left + lanes - 1) / lanes), lanes, (left - 1) % lanes + 1});
+    return segments;
+  }
+  Dim start;
+  int64_t most_left = extent.most();
+  for (const int count : {unroll, lanes == 1 ? unroll / 3 : 0, 1}) {
+    const int64_t tile = int64_t{count} * lanes;
+    if (count == 0 || most_left < tile || extent == start) continue;
+    // Saying how few trips there can be lets a tile that occurs at most once do without a loop.
+    const Dim trips = floor_div(extent - start, tile);
+    segments.push_back({start, most_left < 2 * tile ? min(trips, 1) : trips, count, lanes, lanes});
+    start += trips * tile;
+    most_left = tile - 1;
+  }
+  if (lanes == 1 || extent == start) return segments;
+  segments.push_back(cpu.has_masks ? Segment{start, min(extent - start, 1), 1, lanes, extent - start}
+                                   : Segment{start, extent - start, 1, 1, 1});
+  return segments;
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "codegen/cpu.h"
+#include "plan/kernel.h"
+
+namespace ingot::codegen {
+
+// How one CPU runs a kernel's loops. A tile is the block of positions that the innermost code holds in
+// registers.
+struct Tiles {
+  int lanes = 1;
+  std::vector<int> order;   // Of the loops, outermost first; the reduction's come last.
+  std::vector<int> unroll;  // By loop: the positions in a tile, counted in vectors for the vector loop.
+  int chains = 1;           // Partial totals for each result, which hide the latency of a small tile.
+  int row_loop = -1;        // A long epilogue is emitted once and looped over this axis of the tile.
+};
+
+Tiles choose_tiles(const plan::Kernel& kernel, const Cpu& cpu, bool reproducible);
+
+// A stretch of a loop that is covered by `trips` equal tiles.
+struct Segment {
+  Dim start;
+  Dim trips;
+  int count;       // Vectors in a tile.
+  int lanes;       // Of each.
+  Dim last_lanes;  // How many lanes of the last vector lie inside the loop.
+};
+
+// Covers a loop with tiles of `unroll` vectors, and what is left with smaller ones.
+std::vector<Segment> segments_of(const Dim& extent, int unroll, int lanes, const Cpu& cpu);
+
+}  // namespace ingot::codegen
