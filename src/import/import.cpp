@@ -16,6 +16,7 @@ Imported import_model(const Model& model, const ImportOptions& options) {
   for (;;) {
     Builder builder;
     Imported imported = model.lower(options, inputs);
+    imported.axis_sources = inputs.take_axis_sources();
     if (inputs.learn(builder.equations(), builder.conditions())) continue;
     if (imported.obstacles.empty()) inputs.check_options_used();
     return imported;

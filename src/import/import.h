@@ -59,11 +59,15 @@ struct Signature {
   std::vector<TensorDeclaration> inputs, outputs;
 };
 
+// For each open axis, the inputs that have it and its position in each.
+using AxisSources = std::multimap<std::string, std::pair<std::string, int>>;
+
 struct Imported {
   std::optional<Graph> graph;  // Present unless there are obstacles.
   std::vector<Obstacle> obstacles;
   std::string signature;           // The one chosen; empty if the model has none.
   std::map<std::string, int> ops;  // How often each source op occurs on the way to the outputs.
+  AxisSources axis_sources;        // Set by import_model.
 };
 
 class InputDeclarer;

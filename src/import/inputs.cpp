@@ -98,6 +98,7 @@ Dim InputDeclarer::size_of_axis(const std::string& input, size_t position, const
   for (const auto& [fixed, size] : options_.dims) {
     if (as_axis_name(fixed) == name || as_axis_name(fixed) == shared) return size;
   }
+  axis_sources_.emplace(shared, std::pair(input, position));
   return Dim::axis(shared, least_[shared]);
 }
 

@@ -23,6 +23,9 @@ class InputDeclarer {
   // true if that is news, in which case importing again gives a better graph.
   bool learn(const std::vector<std::pair<Dim, Dim>>& equations, const std::vector<Dim>& conditions);
 
+  // Those of the inputs declared since it was last called.
+  AxisSources take_axis_sources() { return std::exchange(axis_sources_, {}); }
+
   // Throws an Error if a --dim or --const named nothing that was declared.
   void check_options_used() const;
 
@@ -34,6 +37,7 @@ class InputDeclarer {
   std::map<std::string, std::string> same_as_;
   std::map<std::string, int64_t> least_;
   std::set<std::string> inputs_, axes_, invented_axes_;
+  AxisSources axis_sources_;
 };
 
 }  // namespace ingot

@@ -1,0 +1,121 @@
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "driver/feeding.h"
+#include "driver/runner.h"
+#include "ir/evaluator.h"
+#include "ir/rewrite.h"
+
+namespace ingot::cli {
+namespace {
+
+constexpr double kWindowMicroseconds = 2000;
+constexpr double kTotalMicroseconds = 500'000;
+
+double time_calls(Runner::Call& call, int64_t count) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int64_t i = 0; i < count; ++i) call();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+}
+
+// Microseconds a call in each of many short windows, fastest first.
+std::vector<double> time_windows(Runner::Call& call) {
+  int64_t count = 1;
+  while (time_calls(call, count) < kWindowMicroseconds) count *= 2;
+  std::vector<double> times;
+  for (double spent = 0; spent < kTotalMicroseconds || times.size() < 3;) {
+    const double window = time_calls(call, count);
+    times.push_back(window / static_cast<double>(count));
+    spent += window;
+  }
+  std::ranges::sort(times);
+  return times;
+}
+
+// Multiply-adds count twice, and only contractions count at all.
+double flops_of(const plan::Kernel& kernel, const AxisSizes& sizes) {
+  double flops = kernel.is_contraction() ? 2 : 0;
+  for (int loop = 0; loop < kernel.loop_count(); ++loop)
+    flops *= static_cast<double>(kernel.extent(loop).evaluate(sizes));
+  return flops;
+}
+
+// Each kernel's least time over several calls, as its share of the whole call's time.
+nlohmann::ordered_json profile(Graph graph, CompileOptions options, const std::vector<Tensor>& inputs,
+                               double microseconds) {
+  constexpr int kRounds = 30;
+  options.profile = true;
+  options.target.cpus = {std::min(options.target.cpus.back(), host_cpus().back())};
+  const Compiled compiled = ingot::compile(std::move(graph), options);
+  Runner runner(compiled);
+  Runner::Call call = runner.prepare(inputs);
+  const std::span<int64_t> counters = runner.counters();
+  std::vector<int64_t> least(counters.size(), INT64_MAX);
+  for (int round = 0; round < kRounds; ++round) {
+    std::ranges::fill(counters, 0);
+    call();
+    std::ranges::transform(counters, least, least.begin(),
+                           [](int64_t a, int64_t b) { return std::min(a, b); });
+  }
+  double cycles = 0;
+  for (size_t i = 0; i < least.size(); i += 2) cycles += static_cast<double>(least[i]);
+
+  AxisSizes sizes = bind_axes(compiled.graph, inputs);
+  if (const auto& tiling = compiled.program.tiling)
+    sizes[plan::kTileRows] = std::min(tiling->rows, sizes[tiling->axis.text()]);
+  auto kernels = nlohmann::ordered_json::array();
+  for (size_t i = 0; i < compiled.code.counted.size(); ++i) {
+    const int64_t calls = least[2 * i + 1];
+    if (calls == 0) continue;
+    const auto* kernel = std::get_if<plan::Kernel>(compiled.code.counted[i]);
+    const double time = microseconds * static_cast<double>(least[2 * i]) / cycles;
+    const std::string text = kernel ? kernel->text() : "top-k:";
+    kernels.push_back(
+        {{"layer", kernel ? kernel->origin : std::get<plan::Selection>(*compiled.code.counted[i]).origin},
+         {"loops", text.substr(0, text.find(':'))},
+         {"calls", calls},
+         {"microseconds", time},
+         {"gflops", kernel ? flops_of(*kernel, sizes) * static_cast<double>(calls) / time / 1e3 : 0}});
+  }
+  return kernels;
+}
+
+}  // namespace
+
+int bench(const Arguments& arguments) {
+  const CompileOptions options = compile_options(arguments, true);
+  const ImportOptions importing = import_options(arguments);
+  Graph graph = graph_or_error(import_model(*open_model(arguments.model), importing));
+  const std::vector<Tensor> inputs = make_up_inputs(graph, arguments.batch);
+  const Compiled compiled = ingot::compile(with_outputs(graph, graph.outputs()), options);
+  Runner runner(compiled);
+  Runner::Call call = runner.prepare(inputs);
+  const std::vector<double> times = time_windows(call);
+
+  const std::string_view cpu = std::min(options.target.cpus.back(), host_cpus().back())->name;
+  nlohmann::ordered_json report{{"cpu", cpu},
+                                {"dims", bind_axes(compiled.graph, inputs)},
+                                {"microseconds", times[0]},
+                                {"median_microseconds", times[times.size() / 2]}};
+  if (arguments.profile) report["kernels"] = profile(std::move(graph), options, inputs, times[0]);
+  if (arguments.json) {
+    fmt::print("{}\n", report.dump(1, ' ', false, nlohmann::json::error_handler_t::replace));
+    return 0;
+  }
+  std::string sizes;
+  for (const auto& [axis, size] : report["dims"].items())
+    sizes += fmt::format(", {} = {}", axis, size.get<int64_t>());
+  fmt::print("{:.3f} us a call at best, {:.3f} median ({}{})\n", times[0], times[times.size() / 2], cpu,
+             sizes);
+  if (!arguments.profile) return 0;
+  fmt::print("{:>10} {:>7} {:>8}  layer and loops\n", "us", "calls", "GFLOP/s");
+  for (const auto& kernel : report["kernels"]) {
+    fmt::print("{:10.3f} {:7} {:8.1f}  {}  {}\n", kernel["microseconds"].get<double>(),
+               kernel["calls"].get<int64_t>(), kernel["gflops"].get<double>(),
+               kernel["layer"].get<std::string>(), kernel["loops"].get<std::string>());
+  }
+  return 0;
+}
+
+}  // namespace ingot::cli

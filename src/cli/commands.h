@@ -1,0 +1,49 @@
+#pragma once
+
+#include "driver/compile.h"
+
+// Each command returns the exit status, or throws an Error.
+namespace ingot::cli {
+
+// The command line as typed.
+struct Arguments {
+  std::string model;
+  std::string signature;
+  std::vector<std::string> tags, feeds, fetches, dims, consts;
+  std::string triple;
+  std::vector<std::string> cpus;
+  bool reproducible = false;
+  std::vector<std::string> dump_stages;
+
+  bool json = false;
+  std::string format;
+  std::string output;
+  std::string name = "net";
+  bool shared = false;
+  std::string inputs, expected;
+  int threads = 1;
+  uint64_t seed = 0;
+  double tolerance = 1e-4;
+  int64_t batch = 1;
+  bool profile = false;
+};
+
+// A command line that is wrong whatever the model.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+ImportOptions import_options(const Arguments& arguments);
+// Code that is to run here is compiled for this machine's level alone, unless --cpu says otherwise.
+CompileOptions compile_options(const Arguments& arguments, bool runs_here);
+
+int inspect(const Arguments& arguments);
+int check(const Arguments& arguments);
+int ops(const Arguments& arguments);
+int compile(const Arguments& arguments);
+int run(const Arguments& arguments);
+int verify(const Arguments& arguments);
+int bench(const Arguments& arguments);
+
+}  // namespace ingot::cli

@@ -1,0 +1,99 @@
+// The commands that compile a model, and those that run it on arrays.
+#include "cli/commands.h"
+#include "driver/accuracy.h"
+#include "driver/feeding.h"
+
+namespace ingot::cli {
+namespace {
+
+// Enough for a few rows of a tile and a remainder, and quick for the evaluator.
+constexpr int64_t kVerifiedRows = 7;
+
+Fed feed(const Arguments& arguments) {
+  const ImportOptions options = import_options(arguments);
+  if (arguments.inputs.empty()) {
+    Fed fed{graph_or_error(import_model(*open_model(arguments.model), options))};
+    fed.inputs = make_up_inputs(fed.graph, kVerifiedRows);
+    return fed;
+  }
+  const Arrays arrays = read_npz(arguments.inputs);
+  Fed fed = import_for_arrays(*open_model(arguments.model), options, arrays);
+  for (const std::string& name : fed.unused) {
+    fmt::print(stderr,
+               "ingot: warning: the array '{}' is no input of the model; to feed that tensor, give --feed\n",
+               name);
+  }
+  return fed;
+}
+
+bool matches_expected(const Arguments& arguments, const Graph& graph, const std::vector<Tensor>& outputs) {
+  bool all_match = true;
+  for (const auto& [name, wanted] : read_npz(arguments.expected)) {
+    const auto output = std::ranges::find(graph.output_names, name);
+    require(output != graph.output_names.end(), "{} holds '{}', but the model's outputs are {}",
+            arguments.expected, name, fmt::join(graph.output_names, ", "));
+    const Difference found = difference(outputs[output - graph.output_names.begin()], wanted);
+    fmt::print("{} against {}: {}\n", name, arguments.expected, found.text());
+    all_match &= found.within(arguments.tolerance);
+  }
+  if (!all_match) fmt::print("FAILED: the compiled code does not give the expected outputs.\n");
+  return all_match;
+}
+
+}  // namespace
+
+int compile(const Arguments& arguments) {
+  const CompileOptions options = compile_options(arguments, false);
+  const ImportOptions importing = import_options(arguments);
+  // A statement of its own, so that the model's file leaves memory before the rest begins.
+  Graph graph = graph_or_error(import_model(*open_model(arguments.model), importing));
+  const Compiled compiled = ingot::compile(std::move(graph), options);
+  write_files(compiled, arguments.output, arguments.shared);
+  if (!compiled.program.why_not_tiled.empty())
+    fmt::print(stderr, "ingot: note: {}\n", compiled.program.why_not_tiled);
+  return 0;
+}
+
+int run(const Arguments& arguments) {
+  const CompileOptions options = compile_options(arguments, true);
+  Fed fed = feed(arguments);
+  const Compiled compiled = ingot::compile(std::move(fed.graph), options);
+  const Runner::Result result = Runner(compiled, arguments.seed).run(fed.inputs, arguments.threads);
+  require(!result.clamped,
+          "the inputs lead to an index out of range, which the model's own framework refuses too");
+  Arrays outputs;
+  for (size_t i = 0; i < result.outputs.size(); ++i)
+    outputs.emplace(compiled.graph.output_names[i], result.outputs[i]);
+  write_npz(arguments.output, outputs);
+  return 0;
+}
+
+int verify(const Arguments& arguments) {
+  const CompileOptions options = compile_options(arguments, true);
+  const Fed fed = feed(arguments);
+  const auto execute = [&](Graph graph) {
+    const Compiled compiled = ingot::compile(std::move(graph), options);
+    return Runner(compiled).run(fed.inputs);
+  };
+  const Accuracy accuracy = measure_accuracy(fed.graph, fed.inputs, execute, arguments.tolerance);
+  for (size_t i = 0; i < accuracy.outputs.size(); ++i) {
+    fmt::print("{} against the float64 evaluator: {}\n", fed.graph.output_names[i],
+               accuracy.outputs[i].text());
+  }
+  if (accuracy.compiled.clamped) fmt::print("An index was out of range and was clamped.\n");
+  if (accuracy.verdict != Accuracy::Verdict::Agrees) {
+    fmt::print("The two first part at node '{}': {}\n", accuracy.first_node, accuracy.at_first_node.text());
+    fmt::print("FAILED: {}\n",
+               accuracy.verdict == Accuracy::Verdict::IllConditioned
+                   ? "the model is ill-conditioned on these inputs. Plain float32 arithmetic errs as much, "
+                     "so any runtime would."
+                   : "this is a compiler fault: float32 rounding does not explain it. Please report it.");
+  }
+  const bool expected =
+      arguments.expected.empty() || matches_expected(arguments, fed.graph, accuracy.compiled.outputs);
+  if (!expected || accuracy.verdict != Accuracy::Verdict::Agrees) return 1;
+  fmt::print("OK: within {:g}.\n", arguments.tolerance);
+  return 0;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,137 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+
+namespace ingot::cli {
+namespace {
+
+enum ExitStatus { kRefused = 1, kWrongUsage = 2 };
+
+void add_model_options(CLI::App& command, Arguments& arguments) {
+  command.add_option("MODEL", arguments.model, "A SavedModel folder, a GraphDef, a .tflite or an .onnx file")
+      ->required();
+  const auto add = [&](const char* flag, auto& target, const char* form, const char* help) {
+    return command.add_option(flag, target, help)
+        ->type_name(form)
+        ->allow_extra_args(false)
+        ->group("Model options");
+  };
+  add("--signature", arguments.signature, "KEY",
+      "Default: serving_default, or the only signature with outputs");
+  add("--tags", arguments.tags, "LIST", "The tags of the SavedModel's graph")->delimiter(',');
+  add("--feed", arguments.feeds, "NAME[=SHAPE]",
+      "Make a tensor an input, or give an input's shape: x=batch,particles,4");
+  add("--fetch", arguments.fetches, "NAME", "Make a tensor an output");
+  add("--dim", arguments.dims, "AXIS=N", "Fix the size of a named axis: batch=1");
+  add("--const", arguments.consts, "NAME=VALUE", "Fix the value of an input: training=false, shape=1,2");
+  add("--target", arguments.triple, "TRIPLE", "Default: this machine's");
+  add("--cpu", arguments.cpus, "LIST", "Levels to compile: x86-64, x86-64-v3, x86-64-v4 or native")
+      ->delimiter(',');
+  command
+      .add_flag("--reproducible", arguments.reproducible,
+                "The same bits on every CPU and at every batch size")
+      ->group("Model options");
+}
+
+int run_command_line(int argc, char** argv) {
+  CLI::App app("Ingot compiles a trained model into one object file that depends on nothing.", "ingot");
+  app.set_version_flag("--version", "ingot " INGOT_VERSION);
+  app.footer("Exit status: 0 done; 1 the model or data is refused, or the check fails; 2 wrong usage.");
+  app.require_subcommand(1);
+  app.get_formatter()->column_width(32);
+  Arguments arguments;
+  int (*chosen)(const Arguments&) = nullptr;
+
+  const auto add_command = [&](const char* name, const char* help, int (*function)(const Arguments&)) {
+    CLI::App* command = app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
+    if (function != ops) add_model_options(*command, arguments);
+    if (function == inspect || function == check || function == ops || function == bench) {
+      command->add_flag("--json", arguments.json, "Print JSON");
+    }
+    if (function == compile || function == run) {
+      const std::vector<std::string> stages = joined(stage_names(), std::vector<std::string>{"all"});
+      command
+          ->add_option("--dump-ir", arguments.dump_stages,
+                       fmt::format("Print the IR after these stages: {}", fmt::join(stages, ", ")))
+          ->check(CLI::IsMember(stages).description(""))
+          ->type_name("[STAGES]")
+          ->delimiter(',')
+          ->expected(0, 1)
+          ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+          ->default_str("all");
+    }
+    return command;
+  };
+
+  add_command("inspect", "Show a model's signatures, inputs, outputs, parameters and arithmetic", inspect);
+  add_command("check", "Tell whether a model will compile, with every obstacle at once", check);
+  add_command("ops", "List the supported ops", ops)
+      ->add_option("--format", arguments.format, "Only those of one format")
+      ->check(CLI::IsMember({"tensorflow", "tflite", "onnx"}));
+
+  CLI::App* command =
+      add_command("compile", "Write NAME.o, NAME.h, NAME.hpp and NAME.json, for every CPU level", compile);
+  command->add_option("-o,--output", arguments.output, "The folder to write in")
+      ->type_name("DIR")
+      ->required();
+  command->add_option("--name", arguments.name, "Names the files and starts every symbol")
+      ->capture_default_str();
+  command->add_flag("--shared", arguments.shared, "Also write libNAME.so");
+
+  command = add_command("run", "Compile a model and run it on arrays", run);
+  command->add_option("--inputs", arguments.inputs, "An array for each input, by name")
+      ->type_name("NPZ")
+      ->required();
+  command->add_option("-o,--output", arguments.output, "Where to write the outputs")
+      ->type_name("NPZ")
+      ->required();
+  command->add_option("--threads", arguments.threads, "Share independent rows among threads")
+      ->check(CLI::Range(1, 1024));
+  command->add_option("--seed", arguments.seed, "For a model that draws random numbers")
+      ->capture_default_str();
+
+  command = add_command("verify", "Compare compiled code with the float64 evaluator", verify);
+  CLI::Option* inputs =
+      command->add_option("--inputs", arguments.inputs, "Default: seeded random inputs")->type_name("NPZ");
+  command->add_option("--expected", arguments.expected, "Also compare with these outputs")
+      ->type_name("NPZ")
+      ->needs(inputs);
+  command->add_option("--tolerance", arguments.tolerance, "As a share of an output's largest magnitude")
+      ->capture_default_str();
+
+  command = add_command("bench", "Time a model on one thread, with seeded random inputs", bench);
+  command->add_option("--batch", arguments.batch, "Rows in a call")
+      ->capture_default_str()
+      ->check(CLI::Range(int64_t{0}, limits::kAxisSize));
+  command->add_flag("--profile", arguments.profile, "Also time each kernel");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  return chosen(arguments);
+}
+
+int report(const char* kind, const char* message, int status) {
+  std::fprintf(stderr, "ingot: %s: %s\n", kind, message);
+  return status;
+}
+
+}  // namespace
+}  // namespace ingot::cli
+
+int main(int argc, char** argv) {
+  using namespace ingot::cli;
+  try {
+    return run_command_line(argc, argv);
+  } catch (const UsageError& error) {
+    return report("error", error.what(), kWrongUsage);
+  } catch (const std::bad_alloc&) {
+    return report("error", "out of memory", kRefused);
+  } catch (const std::runtime_error& error) {
+    return report("error", error.what(), kRefused);
+  } catch (const std::exception& error) {
+    return report("internal error, please report it", error.what(), kRefused);
+  }
+}

@@ -1,0 +1,96 @@
+#include <charconv>
+#include <ranges>
+
+#include "cli/commands.h"
+
+namespace ingot::cli {
+namespace {
+
+std::optional<int64_t> parse_size(std::string_view text) {
+  int64_t size = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
+  return error == std::errc() && end == text.end() ? std::optional(size) : std::nullopt;
+}
+
+std::string_view trimmed(std::string_view text, std::string_view unwanted = " ") {
+  text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));
+  return text.substr(0, text.find_last_not_of(unwanted) + 1);
+}
+
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view flag,
+                                                     std::string_view form) {
+  const size_t sign = text.rfind('=');
+  if (sign == std::string::npos || sign == 0)
+    throw UsageError(fmt::format("{} {}: expected {}", flag, text, form));
+  return {text.substr(0, sign), text.substr(sign + 1)};
+}
+
+// Also takes a shape as Python prints it, such as (None, 4).
+std::vector<DeclaredAxis> parse_shape(const std::string& feed, std::string_view text) {
+  std::vector<DeclaredAxis> shape;
+  for (const auto piece : std::views::split(trimmed(text, " ()[],"), ',')) {
+    const std::string_view word = trimmed({piece.begin(), piece.end()});
+    const std::optional<int64_t> size = parse_size(word);
+    const bool is_name =
+        !word.empty() && !std::isdigit(static_cast<unsigned char>(word[0])) &&
+        std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
+    if (word == "?" || word == "None" || size == -1) {
+      shape.emplace_back();
+    } else if (is_name || size >= 0) {
+      shape.push_back({size, is_name ? std::string(word) : ""});
+    } else {
+      throw UsageError(fmt::format(
+          "--feed {}: '{}' is neither a size nor an axis name; a shape is like batch,16,4", feed, word));
+    }
+  }
+  return shape;
+}
+
+}  // namespace
+
+ImportOptions import_options(const Arguments& arguments) {
+  ImportOptions options{
+      .signature = arguments.signature, .tags = arguments.tags, .fetches = arguments.fetches};
+  for (const std::string& feed : arguments.feeds) {
+    const bool shaped = feed.find('=') != std::string::npos;
+    const auto [name, shape] =
+        shaped ? split_assignment(feed, "--feed", "NAME or NAME=SHAPE") : std::pair(feed, std::string());
+    if (std::ranges::find(options.feeds, name, &Feed::name) != options.feeds.end())
+      throw UsageError(fmt::format("--feed {} is given twice", name));
+    options.feeds.push_back({name, shaped ? DeclaredShape(parse_shape(feed, shape)) : std::nullopt});
+  }
+  for (const std::string& fetch : arguments.fetches) {
+    if (std::ranges::count(arguments.fetches, fetch) > 1)
+      throw UsageError(fmt::format("--fetch {} is given twice", fetch));
+  }
+  for (const std::string& dim : arguments.dims) {
+    const auto [axis, text] = split_assignment(dim, "--dim", "AXIS=N");
+    const int64_t size = parse_size(trimmed(text)).value_or(-1);
+    if (size < 0 || size > limits::kAxisSize)
+      throw UsageError(fmt::format("--dim {}: the size must be from 0 to {}", dim, limits::kAxisSize));
+    options.dims[axis] = size;
+  }
+  for (const std::string& constant : arguments.consts) {
+    const auto [name, value] = split_assignment(constant, "--const", "NAME=VALUE");
+    options.consts[name] = value;
+  }
+  return options;
+}
+
+CompileOptions compile_options(const Arguments& arguments, bool runs_here) {
+  CompileOptions options{arguments.name, {}, arguments.reproducible, false, arguments.dump_stages};
+  try {
+    options.target =
+        make_target(arguments.triple, runs_here && arguments.cpus.empty() && arguments.triple.empty()
+                                          ? std::vector<std::string>{"native"}
+                                          : arguments.cpus);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+  const std::vector<const Cpu*> host = host_cpus();
+  require(!runs_here || std::ranges::find(host, options.target.cpus.front()) != host.end(),
+          "this machine cannot run code for {}", options.target.cpus.front()->name);
+  return options;
+}
+
+}  // namespace ingot::cli

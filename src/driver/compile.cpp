@@ -1,0 +1,68 @@
+#include "driver/compile.h"
+
+#include "emit/headers.h"
+#include "emit/identifiers.h"
+#include "emit/manifest.h"
+#include "emit/shared_library.h"
+#include "emit/staged_files.h"
+#include "ir/printer.h"
+#include "ir/verifier.h"
+#include "passes/passes.h"
+
+namespace ingot {
+
+std::vector<std::string> stage_names() {
+  std::vector<std::string> names{"import"};
+  for (const Pass& pass : passes()) names.emplace_back(pass.name);
+  return joined(names, std::vector<std::string>{"plan", "llvm"});
+}
+
+Graph graph_or_error(Imported imported) {
+  if (imported.graph) return std::move(*imported.graph);
+  if (imported.obstacles.size() == 1) throw Error(imported.obstacles[0].text());
+  std::string message = fmt::format("the model has {} obstacles:", imported.obstacles.size());
+  for (const Obstacle& obstacle : imported.obstacles) message += "\n  " + obstacle.text();
+  throw Error(message);
+}
+
+Compiled compile(Graph graph, const CompileOptions& options) {
+  check_model_name(options.name);
+  const auto shown = [&](std::string_view stage) {
+    return std::ranges::any_of(options.dump_stages,
+                               [&](const std::string& wanted) { return wanted == stage || wanted == "all"; });
+  };
+  const auto show = [](std::string_view stage, const std::string& text) {
+    fmt::print("=== {} ===\n{}", stage, text);
+  };
+
+  verify(graph);
+  if (shown("import")) show("import", to_string(graph));
+  for (const Pass& pass : passes()) {
+    graph = pass.run(graph);
+    verify(graph);
+    if (shown(pass.name)) show(pass.name, to_string(graph));
+  }
+
+  plan::Program program = plan::make_program(graph, {options.reproducible});
+  if (shown("plan")) show("plan", to_string(program));
+
+  codegen::CodegenOptions codegen{options.name, options.target,
+                                  make_manifest(program, options.name, options.target, options.reproducible),
+                                  options.reproducible, options.profile};
+  if (shown("llvm")) codegen.show_llvm_ir = [&](const std::string& text) { show("llvm", text); };
+  codegen::Generated code = codegen::generate(program, codegen);
+  return {options.name, std::move(graph), std::move(program), codegen.manifest, std::move(code)};
+}
+
+void write_files(const Compiled& compiled, const std::filesystem::path& folder, bool shared_library) {
+  const std::string& name = compiled.name;
+  const StagedFiles files(folder);
+  files.write(name + ".o", compiled.code.object.bytes());
+  files.write(name + ".h", make_c_header(compiled.program, name));
+  files.write(name + ".hpp", make_cpp_header(compiled.program, name));
+  files.write(name + ".json", compiled.manifest);
+  if (shared_library) link_shared_library(files.path_for(name + ".o"), files.path_for("lib" + name + ".so"));
+  files.commit();
+}
+
+}  // namespace ingot

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+
+#include "codegen/codegen.h"
+#include "import/import.h"
+
+namespace ingot {
+
+struct CompileOptions {
+  std::string name = "net";
+  Target target;
+  bool reproducible = false;
+  bool profile = false;
+  std::vector<std::string> dump_stages;  // Whose results are printed to standard output.
+};
+
+// The names that --dump-ir takes, in order.
+std::vector<std::string> stage_names();
+
+struct Compiled {
+  std::string name;
+  Graph graph;  // After the passes.
+  plan::Program program;
+  std::string manifest;
+  codegen::Generated code;
+};
+
+// The graph of a model that has no obstacles, or else an Error that lists them all.
+Graph graph_or_error(Imported imported);
+
+// The whole pipeline after import.
+Compiled compile(Graph graph, const CompileOptions& options);
+
+// Writes the object, the headers, the manifest and optionally a shared library: all of them, or none.
+void write_files(const Compiled& compiled, const std::filesystem::path& folder, bool shared_library);
+
+}  // namespace ingot

@@ -1,0 +1,79 @@
+#include "driver/feeding.h"
+
+#include <random>
+
+#include "driver/compile.h"
+
+namespace ingot {
+namespace {
+
+// Returns true if the arrays tell something that the options do not.
+bool satisfy(const Need& need, const Imported& imported, const Arrays& arrays, ImportOptions& options) {
+  if (need.kind == Need::Kind::AxisSize) {
+    const auto [first, last] = imported.axis_sources.equal_range(need.name);
+    return std::any_of(first, last, [&](const auto& source) {
+      const auto& [input, position] = source.second;
+      const auto array = arrays.find(input);
+      return array != arrays.end() && position < array->second.rank() &&
+             options.dims.emplace(need.name, array->second.shape()[position]).second;
+    });
+  }
+  const auto array = arrays.find(need.name);
+  if (array == arrays.end()) return false;
+  return need.kind == Need::Kind::InputShape ? options.ranks.emplace(need.name, array->second.rank()).second
+                                             : options.values.emplace(need.name, array->second).second;
+}
+
+bool satisfy_all(const Imported& imported, const Arrays& arrays, ImportOptions& options) {
+  bool progress = false;
+  for (const Obstacle& obstacle : imported.obstacles) {
+    for (const Need& need : obstacle.needs) progress |= satisfy(need, imported, arrays, options);
+  }
+  return progress;
+}
+
+}  // namespace
+
+Fed import_for_arrays(const Model& model, ImportOptions options, const Arrays& arrays) {
+  Imported imported = import_model(model, options);
+  while (satisfy_all(imported, arrays, options)) imported = import_model(model, options);
+
+  Fed fed{graph_or_error(std::move(imported))};
+  Arrays left = arrays;
+  for (const Value input : fed.graph.inputs()) {
+    const auto array = left.extract(input_name(input));
+    if (!array) {
+      std::vector<std::string> names;
+      for (const auto& [name, tensor] : arrays) names.push_back("'" + name + "'");
+      fail("there is no array for the input '{}', which is {}; the arrays are {}", input_name(input),
+           input.type().text(), names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
+    }
+    fed.inputs.push_back(array.mapped());
+  }
+  for (const auto& [name, tensor] : left) {
+    if (!options.values.contains(name) && !options.consts.contains(name)) fed.unused.push_back(name);
+  }
+  return fed;
+}
+
+std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch) {
+  constexpr int64_t kOtherAxes = 24;
+  AxisSizes sizes;
+  for (const Value input : graph.inputs()) {
+    if (sizes.empty() && input.rank() > 0 && !input.dim(0).is_constant())
+      sizes[input.dim(0).text()] = std::max(batch, input.dim(0).least());
+  }
+  for (const Dim& axis : graph.axes()) sizes.emplace(axis.text(), std::max(kOtherAxes, axis.least()));
+  std::mt19937_64 random(1);
+  std::normal_distribution<double> normal;
+  std::vector<Tensor> inputs;
+  for (const Value input : graph.inputs()) {
+    Tensor& tensor = inputs.emplace_back(input.dtype(), extents_of(input.shape(), sizes));
+    for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
+      tensor.set_real(i, is_float(input.dtype()) ? normal(random) : static_cast<double>(random() & 1));
+    }
+  }
+  return inputs;
+}
+
+}  // namespace ingot

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "driver/npz.h"
+#include "import/import.h"
+
+namespace ingot {
+
+struct Fed {
+  Graph graph;
+  std::vector<Tensor> inputs;       // In the graph's order.
+  std::vector<std::string> unused;  // Arrays that are no input of the model.
+};
+
+// Imports a model for one call. Of the arrays it takes only what `compile` would have asked the user for.
+Fed import_for_arrays(const Model& model, ImportOptions options, const Arrays& arrays);
+
+// Seeded inputs: normal floats, and integers that are 0 or 1 so that they are valid as indices. The batch,
+// which is the first run-time axis to lead an input, has `batch` rows; other axes get a moderate size.
+std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch);
+
+}  // namespace ingot

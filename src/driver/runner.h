@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+
+#include "driver/compile.h"
+#include "emit/loaded_object.h"
+
+namespace ingot {
+
+// Compiled code, loaded into this process and called through its C interface.
+class Runner {
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+
+ public:
+  // All the memory of one call, so that it can be repeated with no overhead.
+  class Call {
+   public:
+    int operator()() { return run_(dims_.data(), sources_.data(), targets_.data(), state_, scratch_.data()); }
+    const std::vector<Tensor>& outputs() const { return outputs_; }
+
+   private:
+    friend class Runner;
+    int (*run_)(const int64_t*, const void* const*, void* const*, void*, void*) = nullptr;
+    Extents dims_;
+    std::vector<Tensor> inputs_, outputs_;
+    std::vector<const void*> sources_;
+    std::vector<void*> targets_;
+    void* state_ = nullptr;
+    std::vector<Line> scratch_;
+  };
+
+  struct Result {
+    std::vector<Tensor> outputs;
+    bool clamped = false;
+  };
+
+  // `compiled` must outlive the Runner.
+  explicit Runner(const Compiled& compiled, uint64_t seed = 0);
+
+  // These throw an Error if an input has the wrong type or shape.
+  Call prepare(const std::vector<Tensor>& inputs);
+  // Threads share the batch if its rows can be told apart from the inputs alone; otherwise one does it all.
+  Result run(const std::vector<Tensor>& inputs, int threads = 1);
+
+  // With CompileOptions::profile: the cycles and the calls of each counted step.
+  std::span<int64_t> counters() const;
+
+ private:
+  Call bind(const AxisSizes& sizes, std::vector<Tensor> inputs, std::vector<Tensor> outputs);
+  std::vector<Call> split(const Call& whole, int parts);
+
+  const Compiled& compiled_;
+  LoadedObject object_;
+  std::vector<Line> state_;
+};
+
+}  // namespace ingot

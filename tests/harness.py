@@ -1,0 +1,106 @@
+"""Drives the `ingot` command and compiled libraries as a user would."""
+
+import ctypes
+import json
+import os
+import subprocess
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+BINARY = Path(os.environ.get("INGOT", ROOT / "build" / "ingot"))
+
+
+def ingot(*arguments, status=0):
+    """Runs a command and returns the finished process. `status=None` accepts any."""
+    command = [str(BINARY), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600, check=False)
+    assert status in (None, done.returncode), f"{' '.join(command)}\n{done.stdout}{done.stderr}"
+    return done
+
+
+def save_arrays(path, arrays):
+    """As numpy.savez, which cannot take every name as a keyword."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(name + ".npy", "w") as member:
+                np.lib.format.write_array(member, np.asarray(array))
+    return path
+
+
+def load_arrays(path):
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def run(model, inputs, folder, *flags):
+    """The outputs of `ingot run`."""
+    ingot("run", model, "--inputs", save_arrays(folder / "in.npz", inputs), "-o", folder / "out.npz", *flags)
+    return load_arrays(folder / "out.npz")
+
+
+def host_levels():
+    """The values of --cpu that this machine can run."""
+    if os.uname().machine != "x86_64":
+        return ["native"]
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    levels = {"x86-64": set(), "x86-64-v3": {"avx2", "fma", "bmi2"}, "x86-64-v4": {"avx512bw", "avx512vl"}}
+    return [level for level, needs in levels.items() if needs <= flags]
+
+
+def assert_matches(found, wanted, tolerance=1e-4, what=""):
+    """Integers and booleans are exact; floats lie within `tolerance` of the largest finite magnitude."""
+    wanted = np.asarray(wanted)
+    assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), what
+    if wanted.dtype.kind != "f":
+        np.testing.assert_array_equal(found, wanted, err_msg=what)
+        return
+    largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * largest, err_msg=what)
+
+
+def _aligned(size, fill):
+    memory = np.full(size + 64, fill, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size]
+
+
+class Library:
+    """A model compiled once with --shared, and called through its C interface."""
+
+    def __init__(self, model, folder, *flags, seed=0):
+        self.folder = Path(folder)
+        self.messages = ingot("compile", model, "-o", folder, "--shared", *flags).stderr
+        self.manifest = json.loads((self.folder / "net.json").read_text())
+        self.c = ctypes.CDLL(str(self.folder / "libnet.so"))
+        self.c.net_state_bytes.restype = self.c.net_scratch_bytes.restype = ctypes.c_size_t
+        self.state = _aligned(self.c.net_state_bytes(), 0xFF)
+        self.reset(seed)
+
+    def reset(self, seed=0):
+        self.c.net_init_state(ctypes.c_void_p(self.state.ctypes.data), ctypes.c_uint64(seed))
+
+    def __call__(self, inputs, status=0):
+        """Runs with scratch full of NaN, and returns the outputs by name."""
+        arrays = [np.asarray(inputs[port["name"]], order="C") for port in self.manifest["inputs"]]
+        sizes = {}
+        for port, array in zip(self.manifest["inputs"], arrays, strict=True):
+            assert array.dtype.name == port["dtype"], port
+            for axis, size in zip(port["shape"], array.shape, strict=True):
+                assert size == (sizes.setdefault(axis, size) if isinstance(axis, str) else axis), port
+        dims = (ctypes.c_int64 * len(sizes))(*(sizes[axis] for axis in self.manifest["dims"]))
+
+        outputs = {}
+        for index, port in enumerate(self.manifest["outputs"]):
+            shape = (ctypes.c_int64 * len(port["shape"]))()
+            assert self.c.net_output_shape(dims, ctypes.c_size_t(index), shape) == (2 if status == 2 else 0)
+            outputs[port["name"]] = np.full(list(shape), 77, port["dtype"])
+        scratch = _aligned(self.c.net_scratch_bytes(dims), 0xFF)
+
+        def pointers(tensors):
+            return (ctypes.c_void_p * len(tensors))(*(tensor.ctypes.data for tensor in tensors))
+
+        memory = (ctypes.c_void_p(block.ctypes.data) for block in (self.state, scratch))
+        assert self.c.net_run(dims, pointers(arrays), pointers(outputs.values()), *memory) == status
+        return outputs

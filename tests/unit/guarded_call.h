@@ -1,0 +1,13 @@
+#pragma once
+
+#include "driver/compile.h"
+#include "ir/evaluator.h"
+
+namespace ingot {
+
+// Calls compiled code through its C interface with every buffer against a page that faults, and with scratch
+// and outputs full of NaN. `guard_after` chooses the end at which the page lies. The state starts afresh with
+// seed 0.
+Evaluated call_guarded(const Compiled& compiled, const std::vector<Tensor>& inputs, bool guard_after);
+
+}  // namespace ingot
