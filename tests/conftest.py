@@ -1,7 +1,18 @@
 import os
 
+import pytest
+from harness import MODELS
+
 # The oracle is TensorFlow's own kernels, on one thread so that tests can run side by side.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
+
+
+@pytest.fixture(scope="session")
+def shared_models():
+    """The folder of real models. CI must have it; elsewhere the tests that need it are skipped."""
+    if not MODELS.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{MODELS} is missing; set INGOT_MODELS")
+    return MODELS

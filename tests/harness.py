@@ -11,6 +11,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("INGOT", ROOT / "build" / "ingot"))
+MODELS = Path(os.environ.get("INGOT_MODELS", ROOT.parent / "shared" / "models"))
 
 
 def ingot(*arguments, status=0):

@@ -130,8 +130,10 @@ class LoopNest {
     const int term = kernel_.reduction->term;
     Vec next;
     if (kernel_.is_contraction()) {
-      const Vec left = tile_.wide_value(kernel_.exprs[term].operands[0], cell, total.lanes);
-      next = mul_add(left, tile_.wide_value(kernel_.exprs[term].operands[1], cell, total.lanes), total);
+      Vecs factors;
+      for (const int operand : kernel_.exprs[term].operands)
+        factors.push_back(convert(tile_.wide_value(operand, cell, total.lanes), total.dtype));
+      next = mul_add(factors[0], factors[1], total);
     } else {
       next = combine(total, tile_.value(term, cell));
     }

@@ -95,7 +95,7 @@ void KernelBuilder::add_anchor(const Node& node, const Index& index) {
       for (const int label : contract->labels[side]) at.push_back(by_label[label]);
       factors.push_back(element(node.operands[side], at));
     }
-    total_ = total(ScalarOp::Add, apply(ScalarOp::Mul, factors));
+    total_ = total(ScalarOp::Add, apply(ScalarOp::Mul, factors, node.types[0].dtype));
   } else {
     const Reduce& reduce = *node.as<Reduce>();
     Index at = index;

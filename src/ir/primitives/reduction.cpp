@@ -120,8 +120,9 @@ Shape Contract::label_extents(const Shape& left, const Shape& right) const {
 }
 
 Type Contract::infer(const std::vector<Type>& operands) const {
-  const DType dtype = operands.at(0).dtype;
-  require(dtype == operands.at(1).dtype, "cannot multiply {} by {}", dtype, operands[1].dtype);
+  const bool bytes = operands.at(0).dtype == DType::U8 && operands.at(1).dtype == DType::I8;
+  const DType dtype = bytes ? DType::I32 : operands[0].dtype;
+  require(bytes || dtype == operands[1].dtype, "cannot multiply {} by {}", dtype, operands[1].dtype);
   check_combiner(ScalarOp::Add, dtype);
   return {dtype, part(label_extents(operands[0].shape, operands[1].shape), 0, rank)};
 }
