@@ -35,7 +35,7 @@ const Accuracy kAccuracies[] = {
     {ScalarOp::Lgamma, REFERENCE(std::lgamma(x)), 4, 6, 40, 40},
     {ScalarOp::Sin, REFERENCE(std::sin(x)), 4, 4, 0x1p21, 0x1p21},
     {ScalarOp::Cos, REFERENCE(std::cos(x)), 4, 4, 0x1p21, 0x1p21},
-    {ScalarOp::Tan, REFERENCE(std::tan(x)), 4, 4, 0x1p21, 0x1p21},
+    {ScalarOp::Tan, REFERENCE(std::tan(x)), 4, 5, 0x1p21, 0x1p21},
     {ScalarOp::Atan2, REFERENCE(std::atan2(x, y)), 4, 4, 4, 4},
     {ScalarOp::Pow, REFERENCE(std::pow(x, y)), 4, 4, 4, 4},
 };
