@@ -1,1 +1,13 @@
-ingot_library(import USES ingot_ir)
+find_package(Protobuf REQUIRED)
+find_library(LEVELDB_LIBRARY leveldb REQUIRED)
+find_library(ISAL_LIBRARY isal REQUIRED)
+
+# Generated code has a library of its own, away from our warnings and from unity builds.
+add_library(ingot_schemas STATIC tensorflow/tensorflow.proto)
+protobuf_generate(TARGET ingot_schemas)
+target_include_directories(ingot_schemas SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(ingot_schemas PUBLIC protobuf::libprotobuf)
+target_compile_options(ingot_schemas PRIVATE -w)
+set_target_properties(ingot_schemas PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+
+ingot_library(import USES ingot_ir PRIVATE ingot_schemas ${LEVELDB_LIBRARY} ${ISAL_LIBRARY})

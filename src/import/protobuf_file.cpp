@@ -1,0 +1,65 @@
+#include "import/protobuf_file.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <google/protobuf/message.h>
+#include <google/protobuf/stubs/logging.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "ir/error.h"
+
+namespace ingot {
+namespace {
+
+struct FirstSyntaxError : google::protobuf::io::ErrorCollector {
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (text.empty()) text = fmt::format("line {}: {}", line + 1, message);
+  }
+  std::string text;
+};
+
+}  // namespace
+
+std::string file_head(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  require(file.is_open(), "cannot read {}", path.string());
+  std::string head(4096, '\0');
+  file.read(head.data(), std::ssize(head));
+  head.resize(file.gcount());
+  return head;
+}
+
+bool looks_like_text(std::string_view head) {
+  return std::ranges::none_of(head,
+                              [](unsigned char c) { return c < ' ' && c != '\t' && c != '\n' && c != '\r'; });
+}
+
+void read_message(const std::filesystem::path& path, std::string_view what,
+                  google::protobuf::Message& message) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  constexpr int kDeepestNesting = 100;
+  const std::string head = file_head(path);
+  require(!head.empty(), "{} is empty", path.string());
+  const google::protobuf::LogSilencer quiet;
+  std::ifstream file(path, std::ios::binary);
+  if (head.starts_with(kByteOrderMark)) file.ignore(kByteOrderMark.size());
+  google::protobuf::io::IstreamInputStream stream(&file, 1 << 16);
+  if (!looks_like_text(head)) {
+    require(message.ParseFromZeroCopyStream(&stream), "{} is truncated or damaged, or is not {}",
+            path.string(), what);
+    return;
+  }
+  FirstSyntaxError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kDeepestNesting);
+  parser.RecordErrorsTo(&error);
+  const bool parsed = parser.Parse(&stream, &message);
+  require(parsed, "{} is truncated or damaged, or is not {} in text form: {}", path.string(), what,
+          error.text);
+}
+
+}  // namespace ingot

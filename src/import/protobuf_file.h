@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+
+namespace google::protobuf {
+class Message;
+}
+
+namespace ingot {
+
+// The first bytes of a file: enough to tell what it is.
+std::string file_head(const std::filesystem::path& path);
+bool looks_like_text(std::string_view head);
+
+// Reads a message in binary or text form, skipping unknown fields. `what` names it in errors.
+void read_message(const std::filesystem::path& path, std::string_view what,
+                  google::protobuf::Message& message);
+
+}  // namespace ingot

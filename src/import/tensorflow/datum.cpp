@@ -1,0 +1,65 @@
+#include "import/tensorflow/datum.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+// A constant from a vector whose last element repeats to fill the shape.
+Value filled_constant(const Tensor& values, const Extents& shape) {
+  const int64_t given = values.size();
+  const int64_t count = product(shape);
+  if (given == count) return constant(values.dense().reshaped(shape));
+  if (given == 0) return zeros({values.dtype(), shape_of(shape)});
+  if (given == 1) return broadcast_to(constant(values.dense().reshaped({})), shape_of(shape));
+  require(count <= limits::kConstantBytes / size_of(values.dtype()),
+          "a constant of shape {} is over the limit of 1 GiB", shape_of(shape));
+  const Tensor whole = values.view({count}, {0}, (given - 1) * values.strides()[0]).clone();
+  whole.view({given}, {1}, 0).assign(values);
+  return constant(whole.reshaped(shape));
+}
+
+}  // namespace
+
+std::string describe(const Datum& datum) {
+  if (const auto* value = std::get_if<Value>(&datum)) return "a tensor of " + value->type().text();
+  if (holds<Complex>(datum)) return "a complex tensor";
+  if (holds<List>(datum)) return "a tensor list";
+  if (holds<Resource>(datum)) return "a resource handle";
+  if (holds<Table>(datum)) return "a lookup table";
+  return holds<Strings>(datum) ? "a string tensor" : "nothing";
+}
+
+Datum datum_of(const Literal& literal) {
+  require(literal.defect.empty(), "{}", literal.defect);
+  if (literal.type.code == ElementType::kString) return Strings{&literal};
+  if (literal.type.real()) return filled_constant(literal.values, literal.shape);
+  require(literal.type.complex_part().has_value(), "tensors of type {} are not supported",
+          literal.type.name());
+  const auto half = [&](int64_t first) {
+    return filled_constant(literal.values.view({literal.values.size() / 2}, {2}, first), literal.shape);
+  };
+  return Complex{half(0), half(1)};
+}
+
+Datum loaded(const Datum& datum) {
+  const auto* stored = std::get_if<Stored>(&datum);
+  return stored ? datum_of((*stored->read)()) : datum;
+}
+
+Values components_of(const Datum& datum) {
+  if (const auto* value = std::get_if<Value>(&datum)) return {*value};
+  if (const auto* z = std::get_if<Complex>(&datum)) return {z->re, z->im};
+  if (const auto* list = std::get_if<List>(&datum)) return {list->items, list->length};
+  return {};
+}
+
+Datum with_components(Datum datum, const Values& components) {
+  if (holds<Value>(datum)) return components[0];
+  if (holds<Complex>(datum)) return Complex{components[0], components[1]};
+  if (auto* list = std::get_if<List>(&datum)) {
+    list->items = components[0];
+    list->length = components[1];
+  }
+  return datum;
+}
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "import/tensorflow/source.h"
+
+namespace ingot::tensorflow {
+
+std::vector<MetaGraph> read_saved_model(const std::filesystem::path& file);
+MetaGraph read_graph_def(const std::filesystem::path& file);
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,224 @@
+#include "import/tensorflow/lowering.h"
+
+#include "import/composites/random.h"
+#include "import/inputs.h"
+#include "import/tensorflow/boundary.h"
+#include "import/tensorflow/interpreter.h"
+#include "ir/builder.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+// Runs the restore op and then the ops that fill tables.
+void load(Session& session) {
+  const MetaGraph& graph = session.graph;
+  const Scope top{&graph.main};
+  for (const std::string& name : joined(std::vector{graph.restore_op}, graph.init_ops)) {
+    if (const auto edge = graph.main.find(name)) run_function(session, top, {}, {edge->node});
+  }
+  std::vector<int> initializers;
+  for (int i = 0; graph.tags.empty() && i < std::ssize(graph.main.nodes); ++i) {
+    const std::string& op = graph.main.nodes[i].op;
+    if (op.starts_with("InitializeTable") || op.starts_with("LookupTableImport")) initializers.push_back(i);
+  }
+  run_function(session, top, {}, initializers);
+  session.write(session.named_resource(std::string(Session::kRandomState)),
+                constant(random_state_variable().initial));
+  session.finish_loading();
+}
+
+Poison fault_at(Session& session, const Port& port, const Error& error, bool from_text = false) {
+  const Obstacle obstacle{port.node->name, port.node->op, port.function, error.what(), error.needs()};
+  return session.add_fault({.obstacle = obstacle, .from_text = from_text}, {});
+}
+
+// Feeds the inputs. Gives the poison of those that must be inputs, used or not, and cannot.
+Data declare_inputs(Session& session, const std::vector<Port>& inputs, InputDeclarer& declarer) {
+  Data failures;
+  for (const Port& input : inputs) {
+    Datum& datum = session.feeds[input.location];
+    const std::optional<DType> dtype = input.type.real();
+    if (!dtype) {
+      const std::string message =
+          input.type.code == 0
+              ? fmt::format("the type of '{}' is not known; feed a tensor that is made from it", input.name)
+              : fmt::format("the input '{}' is of type {}, which compiled code cannot take", input.name,
+                            input.type.name());
+      datum = fault_at(session, input, Error(message), input.type.code == ElementType::kString);
+      continue;
+    }
+    try {
+      Builder::current().set_origin(input.name);
+      datum = declarer.declare(input.name, *dtype, input.shape);
+    } catch (const Error& error) {
+      if (error.needs().empty()) throw;
+      datum = failures.emplace_back(fault_at(session, input, error));
+    }
+  }
+  return failures;
+}
+
+DeclaredShape as_declared(const Shape& shape) {
+  std::vector<DeclaredAxis> axes;
+  for (const Dim& size : shape) {
+    const Atom* atom = size.as_atom();
+    axes.push_back(size.is_constant()
+                       ? DeclaredAxis{size.value(), ""}
+                       : DeclaredAxis{std::nullopt, atom && atom->is_variable() ? atom->text : ""});
+  }
+  return axes;
+}
+
+// Learns the types and shapes of fed tensors from the middle of the graph by computing them, where that can
+// be done.
+void probe_inputs(const MetaGraph& graph, const Checkpoint* checkpoint, const ImportOptions& options,
+                  std::vector<Port>& inputs) {
+  ImportOptions upstream{.signature = options.signature};
+  for (const Port& input : inputs) {
+    if (!input.declared) upstream.fetches.push_back(input.name);
+  }
+  if (upstream.fetches.empty()) return;
+  const Builder scratch;
+  Session session(graph, checkpoint);
+  load(session);
+  InputDeclarer declarer(upstream);
+  const Boundary boundary = choose_boundary(graph, upstream);
+  declare_inputs(session, boundary.inputs, declarer);
+  for (const Port& output : boundary.outputs) session.fetches[output.location];
+  run_function(session, {&graph.main}, {}, {});
+  for (Port& input : inputs) {
+    const auto* value = input.declared ? nullptr : std::get_if<Value>(&session.fetches[input.location]);
+    if (!value) continue;
+    input.type = ElementType::of(value->dtype());
+    input.shape = as_declared(value->shape());
+  }
+}
+
+// One pass over the graph, with the variables that earlier passes saw written as parameters.
+class Attempt {
+ public:
+  Attempt(const Session& loaded, const Boundary& boundary, const std::set<std::string>& state)
+      : session_(loaded) {
+    for (const std::string& name : state) add_variable(name);
+    for (const Port& output : boundary.outputs) session_.fetches[output.location];
+    run_function(session_, {&session_.graph.main}, {}, {});
+    for (const Port& output : boundary.outputs) results_.push_back(output_at(output));
+    for (const Variable& variable : variables_) results_.push_back(next_value(variable));
+    for (const std::string& name : session_.written) {
+      const Datum& contents = session_.store[session_.named_resource(name).slot];
+      if (holds<Poison>(contents)) session_.lost_writes.push_back(contents);
+    }
+  }
+
+  const std::set<std::string>& written() const { return session_.written; }
+  Diagnosis diagnose(const Data& others) const {
+    return session_.diagnose(joined(others, results_, session_.lost_writes));
+  }
+  std::map<std::string, int> count_ops() const { return session_.count_ops(); }
+
+  Graph finish(const Boundary& boundary) {
+    Values inputs;
+    for (const Port& input : boundary.inputs) {
+      const auto* value = std::get_if<Value>(&session_.feeds[input.location]);
+      if (value && value->as<Parameter>()) inputs.push_back(*value);
+    }
+    Values results;
+    for (const Datum& result : results_) results.push_back(std::get<Value>(result));
+    std::vector<std::string> names;
+    for (const Port& output : boundary.outputs) names.push_back(output.name);
+    return Builder::current().finish(joined(inputs, parameters_), results, names, variables_);
+  }
+
+ private:
+  Poison refusal(const std::string& message) {
+    return session_.add_fault({.obstacle = Obstacle{.message = message}}, {});
+  }
+
+  // A resource that starts without contents must be written before it is read, so no call sees another's.
+  void add_variable(const std::string& name) {
+    Datum& contents = session_.store[session_.named_resource(name).slot];
+    contents = loaded(contents);
+    if (holds<Unset>(contents) || holds<Poison>(contents) || holds<Table>(contents)) return;
+    if (!holds<Value>(contents)) {
+      session_.lost_writes.emplace_back(
+          refusal(fmt::format("the model writes '{}', which is {}", name, describe(contents))));
+      return;
+    }
+    const Value initial = std::get<Value>(contents);
+    variables_.push_back(name == Session::kRandomState ? random_state_variable()
+                                                       : Variable{name, constant_of(initial)});
+    slots_[variables_.back().name] = session_.named_resource(name).slot;
+    Builder::current().set_origin(name);
+    contents = parameters_.emplace_back(Builder::current().add_parameter(initial.type()));
+  }
+
+  Datum next_value(const Variable& variable) {
+    const Datum& next = session_.store[slots_.at(variable.name)];
+    const Type type{variable.initial.dtype(), shape_of(variable.initial.shape())};
+    if (holds<Poison>(next) || (holds<Value>(next) && std::get<Value>(next).type() == type)) return next;
+    std::vector<Need> needs;
+    for (const Value value : components_of(next)) {
+      for (const Dim& axis : product(value.shape()).variables())
+        needs.push_back({Need::Kind::AxisSize, axis.text()});
+    }
+    const std::string message =
+        fmt::format("the variable '{}' must stay {}, but is given {}{}", variable.name, type.text(),
+                    describe(next), needs.empty() ? "" : "; fix the sizes with --dim");
+    return session_.add_fault({.obstacle = Obstacle{.message = message, .needs = needs}}, {});
+  }
+
+  Datum output_at(const Port& output) {
+    try {
+      Datum datum = session_.resolved(session_.fetches[output.location]);
+      require(holds<Value>(datum) || holds<Poison>(datum),
+              "the output '{}' is {}, which compiled code cannot give; --fetch {}", output.name,
+              describe(datum), holds<Complex>(datum) ? "its real and imaginary parts" : "a numeric tensor");
+      return datum;
+    } catch (const Error& error) {
+      return fault_at(session_, output, error);
+    } catch (const PoisonedRead& read) {
+      return read.poison;
+    }
+  }
+
+  Session session_;
+  std::vector<Variable> variables_;
+  std::map<std::string, int> slots_;
+  Values parameters_;
+  Data results_;
+};
+
+// Repeats until every variable that is written is a parameter.
+std::unique_ptr<Attempt> attempt_with_state(const Session& loaded, const Boundary& boundary) {
+  for (std::set<std::string> state;;) {
+    auto attempt = std::make_unique<Attempt>(loaded, boundary, state);
+    if (std::ranges::includes(state, attempt->written())) return attempt;
+    state.insert(attempt->written().begin(), attempt->written().end());
+  }
+}
+
+}  // namespace
+
+Imported lower_graph(const MetaGraph& graph, const Checkpoint* checkpoint, const ImportOptions& options,
+                     InputDeclarer& declarer) {
+  Boundary boundary = choose_boundary(graph, options);
+  probe_inputs(graph, checkpoint, options, boundary.inputs);
+  Session session(graph, checkpoint);
+  load(session);
+  const Data undeclared = declare_inputs(session, boundary.inputs, declarer);
+
+  std::unique_ptr<Attempt> attempt = attempt_with_state(session, boundary);
+  const Diagnosis diagnosis = attempt->diagnose(undeclared);
+  Imported imported{
+      .obstacles = diagnosis.obstacles, .signature = boundary.signature, .ops = attempt->count_ops()};
+  // A loop whose shapes change from step to step can still be unrolled, if the number of steps is known.
+  if (!diagnosis.loops.empty()) {
+    session.unrolled = diagnosis.loops;
+    attempt = attempt_with_state(session, boundary);
+    if (attempt->diagnose(undeclared).obstacles.empty()) imported.obstacles.clear();
+  }
+  if (imported.obstacles.empty()) imported.graph = attempt->finish(boundary);
+  return imported;
+}
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,58 @@
+#include "import/tensorflow/control_flow.h"
+#include "import/tensorflow/op_table.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+Data resolved_inputs(const Call& c, size_t begin = 0) {
+  Data data;
+  for (const Datum& input : part(c.inputs, begin)) data.push_back(c.session.resolved(input));
+  return data;
+}
+
+Data two_way(const Call& c) {
+  const Data arguments = resolved_inputs(c, 1);
+  return lower_branches(
+      c, c.session.resolved(c.input(0)), [&] { return c.invoke(c.text("then_branch"), arguments); },
+      [&] { return c.invoke(c.text("else_branch"), arguments); });
+}
+
+// Chooses among the branches [first, end) by halves. An index that is out of range takes the very last.
+Data many_way(const Call& c, size_t first, size_t end) {
+  if (end - first <= 1) return c.invoke(c.attribute("branches").texts.at(first), resolved_inputs(c, 1));
+  const size_t middle = (first + end) / 2;
+  const Datum in_first_half = holds<Poison>(c.input(0)) ? c.input(0) : Datum((c[0] >= 0) & (c[0] < middle));
+  return lower_branches(
+      c, in_first_half, [&] { return many_way(c, first, middle); }, [&] { return many_way(c, middle, end); });
+}
+
+Data repeat_while(const Call& c) {
+  return lower_loop(c, resolved_inputs(c),
+                    {[&](const Data& values) { return c.invoke(c.text("cond"), values).at(0); },
+                     [&](const Data& values) { return c.invoke(c.text("body"), values); }});
+}
+
+Value device_index(const Call& c) {
+  const std::vector<std::string>& devices = c.attribute("device_names").texts;
+  return integer_scalar(DType::I32, std::ranges::find(devices, "CPU") - devices.begin());
+}
+
+}  // namespace
+
+Ops control_ops() {
+  using enum Handling;
+  return {
+      {"Assert NoOp PrintV2", [](const Call&) { return Data{}; }, Routes},
+      {"IdentityN", [](const Call& c) { return c.inputs; }, Routes},
+      {"PartitionedCall StatefulPartitionedCall",
+       [](const Call& c) { return c.invoke(c.text("f"), c.inputs); }, Routes},
+      {"If StatelessIf", two_way, Routes},
+      {"Case StatelessCase",
+       [](const Call& c) { return many_way(c, 0, c.attribute("branches").texts.size()); }, Routes},
+      {"While StatelessWhile", repeat_while, Routes},
+      {"ToBool", [](const Call& c) { return truth_of(c[0]); }},
+      {"DeviceIndex", device_index},
+  };
+}
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,178 @@
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/tensorflow/op_table.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+Op unary(std::string_view names, Value (*function)(Value), Handling handling = Handling::Computes) {
+  return {names, [function](const Call& c) { return function(c[0]); }, handling};
+}
+
+Op binary(std::string_view names, Value (*function)(Value, Value), Handling handling = Handling::Computes) {
+  return {names, [function](const Call& c) { return function(c[0], c[1]); }, handling};
+}
+
+Op scalar_op(std::string_view names, ScalarOp op, Handling handling = Handling::Computes) {
+  return {names, [op](const Call& c) { return elementwise(op, c.tensors()); }, handling};
+}
+
+Value compare_equal(const Call& c) {
+  const Value a = c[0];
+  const Value b = c[1];
+  if (c.flag("incompatible_shape_error", true)) return equal(a, b);
+  for (int axis = -std::min(a.rank(), b.rank()); axis < 0; ++axis) {
+    if (a.dim(axis) != b.dim(axis) && a.dim(axis).value() != 1 && b.dim(axis).value() != 1)
+      return integer_scalar(DType::Bool, 0);
+  }
+  return equal(a, b);
+}
+
+int fraction_bits(DType dtype) {
+  return dtype == DType::F64 ? 52 : dtype == DType::F32 ? 23 : dtype == DType::F16 ? 10 : 7;
+}
+
+// Clears the bits that a narrower float type would round away.
+Value without_low_bits(Value x, DType narrower) {
+  if (!is_float(x.dtype()) || !is_float(narrower) || size_of(narrower) >= size_of(x.dtype())) return x;
+  const int64_t mask = -(int64_t{1} << (fraction_bits(x.dtype()) - fraction_bits(narrower)));
+  return select(is_nan(x), x, bitcast(bitcast(x, signed_of_size(size_of(x.dtype()))) & mask, x.dtype()));
+}
+
+Datum convert(const Call& c) {
+  const Datum x = c.session.resolved(c.input(0));
+  const auto* z = std::get_if<Complex>(&x);
+  const Value re = z ? z->re : c[0];
+  const auto to = [&](Value v, DType dtype) {
+    return cast(c.flag("Truncate") ? without_low_bits(v, dtype) : v, dtype);
+  };
+  if (const auto dtype = c.element_type("DstT").complex_part())
+    return Complex{to(re, *dtype), z ? to(z->im, *dtype) : zeros({*dtype, re.shape()})};
+  return to(re, c.dtype("DstT"));
+}
+
+// Between types of different sizes, the last axis holds the pieces of the wider one, lowest first.
+Value reinterpret(const Call& c) {
+  const Value x = c[0];
+  const DType dtype = c.dtype("type");
+  const int from = size_of(x.dtype());
+  const int to = size_of(dtype);
+  if (from == to) return bitcast(x, dtype);
+  const DType wide = unsigned_of_size(std::max(from, to));
+  const int pieces = std::max(from, to) / std::min(from, to);
+  const Value shifts = iota(wide, pieces) * (8 * std::min(from, to));
+  const Value bits = cast(bitcast(x, unsigned_of_size(from)), wide);
+  if (from > to) return bitcast(cast(expand_dims(bits, -1) >> shifts, unsigned_of_size(to)), dtype);
+  require_equal(x.dim(-1), pieces,
+                fmt::format("the shape {} does not end in the {} pieces of a {}", x.shape(), pieces, dtype));
+  return bitcast(sum(bits << shifts, {-1}), dtype);
+}
+
+Value select_rows(const Call& c) {
+  const Value condition = c[0];
+  const int missing = std::max(c[1].rank() - condition.rank(), 0);
+  return select(reshape(condition, joined(condition.shape(), Shape(missing, 1))), c[1], c[2]);
+}
+
+Value add_all(const Call& c) {
+  Value total = c[0];
+  for (const Value term : c.tensors(1)) total = total + term;
+  return total;
+}
+
+Value cross(Value a, Value b) {
+  require_equal(a.dim(-1), 3, "a cross product needs vectors of three elements");
+  const auto term = [&](int i, int j) {
+    return take(a, -1, i) * take(b, -1, j) - take(a, -1, j) * take(b, -1, i);
+  };
+  return stack({term(1, 2), term(2, 0), term(0, 1)}, -1);
+}
+
+}  // namespace
+
+Ops elementwise_ops() {
+  using enum Handling;
+  return {
+      scalar_op("Add AddV2", ScalarOp::Add, Linear),
+      scalar_op("Sub", ScalarOp::Sub, Linear),
+      scalar_op("Neg", ScalarOp::Neg, Linear),
+      scalar_op("Mul", ScalarOp::Mul),
+      scalar_op("Div RealDiv", ScalarOp::Div),
+      scalar_op("Mod TruncateMod", ScalarOp::Rem),
+      scalar_op("Maximum", ScalarOp::Max),
+      scalar_op("Minimum", ScalarOp::Min),
+      scalar_op("Abs", ScalarOp::Abs),
+      scalar_op("BitwiseAnd LogicalAnd", ScalarOp::And),
+      scalar_op("BitwiseOr LogicalOr", ScalarOp::Or),
+      scalar_op("BitwiseXor", ScalarOp::Xor),
+      scalar_op("Invert LogicalNot", ScalarOp::Not),
+      scalar_op("LeftShift", ScalarOp::ShiftLeft),
+      scalar_op("RightShift", ScalarOp::ShiftRight),
+      scalar_op("Floor", ScalarOp::Floor),
+      scalar_op("Sqrt", ScalarOp::Sqrt),
+      scalar_op("Exp", ScalarOp::Exp),
+      scalar_op("Expm1", ScalarOp::Expm1),
+      scalar_op("Log", ScalarOp::Log),
+      scalar_op("Log1p", ScalarOp::Log1p),
+      scalar_op("Tanh", ScalarOp::Tanh),
+      scalar_op("Sigmoid", ScalarOp::Sigmoid),
+      scalar_op("Erf", ScalarOp::Erf),
+      scalar_op("Erfc", ScalarOp::Erfc),
+      scalar_op("Lgamma", ScalarOp::Lgamma),
+      scalar_op("Sin", ScalarOp::Sin),
+      scalar_op("Cos", ScalarOp::Cos),
+      scalar_op("Tan", ScalarOp::Tan),
+      scalar_op("Atan2", ScalarOp::Atan2),
+      scalar_op("Less", ScalarOp::Less),
+      scalar_op("LessEqual", ScalarOp::LessEqual),
+      scalar_op("SelectV2", ScalarOp::Select, Moves),
+      unary("Acos", acos),
+      unary("Acosh", acosh),
+      unary("Asin", asin),
+      unary("Asinh", asinh),
+      unary("Atan", atan),
+      unary("Atanh", atanh),
+      unary("Ceil", ceil),
+      unary("Cosh", cosh),
+      unary("IsFinite", is_finite),
+      unary("IsInf", is_inf),
+      unary("IsNan", is_nan),
+      unary("Relu", relu),
+      unary("Rsqrt", rsqrt),
+      unary("Sign", sign),
+      unary("Sinh", sinh),
+      unary("Softplus", softplus),
+      unary("Softsign", softsign),
+      unary("Square", square),
+      unary("Elu", [](Value x) { return elu(x); }),
+      unary("Selu", [](Value x) { return selu(x); }),
+      unary("Relu6", [](Value x) { return minimum(relu(x), 6); }),
+      unary("Inv Reciprocal", [](Value x) { return 1 / x; }),
+      unary("Rint Round", [](Value x) { return is_float(x.dtype()) ? round_even(x) : x; }),
+      unary("PopulationCount", [](Value x) { return cast(elementwise(ScalarOp::PopCount, {x}), DType::U8); }),
+      binary("Cross", cross),
+      binary("FloorDiv", floor_divide),
+      binary("FloorMod", floor_modulo),
+      binary("Pow", power),
+      binary("Greater", [](Value a, Value b) { return a > b; }),
+      binary("GreaterEqual", [](Value a, Value b) { return a >= b; }),
+      binary("SquaredDifference", [](Value a, Value b) { return square(a - b); }),
+      binary("TruncateDiv", [](Value a, Value b) { return is_float(a.dtype()) ? trunc(a / b) : a / b; }),
+      binary("DivNoNan", [](Value a, Value b) { return select(equal(b, 0), 0, a / b); }),
+      binary("MulNoNan", [](Value a, Value b) { return select(equal(b, 0), 0, a * b); }),
+      binary("Xdivy", [](Value a, Value b) { return select(equal(a, 0), 0, a / b); }),
+      binary("Xlogy", [](Value a, Value b) { return select(equal(a, 0), 0, a * log(b)); }),
+      binary("Xlog1py", [](Value a, Value b) { return select(equal(a, 0), 0, a * log1p(b)); }),
+      {"AddN", add_all, Linear},
+      {"ApproximateEqual", [](const Call& c) { return abs(c[0] - c[1]) < c.real("tolerance", 1e-5F); }},
+      {"Bitcast", reinterpret, Plain},
+      {"Cast", convert, Plain},
+      {"ClipByValue", [](const Call& c) { return clip(c[0], c[1], c[2]); }},
+      {"Equal", compare_equal},
+      {"NotEqual", [](const Call& c) { return ~compare_equal(c); }},
+      {"LeakyRelu", [](const Call& c) { return leaky_relu(c[0], c.real("alpha", 0.2F)); }},
+      {"Select", select_rows, Moves},
+  };
+}
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,125 @@
+#include <numbers>
+
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/composites/resize.h"
+#include "import/tensorflow/op_table.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+using AxisResizer = std::function<Value(Value x, int axis, const Dim& size)>;
+
+// The width comes first, as in TensorFlow's kernels.
+Value resize_image(Value x, Value sizes, const AxisResizer& resize) {
+  const Shape size = dims_of(sizes);
+  require(x.rank() == 4 && size.size() == 2, "cannot resize the shape {} to {}", x.shape(), size);
+  for (const int axis : {2, 1}) {
+    require_at_most(1, min(x.dim(axis), size[axis - 1]), "an image cannot be empty");
+    x = resize(x, axis, size[axis - 1]);
+  }
+  return x;
+}
+
+Sampling sampling_of(const Call& c) {
+  const bool corners = c.flag("align_corners");
+  const bool centres = c.flag("half_pixel_centers");
+  require(!corners || !centres, "align_corners and half_pixel_centers exclude each other");
+  return corners ? Sampling::AlignCorners : centres ? Sampling::HalfPixel : Sampling::Asymmetric;
+}
+
+Value coordinates_of(const Call& c, const Dim& from, const Dim& to) {
+  return sampling_coordinates(sampling_of(c), sampling_step(sampling_of(c), from, to), to);
+}
+
+Value resize_nearest(const Call& c) {
+  const Sampling sampling = sampling_of(c);
+  return resize_image(c[0], c[1], [&](Value x, int axis, const Dim& size) {
+    const Value step = sampling_step(sampling, x.dim(axis), size);
+    const Value places = iota(DType::F32, size);
+    if (sampling == Sampling::AlignCorners) return sample_nearest(x, axis, round_half_away(places * step));
+    return sample_nearest(x, axis, floor((sampling == Sampling::HalfPixel ? places + 0.5 : places) * step));
+  });
+}
+
+Value resize_bilinear(const Call& c) {
+  return resize_image(cast(c[0], DType::F32), c[1], [&](Value x, int axis, const Dim& size) {
+    return sample_linear(x, axis, coordinates_of(c, x.dim(axis), size));
+  });
+}
+
+Value resize_bicubic(const Call& c) {
+  // TensorFlow reads the weights from a table with this many entries.
+  constexpr int kTableSize = 1024;
+  const bool centres = sampling_of(c) == Sampling::HalfPixel;
+  return resize_image(cast(c[0], DType::F32), c[1], [&](Value x, int axis, const Dim& size) {
+    const Value exact = coordinates_of(c, x.dim(axis), size);
+    const Value rounded = floor(exact) + round_even((exact - floor(exact)) * kTableSize) / kTableSize;
+    return sample_cubic(x, axis, rounded, centres ? -0.5 : -0.75, centres);
+  });
+}
+
+// Multiplies an axis by a matrix [new size, old size].
+Value resample(Value x, int axis, Value weights) {
+  Axes result = axis_range(0, 4);
+  result[axis] = 4;
+  return contract(x, axis_range(0, 4), weights, {4, axis}, result);
+}
+
+Value resize_area(const Call& c) {
+  return resize_image(cast(c[0], DType::F32), c[1], [&](Value x, int axis, const Dim& size) {
+    const Value step = sampling_step(sampling_of(c), x.dim(axis), size);
+    const Value places = expand_dims(iota(DType::F32, size), 1);
+    const Value cells = iota(DType::F32, x.dim(axis));
+    // The last cell stands for all that lies beyond it.
+    const Value ends = select(cells + 1 < size_as(x.dim(axis), DType::F32), cells + 1, highest(DType::F32));
+    return resample(x, axis, relu(minimum(ends, (places + 1) * step) - maximum(cells, places * step)) / step);
+  });
+}
+
+Value lanczos(Value d, double radius) {
+  const Value angle = d * std::numbers::pi;
+  return select(d > radius, 0,
+                select(d <= 1e-3, 1, radius * sin(angle) * sin(angle / radius) / square(angle)));
+}
+
+Value filter_weight(const std::string& kernel, Value d) {
+  if (kernel.starts_with("lanczos")) return lanczos(d, kernel.back() - '0');
+  if (kernel == "gaussian") return select(d >= 1.5, 0, exp(-2 * square(d)));
+  if (kernel == "box") return select(d < 0.5, 1, cast(equal(d, 0.5), DType::F32) * 0.5);
+  if (kernel == "triangle") return relu(1 - d);
+  if (kernel == "keyscubic") return cubic_kernel(d, -0.5);
+  const Value outer = ((-7.0 / 18 * d + 2) * d - 10.0 / 3) * d + 16.0 / 9;
+  return select(d >= 2, 0, select(d >= 1, outer, (7.0 / 6 * d - 2) * d * d + 8.0 / 9));
+}
+
+Value scale_and_translate(const Call& c) {
+  const std::string kernel = c.choice("kernel_type", {"lanczos3", "lanczos1", "lanczos5", "gaussian", "box",
+                                                      "triangle", "keyscubic", "mitchellcubic"});
+  return resize_image(cast(c[0], DType::F32), c[1], [&](Value x, int axis, const Dim& size) {
+    const Value step = 1 / take(c[2], 0, axis - 1);
+    const Value centres =
+        expand_dims((iota(DType::F32, size) + 0.5) * step - step * take(c[3], 0, axis - 1), 1);
+    const Value offsets = iota(DType::F32, x.dim(axis)) + 0.5 - centres;
+    const Value weights =
+        filter_weight(kernel, abs(c.flag("antialias", true) ? offsets * (1 / maximum(step, 1)) : offsets));
+    const Value total = sum(weights, {1}, true);
+    const Value inside = (centres >= 0) & (centres <= size_as(x.dim(axis), DType::F32)) & ~equal(total, 0);
+    return resample(x, axis, select(inside, weights / total, 0));
+  });
+}
+
+}  // namespace
+
+Ops image_ops() {
+  using enum Handling;
+  return {
+      {"ResizeArea", resize_area, Plain},
+      {"ResizeBicubic", resize_bicubic, Plain},
+      {"ResizeBilinear", resize_bilinear, Plain},
+      {"ResizeNearestNeighbor", resize_nearest, Moves},
+      {"ScaleAndTranslate", scale_and_translate, Plain},
+  };
+}
+
+}  // namespace ingot::tensorflow

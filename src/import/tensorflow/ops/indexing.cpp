@@ -1,0 +1,140 @@
+#include "import/composites/indexing.h"
+
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/composites/ordering.h"
+#include "import/tensorflow/op_table.h"
+#include "import/tensorflow/ops/shared.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+Value slice_by_sizes(const Call& c) {
+  Value x = c[0];
+  const Shape sizes = dims_of(c[2]);
+  require(std::ssize(sizes) == x.rank(), "the sizes {} do not fit the shape {}", sizes, x.shape());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Value start = take(c[1], 0, axis);
+    x = dynamic_slice(x, axis, start, sizes[axis] == -1 ? x.dim(axis) - dim_of(start) : sizes[axis]);
+  }
+  return x;
+}
+
+Op tensor_scatter(std::string_view name, std::optional<ScalarOp> combine, Handling handling) {
+  return {name, [combine](const Call& c) { return scatter_slices(c, c[0], c[1], c[2], combine); }, handling};
+}
+
+// Negative ids are dropped.
+Op segment_op(std::string_view names, ScalarOp op) {
+  const auto lower = [op](const Call& c) {
+    const Value data = c[0];
+    const Value ids = cast(c[1], size_of(c[1].dtype()) == 8 ? DType::I64 : DType::I32);
+    const Dim count = shape_from(c[2]).at(0);
+    const DType declared = c.dtype("T", data.dtype());
+    const Value empty = op == ScalarOp::Max   ? lowest(declared)
+                        : op == ScalarOp::Min ? highest(declared)
+                                              : constant(identity_of(op, data.dtype()));
+    const Value totals = broadcast_to(widen(empty), joined(Shape{count}, part(data.shape(), ids.rank())));
+    return scatter(totals, data, {select(ids < 0, ids, checked_index(maximum(ids, 0), count))}, op);
+  };
+  return {names, lower};
+}
+
+Value stitch(const Call& c) {
+  const size_t count = c.size() / 2;
+  int64_t size = 0;
+  for (const Value indices : c.tensors(0, count)) {
+    for (const int64_t index : integers_of(indices)) {
+      require(index >= 0, "an index is negative");
+      size = std::max(size, index + 1);
+    }
+  }
+  Value merged = zeros({c[count].dtype(), joined(Shape{size}, part(c[count].shape(), c[0].rank()))});
+  for (size_t i = 0; i < count; ++i) merged = scatter(merged, c[count + i], {c[i]}, std::nullopt);
+  return merged;
+}
+
+Value sparse_to_dense(const Call& c) {
+  const Value indices = c[0].rank() == 2 ? c[0] : expand_dims(flatten(c[0]), 1);
+  return scatter_nd(broadcast_to(c[3], shape_from(c[1])), indices, c[2], std::nullopt);
+}
+
+Value invert_permutation(const Call& c) {
+  const Value order = c[0];
+  return scatter(zeros(order.type()), iota(order.dtype(), order.dim(0)), {checked_index(order, order.dim(0))},
+                 std::nullopt);
+}
+
+Value hot_positions(const Call& c) {
+  return select(one_hot(c[0], dim_of(c[1]), normalize_axis(c.integer("axis", -1), c[0].rank() + 1)), c[2],
+                c[3]);
+}
+
+Value reverse_steps(const Call& c) {
+  const int rank = c[0].rank();
+  return reverse_sequences(c[0], c[1], normalize_axis(c.integer("batch_dim", 0), rank),
+                           normalize_axis(c.integer("seq_dim"), rank));
+}
+
+Value bucketize(const Call& c) {
+  const std::vector<double>& boundaries = c.attribute("boundaries").reals;
+  require(std::ranges::is_sorted(boundaries), "the boundaries are not sorted");
+  // TensorFlow compares integers as float32.
+  const DType dtype = is_float(c[0].dtype()) ? c[0].dtype() : DType::F32;
+  return search_sorted(constant(Tensor::from_reals(dtype, {std::ssize(boundaries)}, boundaries)),
+                       cast(c[0], dtype), true);
+}
+
+Op bound_op(std::string_view name, bool upper) {
+  return {name, [upper](const Call& c) {
+            require_equal(c[0].dim(0), c[1].dim(0),
+                          "the tables and the values differ in their number of rows");
+            return cast(search_sorted(c[0], c[1], upper), c.dtype("out_type", DType::I32));
+          }};
+}
+
+Values largest_k(const Call& c) {
+  const Ranked top = top_k(c[0], dim_of(c[1]));
+  return {top.values, cast(top.positions, c.dtype("index_type", DType::I32))};
+}
+
+}  // namespace
+
+Ops indexing_ops() {
+  using enum Handling;
+  return {
+      {"Slice", slice_by_sizes, Moves},
+      {"StridedSlice", [](const Call& c) { return strided_slice(c, c[0]); }, Moves},
+      {"TensorStridedSliceUpdate", [](const Call& c) { return strided_update(c, c[0], c[4]); }, Moves},
+      {"Gather", [](const Call& c) { return gather_checked(c[0], c[1], 0, 0); }, Moves},
+      {"GatherV2",
+       [](const Call& c) { return gather_checked(c[0], c[1], integer_of(c[2]), c.integer("batch_dims", 0)); },
+       Moves},
+      {"GatherNd", [](const Call& c) { return gather_slices(c, c[0], c[1]); }, Moves},
+      {"ScatterNd",
+       [](const Call& c) {
+         return scatter_slices(c, zeros({c[1].dtype(), shape_from(c[2])}), c[0], c[1], ScalarOp::Add);
+       },
+       Linear},
+      tensor_scatter("TensorScatterUpdate", std::nullopt, Moves),
+      tensor_scatter("TensorScatterAdd", ScalarOp::Add, Linear),
+      tensor_scatter("TensorScatterSub", ScalarOp::Sub, Linear),
+      tensor_scatter("TensorScatterMax", ScalarOp::Max, Computes),
+      tensor_scatter("TensorScatterMin", ScalarOp::Min, Computes),
+      segment_op("SegmentSumV2 UnsortedSegmentSum", ScalarOp::Add),
+      segment_op("SegmentProdV2 UnsortedSegmentProd", ScalarOp::Mul),
+      segment_op("SegmentMaxV2 UnsortedSegmentMax", ScalarOp::Max),
+      segment_op("SegmentMinV2 UnsortedSegmentMin", ScalarOp::Min),
+      {"DynamicStitch ParallelDynamicStitch", stitch, Moves},
+      {"SparseToDense", sparse_to_dense, Moves},
+      {"InvertPermutation", invert_permutation},
+      {"OneHot", hot_positions, Moves},
+      {"ReverseSequence", reverse_steps, Moves},
+      {"Bucketize", bucketize},
+      bound_op("LowerBound", false),
+      bound_op("UpperBound", true),
+      {"TopKV2", largest_k, Computes, "values indices"},
+  };
+}
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,165 @@
+// Convolution, pooling and normalisation.
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/composites/normalization.h"
+#include "import/composites/windows.h"
+#include "import/tensorflow/op_table.h"
+#include "import/tensorflow/ops/shared.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+// An attribute with one number for every axis. Ones if it is absent.
+Extents per_axis(const Call& c, std::string_view name, int rank) {
+  Extents numbers = c.attribute(name).integers;
+  if (numbers.empty()) numbers.assign(rank, 1);
+  require(std::ssize(numbers) == rank, "the attribute '{}' has {} numbers for {} axes", name, numbers.size(),
+          rank);
+  return numbers;
+}
+
+// Places a window on an axis of this size, as the attribute `padding` says.
+Window placed(const Call& c, const Window& window, const Dim& size) {
+  const std::string padding = c.choice("padding", {"VALID", "SAME", "EXPLICIT"});
+  if (padding == "VALID") return window.valid(size);
+  if (padding == "SAME") return window.same(size);
+  const Extents amounts =
+      part(c.attribute("explicit_paddings").integers, 2 * static_cast<size_t>(window.axis));
+  require(amounts.at(0) >= 0 && amounts.at(1) >= 0, "a padding is negative");
+  return window.padded(size, amounts[0], amounts[1]);
+}
+
+// The windows of a filter [taps..., in, out] over the spatial axes of `shape`.
+Windows filter_windows(const Call& c, const Shape& shape, Value filter) {
+  const int rank = static_cast<int>(shape.size());
+  require(rank >= 3 && filter.rank() == rank, "a filter of shape {} does not fit the shape {}",
+          filter.shape(), shape);
+  const Extents strides = per_axis(c, "strides", rank);
+  const Extents dilations = per_axis(c, "dilations", rank);
+  const int first = has_channels_first(c) ? 2 : 1;
+  for (const int axis : {0, first == 2 ? 1 : rank - 1})
+    require(strides[axis] == 1 && dilations[axis] == 1, "only spatial axes can have strides and dilations");
+  Windows windows;
+  for (int axis = first; axis < first + rank - 2; ++axis)
+    windows.push_back(
+        placed(c, {axis, filter.dim(axis - first), strides[axis], dilations[axis]}, shape[axis]));
+  return windows;
+}
+
+Value convolve(const Call& c, Value x, Value filter) {
+  return convolution(x, {filter, -2, -1}, filter_windows(c, x.shape(), filter));
+}
+
+Value convolve_batches(const Call& c) {
+  const int batch_rank = c[0].rank() - c[1].rank() + 1;
+  require(batch_rank >= 0 && batch_rank == c.integer("batch_dims", 1),
+          "batch_dims does not fit the shapes {} and {}", c[0].shape(), c[1].shape());
+  return split_axis(convolve(c, merge_axes(c[0], 0, batch_rank), c[1]), 0, part(c[0].shape(), 0, batch_rank));
+}
+
+Value convolve_depthwise(const Call& c) {
+  require_equal(c[0].dim(has_channels_first(c) ? 1 : -1), c[1].dim(2),
+                "the filter is for another number of channels");
+  return convolve(c, c[0], expand_dims(merge_axes(c[1], 2, 2), 2));
+}
+
+Value convolve_transposed(const Call& c) {
+  const Value filter = c[1];
+  const Value x = c[2];
+  const int channels = has_channels_first(c) ? 1 : x.rank() - 1;
+  Shape shape = shape_from(c[0]);
+  if (std::ssize(shape) == x.rank() - 2) {
+    shape.insert(shape.begin(), x.dim(0));
+    shape.insert(shape.begin() + channels, filter.dim(-2));
+  }
+  Windows windows = filter_windows(c, shape, filter);
+  const std::string misfit = fmt::format("the shape {} is not that of a convolution of {}", x.shape(), shape);
+  require_equal(shape[0], x.dim(0), misfit);
+  for (Window& window : windows) {
+    require_equal(window.count, x.dim(window.axis), misfit);
+    window.count = shape[window.axis];
+  }
+  const std::optional<Dim> groups = exact_div(shape[channels], filter.dim(-2));
+  require(groups.has_value(), "{}", misfit);
+  return transposed_convolution(x, {filter, -1, -2}, windows, groups.value_or(1));
+}
+
+Windows pool_windows(const Call& c, const Extents& sizes, const Extents& strides) {
+  const Value x = c[0];
+  has_channels_first(c);  // Sizes are given for every axis, so any known layout will do.
+  require(std::ssize(sizes) == x.rank() && std::ssize(strides) == x.rank(),
+          "the window does not fit the shape {}", x.shape());
+  Windows windows;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (sizes[axis] != 1 || strides[axis] != 1)
+      windows.push_back(placed(c, {axis, sizes[axis], strides[axis]}, x.dim(axis)));
+  }
+  return windows;
+}
+
+Value patches(const Call& c) {
+  const Value x = c[0];
+  require(x.rank() == 4, "images must have four axes, not the shape {}", x.shape());
+  const Extents sizes = per_axis(c, "ksizes", 4);
+  const Extents strides = per_axis(c, "strides", 4);
+  const Extents rates = per_axis(c, "rates", 4);
+  Windows windows;
+  for (const int axis : {1, 2})
+    windows.push_back(placed(c, {axis, sizes[axis], strides[axis], rates[axis]}, x.dim(axis)));
+  return merge_axes(sliding_windows(x, windows, scalar(x.dtype(), 0)), 3, 3);
+}
+
+Values fused_batch_norm(const Call& c) {
+  const Value x = widen(c[0]);
+  const int channels = normalize_axis(has_channels_first(c) ? 1 : -1, x.rank());
+  BatchNormalization by{c[1], c[2], c[3], c[4], c.real("epsilon", 1e-4F)};
+  Values running{by.mean, by.variance};
+  if (c.flag("is_training", true)) {
+    const Axes others = joined(axis_range(0, channels), axis_range(channels + 1, x.rank()));
+    by.mean = mean(x, others);
+    by.variance = variance(x, others);
+    const Value count =
+        size_as(product(x.shape(), 0, channels) * product(x.shape(), channels + 1), x.dtype());
+    const Values measured{by.mean, by.variance * count / maximum(count - 1, 1)};
+    const double weight = c.real("exponential_avg_factor", 1);
+    for (const int i : {0, 1})
+      running[i] = weight == 1 ? measured[i] : running[i] * (1 - weight) + measured[i] * weight;
+  }
+  return {cast(batch_normalize(x, channels, by), c[0].dtype()), running[0], running[1], by.mean, by.variance};
+}
+
+Value response_norm(const Call& c) {
+  const int64_t radius = c.integer("depth_radius", 5);
+  return normalize_response(c[0], -1,
+                            {radius, radius, c.real("bias", 1), c.real("alpha", 1), c.real("beta", 0.5F)});
+}
+
+}  // namespace
+
+Ops network_ops() {
+  using enum Handling;
+  const auto fixed_windows = [](const Call& c) {
+    return pool_windows(c, c.attribute("ksize").integers, c.attribute("strides").integers);
+  };
+  return {
+      {"BiasAdd BiasAddV1",
+       [](const Call& c) { return c[0] + along_axis(c[1], has_channels_first(c) ? 1 : -1, c[0].rank()); },
+       Linear},
+      {"Conv", convolve_batches},
+      {"Conv2D Conv3D", [](const Call& c) { return convolve(c, c[0], c[1]); }},
+      {"DepthwiseConv2dNative", convolve_depthwise},
+      {"Conv2DBackpropInput Conv3DBackpropInputV2", convolve_transposed},
+      {"AvgPool AvgPool3D", [=](const Call& c) { return average_pool(c[0], fixed_windows(c)); }},
+      {"MaxPool MaxPool3D", [=](const Call& c) { return max_pool(c[0], fixed_windows(c)); }},
+      {"MaxPoolV2",
+       [](const Call& c) { return max_pool(c[0], pool_windows(c, integers_of(c[1]), integers_of(c[2]))); }},
+      {"ExtractImagePatches", patches, Moves},
+      {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", fused_batch_norm, Plain,
+       "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"},
+      {"LRN", response_norm},
+      {"Softmax", [](const Call& c) { return softmax(c[0], -1); }},
+      {"LogSoftmax", [](const Call& c) { return log_softmax(c[0], -1); }},
+  };
+}
+
+}  // namespace ingot::tensorflow

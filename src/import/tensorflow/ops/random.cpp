@@ -1,0 +1,102 @@
+#include "import/composites/random.h"
+
+#include "import/composites/movement.h"
+#include "import/tensorflow/op_table.h"
+#include "import/tensorflow/ops/shared.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+// TensorFlow's numbers for its algorithms. On a CPU, the automatic choice is Philox.
+constexpr int kPhilox = 1;
+constexpr int kAutomatic = 3;
+
+// A seed of two integers is scrambled by one block under a fixed key.
+RandomStream stream_of_seed(Value seed) {
+  require(seed.shape() == Shape{2}, "a seed must be two integers, not of shape {}", seed.shape());
+  const Value words = cast(seed, DType::U64);
+  const Value zero = integer_scalar(DType::U64, 0);
+  const Value mixed = random_blocks(
+      {integer_scalar(DType::U64, 0x02461e29'3ec8f720), take(words, 0, 0), take(words, 0, 1)}, zero);
+  return {join_words(take(mixed, 0, 0), take(mixed, 0, 1)), zero,
+          join_words(take(mixed, 0, 2), take(mixed, 0, 3))};
+}
+
+void require_philox(Value algorithm) {
+  const int64_t code = integer_of(algorithm);
+  require(code == kPhilox || code == kAutomatic, "the random number algorithm {} is not supported; Philox is",
+          code);
+}
+
+// The three families of ops differ in where the stream comes from. `seed_input` is where stateless ones have
+// it.
+RandomStream stream_of(const Call& c, size_t seed_input = 1) {
+  if (!c.node.op.starts_with("Stateless")) {
+    const Resource resource = c.session.named_resource(std::string(Session::kRandomState));
+    Value state = std::get<Value>(c.session.read(resource));
+    const RandomStream stream = next_stream(state);
+    c.session.write(resource, state);
+    return stream;
+  }
+  if (!c.node.op.ends_with("V2")) return stream_of_seed(c[seed_input]);
+  require_philox(c[3]);
+  return {take(c[1], 0, 0), take(c[2], 0, 0), take(c[2], 0, 1)};
+}
+
+Op distribution(std::string_view names, Value (*draw)(const RandomStream&, const Type&),
+                DType usual = DType::F32) {
+  return {names,
+          [=](const Call& c) { return draw(stream_of(c), {c.dtype("dtype", usual), shape_from(c[0])}); },
+          Handling::Plain};
+}
+
+Value draw_integers(const Call& c) {
+  return random_integers(stream_of(c), shape_from(c[0]), c[c.size() - 2], c[c.size() - 1]);
+}
+
+Value draw_categories(const Call& c) {
+  return cast(random_categories(stream_of(c, 2), c[0], shape_from(c[1]).at(0)),
+              c.dtype("output_dtype", DType::I64));
+}
+
+Values key_and_counter(const Call& c) {
+  const RandomStream stream = stream_of_seed(c[0]);
+  return {expand_dims(stream.key, 0), stack({stream.counter_low, stream.counter_high}, 0),
+          integer_scalar(DType::I32, kPhilox)};
+}
+
+// A tf.random.Generator's variable starts with its 128-bit counter, and leaves 256 blocks for each number
+// drawn.
+Value read_and_skip(const Call& c) {
+  constexpr int kBlocksPerNumber = 256;
+  require_philox(c[1]);
+  const Datum contents = c.session.read(c.resource(0));
+  require(holds<Value>(contents) && std::get<Value>(contents).type() == Type{DType::I64, {3}},
+          "a generator's state must be three int64, not {}", describe(contents));
+  const Value state = cast(std::get<Value>(contents), DType::U64);
+  const Value low = take(state, 0, 0) + cast(c[2], DType::U64) * kBlocksPerNumber;
+  const Value high = take(state, 0, 1) + cast(low < take(state, 0, 0), DType::U64);
+  c.session.write(c.resource(0), cast(stack({low, high, take(state, 0, 2)}, 0), DType::I64));
+  return std::get<Value>(contents);
+}
+
+}  // namespace
+
+Ops random_ops() {
+  using enum Handling;
+  return {
+      distribution("RandomUniform StatelessRandomUniform StatelessRandomUniformV2", random_uniform),
+      distribution("RandomStandardNormal StatelessRandomNormal StatelessRandomNormalV2", random_normal),
+      distribution("TruncatedNormal StatelessTruncatedNormal StatelessTruncatedNormalV2",
+                   random_truncated_normal),
+      distribution("StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2", random_bits, DType::U64),
+      {"RandomUniformInt StatelessRandomUniformInt StatelessRandomUniformIntV2", draw_integers, Plain},
+      {"Multinomial StatelessMultinomial", draw_categories, Plain},
+      {"StatelessRandomGetAlg", [](const Call&) { return integer_scalar(DType::I32, kPhilox); }, Plain},
+      {"StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", key_and_counter, Plain,
+       "key counter alg"},
+      {"RngReadAndSkip", read_and_skip, Writes},
+  };
+}
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,88 @@
+// Reductions, running totals and products of matrices.
+#include <limits>
+
+#include "import/composites/indexing.h"
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/composites/normalization.h"
+#include "import/composites/ordering.h"
+#include "import/composites/products.h"
+#include "import/tensorflow/op_table.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+Axes reduced_axes(const Call& c) { return normalize_axes(integers_of(c[1]), c[0].rank()); }
+int only_axis(const Call& c) { return normalize_axis(integer_of(c[1]), c[0].rank()); }
+
+Op reduction(std::string_view names, ScalarOp op, Handling handling = Handling::Computes) {
+  return {names, [op](const Call& c) { return reduce(op, c[0], reduced_axes(c), c.flag("keep_dims")); },
+          handling};
+}
+
+Op running(std::string_view name, ScalarOp op, Handling handling) {
+  return {name,
+          [op](const Call& c) {
+            return cumulative(op, c[0], only_axis(c), c.flag("exclusive"), c.flag("reverse"));
+          },
+          handling};
+}
+
+// TensorFlow starts from the least or greatest finite value and moves on only for a better one, which NaN is
+// not.
+Op arg_op(std::string_view name, ScalarOp op) {
+  return {name, [op](const Call& c) {
+            Value x = c[0];
+            if (is_float(x.dtype())) {
+              const Value start = op == ScalarOp::Max ? lowest(x.dtype()) : highest(x.dtype());
+              x = select(op == ScalarOp::Max ? x > start : x < start, x, start);
+            }
+            return cast(arg_extreme(op, x, only_axis(c)), c.dtype("output_type", DType::I64));
+          }};
+}
+
+// Each round doubles the stretch that an element sums over.
+Value running_log_sum_exp(const Call& c) {
+  const int axis = only_axis(c);
+  const Value nothing = scalar(c[0].dtype(), -std::numeric_limits<double>::infinity());
+  Value x = c.flag("reverse") ? reverse(c[0], axis) : c[0];
+  for (int64_t reach = 1; reach < x.dim(axis).most(); reach *= 2) {
+    const Dim shift = min(reach, x.dim(axis));
+    x = log_add_exp(x, pad(slice(x, axis, 0, x.dim(axis) - shift), axis, shift, 0, nothing));
+  }
+  if (c.flag("exclusive")) x = pad(x, axis, 1, -1, nothing);
+  return c.flag("reverse") ? reverse(x, axis) : x;
+}
+
+Value converting_matmul(const Call& c) {
+  const DType dtype = c.dtype("Tout");
+  return cast(matmul(widen(cast(c[0], dtype)), widen(cast(c[1], dtype)), c.flag("adj_x"), c.flag("adj_y")),
+              dtype);
+}
+
+}  // namespace
+
+Ops reduction_ops() {
+  using enum Handling;
+  return {
+      reduction("Sum", ScalarOp::Add, Linear),
+      reduction("Prod", ScalarOp::Mul),
+      reduction("Any Max", ScalarOp::Max),
+      reduction("All Min", ScalarOp::Min),
+      {"Mean", [](const Call& c) { return mean(c[0], reduced_axes(c), c.flag("keep_dims")); }, Linear},
+      arg_op("ArgMax", ScalarOp::Max),
+      arg_op("ArgMin", ScalarOp::Min),
+      running("Cumsum", ScalarOp::Add, Linear),
+      running("Cumprod", ScalarOp::Mul, Computes),
+      {"CumulativeLogsumexp", running_log_sum_exp},
+      {"L2Loss", [](const Call& c) { return sum(square(c[0]), axis_range(0, c[0].rank())) * 0.5; }},
+      {"MatMul",
+       [](const Call& c) { return matmul(c[0], c[1], c.flag("transpose_a"), c.flag("transpose_b")); }},
+      {"BatchMatMul BatchMatMulV2",
+       [](const Call& c) { return matmul(c[0], c[1], c.flag("adj_x"), c.flag("adj_y")); }},
+      {"BatchMatMulV3", converting_matmul, Plain},
+      {"Einsum", [](const Call& c) { return einsum(c.text("equation"), c.tensors()); }},
+  };
+}
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,153 @@
+// Variables and lookup tables.
+#include "import/composites/indexing.h"
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/composites/ordering.h"
+#include "import/tensorflow/checkpoint.h"
+#include "import/tensorflow/op_table.h"
+#include "import/tensorflow/ops/shared.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+// Nodes with the same shared name stand for one resource. Eager execution has one name for "not shared".
+Resource handle(const Call& c) {
+  constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+  const std::string shared = c.text("shared_name", "");
+  const std::string container = c.text("container", "");
+  const std::string name = shared.empty() || shared == kAnonymous ? c.scope.path + c.node.name : shared;
+  return c.session.named_resource(container.empty() ? name : container + "/" + name);
+}
+
+Value variable(const Call& c) {
+  const Datum contents = c.session.read(c.resource(0));
+  require(holds<Value>(contents), "the variable holds {}, but only real numbers are supported",
+          describe(contents));
+  return std::get<Value>(contents);
+}
+
+// The ops of TF1 give back the reference that they wrote.
+Resource assign(const Call& c, const Datum& contents) {
+  c.session.write(c.resource(0), contents);
+  return c.resource(0);
+}
+
+Resource assign_input(const Call& c) {
+  return assign(c, holds<Stored>(c.input(1)) ? c.input(1) : c.session.resolved(c.input(1)));
+}
+
+using Update = std::function<Value(const Call&, Value old)>;
+
+Op updating(std::string_view names, const Update& update) {
+  const auto lower = [update](const Call& c) {
+    return assign(c, cast(update(c, widen(variable(c))), variable(c).dtype()));
+  };
+  return {names, lower, Handling::Writes};
+}
+
+Op scatter_rows(std::string_view names, std::optional<ScalarOp> combine) {
+  return updating(names, [combine](const Call& c, Value old) {
+    return scatter(old, widen(c[2]), {checked_index(c[1], old.dim(0))}, combine);
+  });
+}
+
+Op scatter_elements(std::string_view names, std::optional<ScalarOp> combine) {
+  return updating(names, [combine](const Call& c, Value old) {
+    return scatter_slices(c, old, c[1], widen(c[2]), combine);
+  });
+}
+
+Data restore(const Call& c) {
+  const Checkpoint* checkpoint = c.session.checkpoint;
+  require(checkpoint != nullptr, "there is no checkpoint to read; freeze the graph, or export a SavedModel");
+  Data tensors;
+  for (size_t i = 0; i < c.strings(1).size(); ++i) {
+    // A constant of strings may leave out those at its end that repeat.
+    const std::vector<std::string>& slices = c.strings(2);
+    const std::string slice = slices.empty() ? "" : slices[std::min(i, slices.size() - 1)];
+    tensors.emplace_back(Stored{std::make_shared<const std::function<const Literal&()>>(
+        [checkpoint, key = c.strings(1)[i], slice]() -> const Literal& {
+          return checkpoint->read(key, slice);
+        })});
+  }
+  return tensors;
+}
+
+Resource new_table(const Call& c) {
+  const Resource table = handle(c);
+  const Table empty{zeros({c.dtype("key_dtype"), {0}}), zeros({c.dtype("value_dtype"), {0}})};
+  // A mutable table that nothing fills is empty, but a static one is unusable.
+  if (c.node.op == "MutableHashTableV2" && holds<Unset>(c.session.store[table.slot]))
+    c.session.store[table.slot] = empty;
+  return table;
+}
+
+Data fill_table(const Call& c) {
+  const std::vector<int64_t> keys = integers_of(c[1]);
+  require(c[1].rank() == 1 && c[2].shape() == c[1].shape(), "a table needs one scalar for each key");
+  std::map<int64_t, int64_t> place_by_key;
+  for (int64_t i = 0; i < std::ssize(keys); ++i) place_by_key[keys[i]] = i;
+  std::vector<int64_t> places;
+  places.reserve(place_by_key.size());
+  for (const auto& [key, place] : place_by_key) places.push_back(place);
+  const Value order = constant(Tensor::from_integers(DType::I64, {std::ssize(places)}, places));
+  c.session.write(c.resource(0), Table{gather(c[1], {order}, 0), gather(c[2], {order}, 0)});
+  return {};
+}
+
+Table table_of(const Call& c) {
+  const Datum contents = c.session.read(c.resource(0));
+  require(holds<Table>(contents), "the handle is of {}, not of a lookup table", describe(contents));
+  return std::get<Table>(contents);
+}
+
+}  // namespace
+
+Ops resource_ops() {
+  using enum Handling;
+  return {
+      {"VarHandleOp", handle, Plain},
+      {"Variable VariableV2", [](const Call& c) { return Resource{handle(c).slot, true}; }, Plain},
+      {"RestoreV2", restore, Routes},
+      {"ReadVariableOp", [](const Call& c) { return c.session.read(c.resource(0)); }, Plain},
+      {"VariableShape",
+       [](const Call& c) { return size_vector(variable(c).shape(), c.dtype("out_type", DType::I32)); },
+       Plain},
+      {"VarIsInitializedOp",
+       [](const Call& c) {
+         return integer_scalar(DType::Bool, !holds<Unset>(c.session.store[c.resource(0).slot]));
+       },
+       Plain},
+      {"ResourceGather",
+       [](const Call& c) {
+         const int64_t batch_dims = c.integer("batch_dims", 0);
+         return gather_checked(variable(c), c[1], batch_dims < 0 ? batch_dims + c[1].rank() : batch_dims,
+                               batch_dims);
+       },
+       Plain},
+      {"ResourceGatherNd", [](const Call& c) { return gather_slices(c, variable(c), c[1]); }, Plain},
+      {"Assign AssignVariableOp", assign_input, Writes},
+      updating("AssignAdd AssignAddVariableOp", [](const Call& c, Value old) { return old + widen(c[1]); }),
+      updating("AssignSub AssignSubVariableOp", [](const Call& c, Value old) { return old - widen(c[1]); }),
+      updating("ResourceStridedSliceAssign",
+               [](const Call& c, Value old) { return strided_update(c, old, widen(c[4])); }),
+      scatter_rows("ResourceScatterUpdate ScatterUpdate", std::nullopt),
+      scatter_rows("ResourceScatterAdd ScatterAdd", ScalarOp::Add),
+      scatter_rows("ResourceScatterSub ScatterSub", ScalarOp::Sub),
+      scatter_rows("ResourceScatterMul", ScalarOp::Mul),
+      scatter_rows("ResourceScatterDiv", ScalarOp::Div),
+      scatter_rows("ResourceScatterMax", ScalarOp::Max),
+      scatter_rows("ResourceScatterMin", ScalarOp::Min),
+      scatter_elements("ResourceScatterNdUpdate", std::nullopt),
+      scatter_elements("ResourceScatterNdAdd", ScalarOp::Add),
+      scatter_elements("ResourceScatterNdSub", ScalarOp::Sub),
+      {"HashTableV2 MutableHashTableV2", new_table, Plain},
+      {"InitializeTableV2 LookupTableImportV2", fill_table, Writes},
+      {"LookupTableFindV2",
+       [](const Call& c) { return look_up(table_of(c).sorted_keys, table_of(c).values, c[1], c[2]); }, Plain},
+      {"LookupTableSizeV2", [](const Call& c) { return size_scalar(table_of(c).values.dim(0), DType::I64); },
+       Plain},
+  };
+}
+
+}  // namespace ingot::tensorflow

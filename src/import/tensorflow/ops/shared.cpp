@@ -1,0 +1,65 @@
+#include "import/tensorflow/ops/shared.h"
+
+#include "import/composites/indexing.h"
+
+namespace ingot::tensorflow {
+namespace {
+
+bool ignores_bad_indices(const Call& c) {
+  return c.choice("bad_indices_policy", {"", "DEFAULT", "ERROR", "IGNORE"}) == "IGNORE";
+}
+
+Values unchecked_components(Value indices) {
+  Values components;
+  for (int64_t i = 0; i < indices.dim(-1).value(); ++i) components.push_back(take(indices, -1, i));
+  return components;
+}
+
+}  // namespace
+
+Shape shape_from(Value sizes) {
+  Shape shape = dims_of(sizes);
+  for (const Dim& size : shape)
+    require_at_most(0, size, fmt::format("the shape {} has a negative size", shape));
+  return shape;
+}
+
+bool has_channels_first(const Call& c) {
+  const std::string format =
+      c.choice("data_format", {"NHWC", "NCHW", "NDHWC", "NCDHW", "CHANNELS_LAST", "CHANNELS_FIRST"});
+  return format.starts_with("NC") || format == "CHANNELS_FIRST";
+}
+
+Value gather_checked(Value data, Value indices, int64_t axis, int64_t batch_dims) {
+  const int position = normalize_axis(axis, data.rank());
+  if (batch_dims < 0) batch_dims += indices.rank();
+  const std::string misfit =
+      fmt::format("indices of shape {} do not fit data of shape {}", indices.shape(), data.shape());
+  require(batch_dims >= 0 && batch_dims <= std::min(position, indices.rank()), "{}", misfit);
+  for (int i = 0; i < batch_dims; ++i) require_equal(data.dim(i), indices.dim(i), misfit);
+  // One known position is a plain slice.
+  if (indices.rank() == 0) return squeeze(dynamic_slice(data, position, indices, 1), position);
+  return gather(data, {checked_index(indices, data.dim(position))}, position, static_cast<int>(batch_dims));
+}
+
+Value gather_slices(const Call& c, Value data, Value indices) {
+  if (!ignores_bad_indices(c) || indices.dim(-1) == 0) return gather_nd(data, indices);
+  const Values components = unchecked_components(indices);
+  const Value gathered = gather(data, components, 0);
+  Value inside = integer_scalar(DType::Bool, 1);
+  for (int i = 0; i < std::ssize(components); ++i)
+    inside =
+        inside & (components[i] >= 0) & (components[i] < size_scalar(data.dim(i), components[i].dtype()));
+  return select(reshape(inside, joined(inside.shape(), Shape(gathered.rank() - inside.rank(), 1))), gathered,
+                0);
+}
+
+Value scatter_slices(const Call& c, Value data, Value indices, Value updates,
+                     std::optional<ScalarOp> combine) {
+  if (indices.rank() == 1) indices = expand_dims(indices, 1);
+  if (combine == ScalarOp::Add && data.dtype() == DType::Bool) combine = ScalarOp::Max;
+  if (!ignores_bad_indices(c) || indices.dim(-1) == 0) return scatter_nd(data, indices, updates, combine);
+  return scatter(data, updates, unchecked_components(indices), combine);
+}
+
+}  // namespace ingot::tensorflow

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "import/import.h"
+
+// A TensorFlow model as read from its file, free of protobuf.
+namespace ingot::tensorflow {
+
+// TensorFlow's DataType.
+struct ElementType {
+  static constexpr int kFloat = 1, kInt32 = 3, kString = 7, kInt64 = 9, kBool = 10;
+  int code = 0;
+
+  static ElementType of(DType dtype);
+  // Quantised types are their integers.
+  std::optional<DType> real() const;
+  std::optional<DType> complex_part() const;
+  std::string name() const;
+};
+
+// A tensor stored in a graph or a checkpoint.
+struct Literal {
+  ElementType type;
+  Extents shape;
+  // A vector, in which the parts of complex numbers alternate. If it is short, its last element repeats.
+  Tensor values;
+  std::vector<std::string> strings;
+  std::string defect;  // Why it cannot be used, which matters only if an output depends on it.
+};
+
+// A single value is a list of one.
+struct Attribute {
+  std::vector<int64_t> integers;  // Also bools.
+  std::vector<double> reals;
+  std::vector<std::string> texts;  // Also the names of functions.
+  std::vector<ElementType> types;
+  std::vector<DeclaredShape> shapes;
+  std::shared_ptr<const Literal> tensor;
+};
+
+// One output of a node of the same function.
+struct Edge {
+  int node = 0;
+  int output = 0;
+
+  auto operator<=>(const Edge&) const = default;
+};
+
+struct SourceNode {
+  std::string name, op;
+  std::vector<Edge> inputs;
+  std::vector<int> controls;  // Nodes that must run first.
+  std::map<std::string, Attribute, std::less<>> attributes;
+  // Its function reads several outputs by names whose order we do not know, so their edges may coincide.
+  bool outputs_ambiguous = false;
+
+  const Attribute* find(std::string_view attribute) const;
+  // "name" for output 0, and otherwise "name:output".
+  std::string tensor_name(int output) const;
+};
+
+// A library function, whose first nodes are its arguments, or the top level of a graph.
+struct Function {
+  static constexpr std::string_view kArgumentOp = "_Arg";
+  std::string name;
+  std::vector<SourceNode> nodes;
+  std::unordered_map<std::string, int> node_by_name;
+  int arguments = 0;
+  std::vector<Edge> results;
+  std::vector<int> effects;  // Nodes that run even if no result needs them.
+
+  // The edge called "node" or "node:output".
+  std::optional<Edge> find(const std::string& tensor) const;
+};
+
+struct SignatureTensor {
+  std::string tensor;  // Empty for a sparse or ragged tensor.
+  ElementType type;
+  DeclaredShape shape;
+};
+
+struct SignatureDef {
+  std::map<std::string, SignatureTensor> inputs, outputs;
+};
+
+// A bare GraphDef is a MetaGraph with nothing but its functions.
+struct MetaGraph {
+  Function main;
+  std::map<std::string, Function, std::less<>> library;
+  std::vector<std::string> tags;
+  std::map<std::string, SignatureDef> signatures;
+  std::string restore_op;
+  std::vector<std::string> init_ops;
+
+  // The function that a node calls unconditionally, or null.
+  const Function* callee(const SourceNode& node) const;
+};
+
+}  // namespace ingot::tensorflow
