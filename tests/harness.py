@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import mmap
 import os
 import subprocess
 import zipfile
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
+LIBC = ctypes.CDLL(None)
 BINARY = Path(os.environ.get("INGOT", ROOT / "build" / "ingot"))
 MODELS = Path(os.environ.get("INGOT_MODELS", ROOT.parent / "shared" / "models"))
 
@@ -62,9 +64,16 @@ def assert_matches(found, wanted, tolerance=1e-4, what=""):
     np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * largest, err_msg=what)
 
 
-def _aligned(size, fill):
-    memory = np.full(size + 64, fill, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size]
+def guarded(shape, dtype, guard_after=True):
+    """An array full of 0xFF bytes, which are NaN, with a page that faults at one of its ends."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    usable = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, usable + 2 * mmap.PAGESIZE), np.uint8)
+    memory[:] = 0xFF
+    for page in (0, mmap.PAGESIZE + usable):
+        assert LIBC.mprotect(ctypes.c_void_p(memory.ctypes.data + page), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    start = mmap.PAGESIZE + (usable - size if guard_after else 0)
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 class Library:
@@ -76,15 +85,19 @@ class Library:
         self.manifest = json.loads((self.folder / "net.json").read_text())
         self.c = ctypes.CDLL(str(self.folder / "libnet.so"))
         self.c.net_state_bytes.restype = self.c.net_scratch_bytes.restype = ctypes.c_size_t
-        self.state = _aligned(self.c.net_state_bytes(), 0xFF)
+        self.state = guarded([self.c.net_state_bytes()], np.uint8)
         self.reset(seed)
 
     def reset(self, seed=0):
         self.c.net_init_state(ctypes.c_void_p(self.state.ctypes.data), ctypes.c_uint64(seed))
 
-    def __call__(self, inputs, status=0):
-        """Runs with scratch full of NaN, and returns the outputs by name."""
-        arrays = [np.asarray(inputs[port["name"]], order="C") for port in self.manifest["inputs"]]
+    def __call__(self, inputs, status=0, guard_after=True):
+        """Runs with guard pages beside every buffer and scratch full of NaN, and returns the outputs by name."""
+        arrays = []
+        for port in self.manifest["inputs"]:
+            given = np.asarray(inputs[port["name"]])
+            arrays.append(guarded(given.shape, given.dtype, guard_after))
+            arrays[-1][...] = given
         sizes = {}
         for port, array in zip(self.manifest["inputs"], arrays, strict=True):
             assert array.dtype.name == port["dtype"], port
@@ -96,12 +109,12 @@ class Library:
         for index, port in enumerate(self.manifest["outputs"]):
             shape = (ctypes.c_int64 * len(port["shape"]))()
             assert self.c.net_output_shape(dims, ctypes.c_size_t(index), shape) == (2 if status == 2 else 0)
-            outputs[port["name"]] = np.full(list(shape), 77, port["dtype"])
-        scratch = _aligned(self.c.net_scratch_bytes(dims), 0xFF)
+            outputs[port["name"]] = guarded(list(shape), port["dtype"], guard_after)
+        scratch = guarded([self.c.net_scratch_bytes(dims)], np.uint8, guard_after)
 
         def pointers(tensors):
             return (ctypes.c_void_p * len(tensors))(*(tensor.ctypes.data for tensor in tensors))
 
         memory = (ctypes.c_void_p(block.ctypes.data) for block in (self.state, scratch))
         assert self.c.net_run(dims, pointers(arrays), pointers(outputs.values()), *memory) == status
-        return outputs
+        return {name: output.copy() for name, output in outputs.items()}

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Installs whichever Debian packages of the named groups (build, test, lint) are missing.
+set -euo pipefail
+
+declare -A groups=(
+  [build]="g++ cmake ninja-build pkg-config llvm-19-dev liblld-19-dev zlib1g-dev libzstd-dev libfmt-dev libcli11-dev
+    nlohmann-json3-dev libzip-dev libprotobuf-dev protobuf-compiler libleveldb-dev libsnappy-dev libisal-dev
+    libflatbuffers-dev flatbuffers-compiler"
+  [test]="libgtest-dev python3-venv binutils time qemu-user clang-19 lld-19"
+  [lint]="clang-format-19 clang-tidy-19"
+)
+
+missing=()
+for group in "$@"; do
+  for package in ${groups[$group]}; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+done
+((${#missing[@]})) || exit 0
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not Debian. The build expects the equivalents of: ${missing[*]}" >&2
+  exit 0
+fi
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+"${as_root[@]}" apt-get update
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}"

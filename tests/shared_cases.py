@@ -1,0 +1,41 @@
+"""The real models, each with its own runtime's outputs."""
+
+import json
+
+from harness import MODELS, assert_matches, load_arrays
+
+# With no folder there is one name, so that the tests fail or skip instead of vanishing.
+NAMES = sorted(path.parent.name for path in MODELS.glob("*/case.json")) or ["missing"]
+
+
+class Case:
+    def __init__(self, folder):
+        self.folder = folder
+        self.about = json.loads((folder / "case.json").read_text())
+        self.model = folder / self.about["model"]
+        # The reference runtime's own results differ by 1e-4 between batch sizes on this one.
+        self.tolerance = 5e-4 if folder.name == "magika" else 1e-4
+
+    def pairs(self):
+        for inputs in sorted(self.folder.glob("inputs*.npz")):
+            yield load_arrays(inputs), load_arrays(inputs.with_name(inputs.name.replace("inputs", "expected")))
+
+    def flags(self):
+        """What a user would tell `compile`: the tensors, shapes that the model leaves open, and the learning phase."""
+        if self.about["signature"]:
+            return ["--signature", self.about["signature"]]
+        flags = [f"--fetch={port['name']}" for port in self.about["outputs"]]
+        for port in self.about["inputs"]:
+            if port["name"] in self.about.get("fixed_shapes", []):
+                flags.append(f"--feed={port['name']}=" + ",".join(str(size or "batch") for size in port["shape"]))
+            if port["name"].endswith("keras_learning_phase"):
+                flags.append(f"--const={port['name']}=false")
+        return flags
+
+    def assert_matches(self, found, wanted):
+        for name, array in wanted.items():
+            assert_matches(found[name], array, self.tolerance, name)
+
+
+def select_rows(arrays, rows):
+    return {name: array[rows] if array.ndim else array for name, array in arrays.items()}
