@@ -3,7 +3,7 @@ find_library(LEVELDB_LIBRARY leveldb REQUIRED)
 find_library(ISAL_LIBRARY isal REQUIRED)
 
 # Generated code has a library of its own, away from our warnings and from unity builds.
-add_library(ingot_schemas STATIC tensorflow/tensorflow.proto)
+add_library(ingot_schemas STATIC onnx/onnx.proto tensorflow/tensorflow.proto)
 protobuf_generate(TARGET ingot_schemas)
 target_include_directories(ingot_schemas SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(ingot_schemas PUBLIC protobuf::libprotobuf)

@@ -1,5 +1,6 @@
 // Chooses the importer for a file.
 #include "import/import.h"
+#include "import/onnx/model.h"
 #include "import/protobuf_file.h"
 #include "import/tensorflow/model.h"
 
@@ -23,6 +24,7 @@ std::unique_ptr<Model> open_model(const std::filesystem::path& path) {
     if (!std::filesystem::is_directory(path)) {
       require(std::filesystem::is_regular_file(path), "{} is not a file or a folder", path.string());
       refuse_keras(path);
+      if (onnx::is_model(path)) return onnx::open(path);
     }
     return tensorflow::open(path);
   } catch (const std::filesystem::filesystem_error& error) {
@@ -31,7 +33,7 @@ std::unique_ptr<Model> open_model(const std::filesystem::path& path) {
 }
 
 std::map<std::string, std::vector<std::string>> supported_ops() {
-  return {{"tensorflow", tensorflow::op_names()}};
+  return {{"tensorflow", tensorflow::op_names()}, {"onnx", onnx::op_names()}};
 }
 
 }  // namespace ingot

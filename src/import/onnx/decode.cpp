@@ -1,0 +1,134 @@
+#include "import/onnx/decode.h"
+
+#include <charconv>
+#include <fstream>
+
+#include "onnx/onnx.pb.h"
+
+namespace ingot::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string name_of_type(int64_t code) {
+  constexpr std::array kNames = {"undefined",      "float32",  "uint8",        "int8",           "uint16",
+                                 "int16",          "int32",    "int64",        "string",         "bool",
+                                 "float16",        "float64",  "uint32",       "uint64",         "complex64",
+                                 "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
+                                 "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
+                                 "uint2",          "int2"};
+  return code >= 0 && code < std::ssize(kNames) ? kNames[code] : fmt::format("number {}", code);
+}
+
+template <class Field>
+Tensor from_field(DType dtype, const Extents& shape, const Field& field) {
+  require(field.size() == product(shape), "{} elements do not make a tensor of shape {}", field.size(),
+          shape_of(shape));
+  // Half types are stored as their bits.
+  Tensor tensor(is_half(dtype) ? DType::U16 : dtype, shape);
+  for (int i = 0; i < field.size(); ++i) {
+    if constexpr (std::is_floating_point_v<typename Field::value_type>) {
+      tensor.set_real(i, field[i]);
+    } else {
+      tensor.set_integer(i, static_cast<int64_t>(field[i]));
+    }
+  }
+  return tensor.reinterpreted(dtype);
+}
+
+Tensor read_inline(const proto::Tensor& stored, DType dtype, const Extents& shape) {
+  if (stored.has_raw_data()) return Tensor::from_bytes(dtype, shape, stored.raw_data());
+  switch (dtype) {
+    case DType::F32: return from_field(dtype, shape, stored.float_data());
+    case DType::F64: return from_field(dtype, shape, stored.double_data());
+    case DType::I64: return from_field(dtype, shape, stored.int64_data());
+    case DType::U32:
+    case DType::U64: return from_field(dtype, shape, stored.uint64_data());
+    default: return from_field(dtype, shape, stored.int32_data());
+  }
+}
+
+int64_t byte_count(const std::string& text) {
+  int64_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  require(error == std::errc() && end == text.data() + text.size() && count >= 0,
+          "'{}' is not an offset or a length of external data", text);
+  return count;
+}
+
+// Links are followed first, so that none leads out of the folder.
+fs::path file_inside(const fs::path& folder, const std::string& location) {
+  std::error_code error;
+  const fs::path root = fs::canonical(folder, error);
+  fs::path file = fs::weakly_canonical(root / location, error);
+  const fs::path relative = file.lexically_relative(root);
+  require(!error && fs::path(location).is_relative() && !relative.empty() && *relative.begin() != "..",
+          "the external data '{}' lies outside the model's folder", location);
+  require(fs::is_regular_file(file, error), "the external data '{}' is missing from {}", location,
+          root.string());
+  return file;
+}
+
+}  // namespace
+
+DType dtype_numbered(int64_t code) {
+  const std::optional<DType> dtype = dtype_named(name_of_type(code));
+  if (!dtype) fail("the element type {} is not supported", name_of_type(code));
+  return *dtype;
+}
+
+TensorDeclaration declaration_of(const proto::ValueInfo& info) {
+  if (!info.type().has_tensor_type())
+    return {info.name(), info.has_type() ? "sequence, map or optional" : name_of_type(0), {}};
+  const proto::ValueInfo::TensorType& type = info.type().tensor_type();
+  TensorDeclaration declaration{info.name(), name_of_type(type.elem_type()), {}};
+  if (!type.has_shape()) return declaration;
+  std::vector<DeclaredAxis>& shape = declaration.shape.emplace();
+  for (const auto& axis : type.shape().dim()) {
+    // Some exporters write -1, "?" or "None" for an open axis. That does not make two such axes equal.
+    const std::string& name = axis.dim_param();
+    const bool unnamed = name == "?" || name == "None" || name == "-1" || name == "*";
+    const bool fixed = axis.has_dim_value() && axis.dim_value() >= 0;
+    shape.push_back(fixed ? DeclaredAxis{axis.dim_value(), ""} : DeclaredAxis{{}, unnamed ? "" : name});
+  }
+  return declaration;
+}
+
+Tensor TensorReader::read_external(const proto::Tensor& stored, DType dtype, const Extents& shape) const {
+  std::map<std::string, std::string> entries;
+  for (const auto& entry : stored.external_data()) entries[entry.key()] = entry.value();
+  const std::string& location = entries["location"];
+  const int64_t offset = entries.contains("offset") ? byte_count(entries["offset"]) : 0;
+  const int64_t bytes = product(shape) * size_of(dtype);
+  require(!entries.contains("length") || byte_count(entries["length"]) == bytes,
+          "the length of the external data in '{}' does not fit the shape {}", location, shape_of(shape));
+  std::ifstream file(file_inside(folder_, location), std::ios::binary | std::ios::ate);
+  require(file.is_open(), "cannot read the external data '{}'", location);
+  require(offset <= static_cast<int64_t>(file.tellg()) - bytes, "the external data '{}' is truncated",
+          location);
+  Tensor tensor(dtype, shape);
+  file.seekg(offset).read(reinterpret_cast<char*>(tensor.data()), bytes);
+  require(file.good(), "cannot read the external data '{}'", location);
+  return tensor;
+}
+
+const Tensor& TensorReader::read(const proto::Tensor& stored) {
+  if (const auto found = decoded_.find(&stored); found != decoded_.end()) return found->second;
+  const DType dtype = dtype_numbered(stored.data_type());
+  const Extents shape(stored.dims().begin(), stored.dims().end());
+  double bytes = size_of(dtype);
+  for (const int64_t size : shape) bytes *= static_cast<double>(std::max<int64_t>(size, 1));
+  require(std::ssize(shape) <= limits::kRank &&
+              std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }),
+          "a tensor cannot have the shape {}", shape_of(shape));
+  require(bytes <= limits::kConstantBytes, "a constant of shape {} is over the limit of 1 GiB",
+          shape_of(shape));
+  Tensor tensor = stored.data_location() == proto::Tensor::EXTERNAL ? read_external(stored, dtype, shape)
+                                                                    : read_inline(stored, dtype, shape);
+  if (dtype == DType::Bool) tensor = tensor.reinterpreted(DType::U8).cast(dtype);
+  // The file's copy is never read again, and weights are most of the memory that compiling takes.
+  std::string().swap(*const_cast<proto::Tensor&>(stored).mutable_raw_data());
+  return decoded_.emplace(&stored, std::move(tensor)).first->second;
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "import/onnx/call.h"
+
+namespace ingot::onnx {
+
+// What lowering an op gives: one datum, or several. Those that the call does not want may be left out.
+struct Outputs {
+  template <std::convertible_to<Datum> T>
+  Outputs(const T& one) : data{Datum(one)} {}                      // NOLINT(google-explicit-constructor)
+  Outputs(const Values& many) : data(many.begin(), many.end()) {}  // NOLINT(google-explicit-constructor)
+  Outputs(Data many) : data(std::move(many)) {}                    // NOLINT(google-explicit-constructor)
+
+  Data data;
+};
+
+// What an op takes as its first input.
+enum class Takes : uint8_t {
+  Numbers,   // Half types are computed in float32, and rounded back if the first input is one.
+  Floats,    // Likewise, and integers are refused.
+  Anything,  // As it is.
+};
+
+struct Op {
+  std::string_view name;
+  Takes takes;
+  std::function<Outputs(const Call&)> lower;
+};
+using Ops = std::vector<Op>;
+
+// Each is defined in the file of its name under ops/.
+Ops attention_ops();
+Ops control_ops();
+Ops elementwise_ops();
+Ops indexing_ops();
+Ops network_ops();
+Ops quantization_ops();
+Ops recurrent_ops();
+Ops reduction_ops();
+Ops sampling_ops();
+Ops sequence_ops();
+Ops shape_ops();
+Ops signal_ops();
+Ops window_ops();
+
+// Throws an Error if there is none.
+const Op& op_named(const std::string& name);
+// Gives a datum for each of the node's outputs.
+Data lower_op(const Op& op, Call call);
+
+// The convolution that a Conv node's attributes describe, without a bias. In ops/window.cpp.
+Value convolve(const Call& call, Value x, Value weights);
+
+}  // namespace ingot::onnx

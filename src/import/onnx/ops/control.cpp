@@ -1,0 +1,195 @@
+#include "import/composites/movement.h"
+#include "import/onnx/op_table.h"
+#include "ir/builder.h"
+#include "ir/fold.h"
+
+namespace ingot::onnx {
+namespace {
+
+// The most steps of a loop that is unrolled because its shapes change from step to step.
+constexpr int64_t kMostUnrolledSteps = 1024;
+
+Data as_data(const Values& values) { return {values.begin(), values.end()}; }
+Value as_scalar(const Datum& datum) { return reshape(tensor_in(datum), {}); }
+Value always() { return integer_scalar(DType::Bool, 1); }
+
+bool is_always(Value condition) {
+  const std::optional<Tensor> known = known_splat(condition);
+  return known && known->integer(0) != 0;
+}
+
+Data lower_if(const Call& c) {
+  const Value condition = as_scalar(c[0]);
+  const std::array bodies{c.subgraph("then_branch"), c.subgraph("else_branch")};
+  const auto taken = [&] { return bodies[integer_of(condition) != 0 ? 0 : 1]({}); };
+  if (known_splat(condition)) return taken();
+
+  std::array<Region, 2> regions;
+  std::optional<Poison> failure;
+  for (const int side : {0, 1}) {
+    try {
+      regions[side] =
+          Builder::current().build_region({}, [&](const Values&) { return tensors_in(bodies[side]({})); });
+    } catch (const Poison& poison) {
+      failure = failure ? c.both(*failure, poison) : poison;
+    }
+  }
+  if (failure) throw Poison(*failure);
+  // Then the condition decides a shape, and must be known.
+  if (types_of(regions[0].results) != types_of(regions[1].results)) return taken();
+  return as_data(Builder::current().add_if(condition, std::move(regions[0]), std::move(regions[1])));
+}
+
+// Maps a step's number and the carried values to their successors, followed by the values to collect.
+using Step = std::function<Values(Value, const Values&)>;
+
+// Gives the last carried values, and then the collected ones stacked along a new first axis.
+Values repeat_collecting(const Dim& count, const Values& initial, const Step& step) {
+  const size_t carried = initial.size();
+  const Region trial =
+      Builder::current().build_region(joined(std::vector<Type>{{DType::I64, {}}}, types_of(initial)),
+                                      [&](const Values& now) { return step(now[0], part(now, 1)); });
+  Values stacks;
+  for (const Value item : part(trial.results, carried))
+    stacks.push_back(zeros({item.dtype(), joined(Shape{count}, item.shape())}));
+  return repeat(count, joined(initial, stacks), [&](Value number, const Values& now) {
+    Values next = step(number, part(now, 0, carried));
+    for (size_t i = carried; i < next.size(); ++i) next[i] = scatter(now[i], next[i], {number}, std::nullopt);
+    return next;
+  });
+}
+
+// The body maps (step, condition, carried...) to (condition, carried..., collected...).
+class LoopLowering {
+ public:
+  explicit LoopLowering(const Call& call)
+      : c_(call),
+        body_(call.subgraph("body")),
+        initial_(part(call.inputs, 2)),
+        limit_(call.has(0) ? as_scalar(call[0]) : Value{}),
+        first_condition_(call.has(1) ? as_scalar(call[1]) : always()) {
+    require(body_.output_count() > initial_.size(), "the body has too few outputs");
+    require(call.has(0) || call.has(1), "the loop never ends");
+  }
+
+  Data lower() const {
+    Poison failure{};
+    try {
+      return as_data(body_.output_count() > 1 + initial_.size() ? as_counted_loop() : as_while_loop());
+    } catch (const Error& error) {
+      failure = c_.fault(error);
+    } catch (const Poison& poison) {
+      failure = poison;
+    }
+    try {
+      return unrolled();
+    } catch (const Error& error) {
+      throw c_.both(failure, c_.fault(Error(fmt::format("nor can the loop be unrolled: {}", error.what()),
+                                            error.needs())));
+    }
+  }
+
+ private:
+  Data step(Value number, const Data& carried) const {
+    Data results = body_(joined(Data{number, always()}, carried));
+    results[0] = as_scalar(results[0]);
+    require(c_.has(1) || is_always(tensor_in(results[0])),
+            "runtimes disagree on whether a body can end a loop that has no condition input");
+    return results;
+  }
+
+  Values as_while_loop() const {
+    const auto goes_on = [&](Value condition, Value number) {
+      return limit_ ? condition & (number < limit_) : condition;
+    };
+    const Value zero = integer_scalar(DType::I64, 0);
+    const Values carried = joined(Values{goes_on(first_condition_, zero), zero}, tensors_in(initial_));
+    Region region = Builder::current().build_region(types_of(carried), [&](const Values& now) {
+      const Values next = tensors_in(step(now[1], as_data(part(now, 2))));
+      return joined(Values{goes_on(next[0], now[1] + 1), now[1] + 1}, part(next, 1));
+    });
+    return part(Builder::current().add_loop(carried, std::move(region)), 2);
+  }
+
+  // The number of steps is a size of what is collected, so no data may decide it.
+  Values as_counted_loop() const {
+    constexpr std::string_view kOpenEnded = "the data decides how many steps the loop's scan outputs have";
+    require(static_cast<bool>(limit_), "{}", kOpenEnded);
+    const Dim count = integer_of(first_condition_) != 0 ? max(dim_of(limit_), 0) : 0;
+    return repeat_collecting(count, tensors_in(initial_), [&](Value number, const Values& carried) {
+      const Values next = tensors_in(step(number, as_data(carried)));
+      require(is_always(next[0]), "{}", kOpenEnded);
+      return part(next, 1);
+    });
+  }
+
+  Data unrolled() const {
+    Data carried = initial_;
+    std::vector<Values> collected(body_.output_count() - 1 - carried.size());
+    const int64_t limit = limit_ ? integer_of(limit_) : INT64_MAX;
+    Value condition = first_condition_;
+    for (int64_t number = 0; number < limit && integer_of(condition) != 0; ++number) {
+      require(number < kMostUnrolledSteps, "it has more than {} steps", kMostUnrolledSteps);
+      const Data next = step(integer_scalar(DType::I64, number), carried);
+      condition = tensor_in(next[0]);
+      carried = part(next, 1, 1 + carried.size());
+      for (size_t i = 0; i < collected.size(); ++i)
+        collected[i].push_back(tensor_in(next[1 + carried.size() + i]));
+    }
+    for (const Values& items : collected) carried.emplace_back(stack(items, 0));
+    return carried;
+  }
+
+  const Call& c_;
+  Subgraph body_;
+  Data initial_;
+  Value limit_, first_condition_;
+};
+
+Values lower_scan(const Call& c) {
+  require(c.opset() >= 9,
+          "the batched form of opset 8 is not supported; convert the model to opset 9 or later");
+  const Subgraph body = c.subgraph("body");
+  const int64_t scanned = c.integer("num_scan_inputs");
+  require(scanned > 0 && scanned <= std::ssize(c.inputs), "the node cannot have {} scan inputs", scanned);
+  const size_t states = c.inputs.size() - scanned;
+  require(body.output_count() >= states, "the body has too few outputs");
+  const size_t collected = body.output_count() - states;
+  const auto directed = [](Value x, int64_t direction) {
+    require(direction == 0 || direction == 1, "the direction {} is neither 0 nor 1", direction);
+    return direction == 1 ? reverse(x, 0) : x;
+  };
+
+  Values sequences = c.tensors(states);
+  const Extents input_axes = c.integers("scan_input_axes", scanned, 0);
+  const Extents input_directions = c.integers("scan_input_directions", scanned, 0);
+  for (size_t i = 0; i < sequences.size(); ++i) {
+    const int axis = normalize_axis(input_axes[i], sequences[i].rank());
+    sequences[i] = directed(move_axis(sequences[i], axis, 0), input_directions[i]);
+    require_equal(sequences[i].dim(0), sequences[0].dim(0), "the scan inputs differ in length");
+  }
+  Values results =
+      repeat_collecting(sequences[0].dim(0), part(c.tensors(), 0, states), [&](Value number, Values now) {
+        for (const Value sequence : sequences) now.push_back(gather(sequence, {number}, 0));
+        return tensors_in(body(as_data(now)));
+      });
+  const Extents output_axes = c.integers("scan_output_axes", collected, 0);
+  const Extents output_directions = c.integers("scan_output_directions", collected, 0);
+  for (size_t i = 0; i < collected; ++i) {
+    Value& items = results[states + i];
+    items = move_axis(directed(items, output_directions[i]), 0, normalize_axis(output_axes[i], items.rank()));
+  }
+  return results;
+}
+
+}  // namespace
+
+Ops control_ops() {
+  return {
+      {"If", Takes::Anything, lower_if},
+      {"Loop", Takes::Anything, [](const Call& c) { return LoopLowering(c).lower(); }},
+      {"Scan", Takes::Anything, lower_scan},
+  };
+}
+
+}  // namespace ingot::onnx

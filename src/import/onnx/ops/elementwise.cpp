@@ -1,0 +1,168 @@
+#include <cfloat>
+#include <cmath>
+
+#include "import/composites/maths.h"
+#include "import/onnx/op_table.h"
+
+namespace ingot::onnx {
+namespace {
+
+Op unary(std::string_view name, Value (*function)(Value), Takes takes = Takes::Floats) {
+  return {name, takes, [=](const Call& c) { return function(c[0]); }};
+}
+
+Op binary(std::string_view name, ScalarOp op) {
+  return {name, Takes::Numbers, [=](const Call& c) { return elementwise(op, c[0], c[1]); }};
+}
+
+Value combine_all(ScalarOp op, const Call& c) {
+  Value total = c[0];
+  for (const Value operand : c.tensors(1)) total = elementwise(op, total, operand);
+  return total;
+}
+
+Value lower_pow(const Call& c) {
+  const DType base = c[0].dtype(), exponent = c[1].dtype();
+  if (base == exponent || (is_float(base) && exponent != DType::F64)) return power(c[0], cast(c[1], base));
+  const DType common = is_float(exponent) ? DType::F64 : DType::I64;
+  return cast(power(cast(c[0], common), cast(c[1], common)), base);
+}
+
+Value lower_mod(const Call& c) {
+  if (c.flag("fmod")) return c[0] % c[1];
+  require(!is_float(c[0].dtype()), "floats need fmod = 1");
+  return floor_modulo(c[0], c[1]);
+}
+
+// A shift by the type's width or more gives 0.
+Value lower_bit_shift(const Call& c) {
+  const bool left = c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  require(c.has_attribute("direction") && is_unsigned(c[0].dtype()),
+          "the op needs a direction and unsigned inputs");
+  return select(c[1] < bits_of(c[0].dtype()), left ? c[0] << c[1] : c[0] >> c[1], 0);
+}
+
+// The upper bound wins over the lower one.
+Value lower_clip(const Call& c) {
+  if (c.opset() < 11) return minimum(maximum(c[0], c.real("min", -FLT_MAX)), c.real("max", FLT_MAX));
+  const Value raised = c.has(1) ? maximum(c[0], reshape(c[1], {})) : c[0];
+  return c.has(2) ? minimum(raised, reshape(c[2], {})) : raised;
+}
+
+Value lower_is_inf(const Call& c) {
+  const auto detects = [&](std::string_view name, double infinity) {
+    return equal(c[0], infinity) & integer_scalar(DType::Bool, c.flag(name, true));
+  };
+  return detects("detect_positive", HUGE_VAL) | detects("detect_negative", -HUGE_VAL);
+}
+
+Value lower_cast(const Call& c, DType dtype) {
+  // These apply to 8-bit floats alone.
+  c.ignore("saturate");
+  c.ignore("round_mode");
+  return cast(c[0], dtype);
+}
+
+Value lower_shrink(const Call& c) {
+  const double threshold = c.real("lambd", 0.5), bias = c.real("bias", 0);
+  const Value x = is_float(c[0].dtype()) ? c[0] : cast(c[0], DType::F64);
+  return cast(select(x < -threshold, x + bias, select(x > threshold, x - bias, 0)), c[0].dtype());
+}
+
+Values lower_dropout(const Call& c) {
+  c.ignore("ratio");
+  c.ignore("seed");
+  if (c.has(2) && integer_of(c[2]) != 0) {
+    require(c.has(1) && constant_of(c[1]).reals() == std::vector{0.0},
+            "dropout in training mode is not supported; export the model for inference");
+  }
+  return {c[0], full({c.opset() < 10 ? c[0].dtype() : DType::Bool, c[0].shape()}, 1)};
+}
+
+}  // namespace
+
+Ops elementwise_ops() {
+  using enum Takes;
+  return {
+      binary("Add", ScalarOp::Add),
+      binary("Sub", ScalarOp::Sub),
+      binary("Mul", ScalarOp::Mul),
+      binary("Div", ScalarOp::Div),
+      binary("And", ScalarOp::And),
+      binary("Or", ScalarOp::Or),
+      binary("Xor", ScalarOp::Xor),
+      binary("BitwiseAnd", ScalarOp::And),
+      binary("BitwiseOr", ScalarOp::Or),
+      binary("BitwiseXor", ScalarOp::Xor),
+      binary("Equal", ScalarOp::Equal),
+      binary("Less", ScalarOp::Less),
+      binary("LessOrEqual", ScalarOp::LessEqual),
+      {"Greater", Numbers, [](const Call& c) { return c[0] > c[1]; }},
+      {"GreaterOrEqual", Numbers, [](const Call& c) { return c[0] >= c[1]; }},
+      {"Pow", Numbers, lower_pow},
+      {"Mod", Numbers, lower_mod},
+      {"BitShift", Numbers, lower_bit_shift},
+      {"Max", Numbers, [](const Call& c) { return combine_all(ScalarOp::Max, c); }},
+      {"Min", Numbers, [](const Call& c) { return combine_all(ScalarOp::Min, c); }},
+      {"Sum", Numbers, [](const Call& c) { return combine_all(ScalarOp::Add, c); }},
+      {"Mean", Floats, [](const Call& c) { return combine_all(ScalarOp::Add, c) / c.inputs.size(); }},
+      {"Where", Anything, [](const Call& c) { return select(c[0], c[1], c[2]); }},
+      {"Clip", Numbers, lower_clip},
+      {"Cast", Anything, [](const Call& c) { return lower_cast(c, c.dtype("to")); }},
+      {"CastLike", Anything, [](const Call& c) { return lower_cast(c, c[1].dtype()); }},
+      {"Dropout", Anything, lower_dropout},
+
+      {"Neg", Numbers, [](const Call& c) { return -c[0]; }},
+      {"Not", Numbers, [](const Call& c) { return ~c[0]; }},
+      {"BitwiseNot", Numbers, [](const Call& c) { return ~c[0]; }},
+      {"Reciprocal", Floats, [](const Call& c) { return 1 / c[0]; }},
+      {"IsInf", Floats, lower_is_inf},
+      unary("IsNaN", is_nan),
+      unary("Abs", abs, Numbers),
+      unary("Sign", sign, Numbers),
+      unary("Floor", floor),
+      unary("Ceil", ceil),
+      unary("Round", round_even),
+      unary("Sqrt", sqrt),
+      unary("Exp", exp),
+      unary("Log", log),
+      unary("Erf", erf),
+      unary("Sin", sin),
+      unary("Cos", cos),
+      unary("Tan", tan),
+      unary("Asin", asin),
+      unary("Acos", acos),
+      unary("Atan", atan),
+      unary("Sinh", sinh),
+      unary("Cosh", cosh),
+      unary("Tanh", tanh),
+      unary("Asinh", asinh),
+      unary("Acosh", acosh),
+      unary("Atanh", atanh),
+
+      unary("Relu", relu, Numbers),
+      unary("Sigmoid", sigmoid),
+      unary("Softplus", softplus),
+      unary("Softsign", softsign),
+      {"LeakyRelu", Floats, [](const Call& c) { return leaky_relu(c[0], c.real("alpha", 0.01F)); }},
+      {"PRelu", Numbers, [](const Call& c) { return leaky_relu(c[0], broadcast_to(c[1], c[0].shape())); }},
+      {"ThresholdedRelu", Floats, [](const Call& c) { return select(c[0] > c.real("alpha", 1), c[0], 0); }},
+      {"Elu", Floats, [](const Call& c) { return elu(c[0], c.real("alpha", 1)); }},
+      {"Selu", Floats,
+       [](const Call& c) { return selu(c[0], c.real("alpha", 1.6732632F), c.real("gamma", 1.050701F)); }},
+      {"Celu", Floats,
+       [](const Call& c) {
+         return select(c[0] < 0, expm1(c[0] / c.real("alpha", 1)) * c.real("alpha", 1), c[0]);
+       }},
+      {"Gelu", Floats,
+       [](const Call& c) { return gelu(c[0], c.choice("approximate", {"none", "tanh"}) == "tanh"); }},
+      {"HardSigmoid", Floats,
+       [](const Call& c) { return clip(c[0] * c.real("alpha", 0.2F) + c.real("beta", 0.5), 0, 1); }},
+      {"HardSwish", Floats, [](const Call& c) { return c[0] * clip(c[0] * (1.0 / 6) + 0.5, 0, 1); }},
+      {"Swish", Floats, [](const Call& c) { return c[0] * sigmoid(c[0] * c.real("alpha", 1)); }},
+      {"Mish", Floats, [](const Call& c) { return c[0] * tanh(softplus(c[0])); }},
+      {"Shrink", Numbers, lower_shrink},
+  };
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,131 @@
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/composites/normalization.h"
+#include "import/composites/products.h"
+#include "import/onnx/op_table.h"
+#include "ir/fold.h"
+
+namespace ingot::onnx {
+namespace {
+
+// A scale or a zero point, for the whole tensor or for each position on an axis, shaped to broadcast.
+Value per_axis(Value parameter, int64_t axis, int rank) {
+  return product(parameter.shape()) == 1 ? reshape(parameter, {})
+                                         : along_axis(parameter, normalize_axis(axis, rank), rank);
+}
+
+// As above, or for each block of an axis, by the attributes of QuantizeLinear and DequantizeLinear.
+Value spread_parameter(const Call& c, size_t position) {
+  const Value x = c[0];
+  const int64_t block = c.integer("block_size", 0), stated = c.integer("axis", 1);
+  require(block >= 0, "a block cannot have the size {}", block);
+  if (block == 0) return broadcast_to(per_axis(c[position], stated, x.rank()), x.shape());
+  const int axis = normalize_axis(stated, x.rank());
+  require_equal(c[position].dim(axis), ceil_div(x.dim(axis), block), "there must be a scale for each block");
+  return broadcast_to(slice(repeat_elements(c[position], axis, block), axis, 0, x.dim(axis)), x.shape());
+}
+
+// Rounds a real number of steps, and saturates.
+Value quantized(Value steps, Value zero_point, DType dtype) {
+  require(is_integer(dtype) && size_of(dtype) <= 2, "cannot quantise to {}", dtype);
+  const Value shifted = zero_point ? round_even(steps) + cast(zero_point, steps.dtype()) : round_even(steps);
+  return cast(clip(shifted, min_integer(dtype), max_integer(dtype)), dtype);
+}
+
+// As int32.
+Value centred(Value x, Value zero_point) {
+  require(is_integer(x.dtype()) && size_of(x.dtype()) <= 4, "{} is not a quantised type", x.dtype());
+  return zero_point ? cast(x, DType::I32) - cast(zero_point, DType::I32) : cast(x, DType::I32);
+}
+
+Value lower_quantize(const Call& c) {
+  c.ignore("saturate");  // It applies to 8-bit floats alone.
+  const DType precision = c.dtype("precision", c[1].dtype());
+  require(is_float(precision), "a scale cannot be {}", precision);
+  const auto rounded = [&](Value x) { return widen(cast(x, precision)); };
+  const Value steps = rounded(rounded(c[0]) / rounded(spread_parameter(c, 1)));
+  return quantized(steps, c.has(2) ? spread_parameter(c, 2) : Value{},
+                   c.dtype("output_dtype", c.has(2) ? c[2].dtype() : DType::U8));
+}
+
+Value lower_dequantize(const Call& c) {
+  const Value steps = centred(c[0], c.has(2) ? spread_parameter(c, 2) : Value{});
+  return cast(cast(steps, DType::F32) * widen(spread_parameter(c, 1)), c.dtype("output_dtype", c[1].dtype()));
+}
+
+Values lower_dynamic_quantize(const Call& c) {
+  const Value x = c[0];
+  const Axes all = axis_range(0, x.rank());
+  const Value low = minimum(reduce(ScalarOp::Min, x, all), 0),
+              high = maximum(reduce(ScalarOp::Max, x, all), 0);
+  const Value scale = select(equal(low, high), 1, (high - low) / 255);
+  const Value zero_point = quantized(-low / scale, {}, DType::U8);
+  return {quantized(x / scale, zero_point, DType::U8), scale, zero_point};
+}
+
+// A vector beside the left operand of a product has an element for each row.
+Value per_row(Value parameter) {
+  return parameter && parameter.rank() == 1 ? per_axis(parameter, 0, 2) : parameter;
+}
+Value per_column(Value parameter) {
+  return parameter && parameter.rank() == 1 ? per_axis(parameter, 0, 1) : parameter;
+}
+
+// Moves bytes and their int32 zero point together, from one signedness to the other.
+std::pair<Value, Value> as_bytes(DType dtype, Value x, Value zero_point) {
+  require(is_integer(x.dtype()) && size_of(x.dtype()) == 1, "{} is not a quantised type", x.dtype());
+  const Value zero = zero_point ? cast(zero_point, DType::I32) : integer_scalar(DType::I32, 0);
+  if (x.dtype() == dtype) return {x, zero};
+  return {bitcast(x ^ 0x80, dtype), zero + (is_signed(dtype) ? -128 : 128)};
+}
+
+// CPUs multiply unsigned by signed bytes, so the zero points are taken off after the product.
+Value integer_matmul(Value left, Value left_zero, Value right, Value right_zero) {
+  if (left.rank() < 2 || right.rank() < 2)
+    return matmul(centred(left, left_zero), centred(right, right_zero));
+  const auto [a, a_zero] = as_bytes(DType::U8, left, per_row(left_zero));
+  const auto [b, b_zero] = as_bytes(DType::I8, right, per_column(right_zero));
+  const Value sums = matmul(a, b) - a_zero * sum(centred(b, b_zero), {-2}, true);
+  const std::optional<Tensor> known = known_tensor(b_zero);
+  if (known && known->integers() == Extents(known->size(), 0)) return sums;
+  return sums - b_zero * sum(cast(a, DType::I32), {-1}, true);
+}
+
+Value integer_convolution(const Call& c, Value x, Value x_zero, Value weights, Value weights_zero) {
+  return convolve(c, centred(x, x_zero ? reshape(x_zero, {}) : x_zero),
+                  centred(weights, weights_zero ? per_axis(weights_zero, 0, weights.rank()) : weights_zero));
+}
+
+// Inputs 6 and 7 of the QLinear ops are the result's scale and zero point.
+Value requantized(const Call& c, Value sums, Value scale) {
+  return quantized(cast(sums, scale.dtype()) * (scale / per_row(c[6])), per_row(c[7]), c[7].dtype());
+}
+
+Value lower_qlinear_matmul(const Call& c) {
+  return requantized(c, integer_matmul(c[0], c[2], c[3], c[5]), per_row(c[1]) * per_column(c[4]));
+}
+
+Value lower_qlinear_conv(const Call& c) {
+  const Value sums = integer_convolution(c, c[0], c[2], c[3], c[5]);
+  return requantized(c, c.has(8) ? sums + along_axis(c[8], 1, sums.rank()) : sums,
+                     reshape(c[1], {}) * per_axis(c[4], 1, sums.rank()));
+}
+
+}  // namespace
+
+Ops quantization_ops() {
+  using enum Takes;
+  return {
+      {"QuantizeLinear", Anything, lower_quantize},
+      {"DequantizeLinear", Anything, lower_dequantize},
+      {"DynamicQuantizeLinear", Floats, lower_dynamic_quantize},
+      {"MatMulInteger", Numbers,
+       [](const Call& c) { return integer_matmul(c[0], c.optional(2), c[1], c.optional(3)); }},
+      {"ConvInteger", Numbers,
+       [](const Call& c) { return integer_convolution(c, c[0], c.optional(2), c[1], c.optional(3)); }},
+      {"QLinearMatMul", Numbers, lower_qlinear_matmul},
+      {"QLinearConv", Numbers, lower_qlinear_conv},
+  };
+}
+
+}  // namespace ingot::onnx
