@@ -31,8 +31,28 @@ std::string flags_for(const std::vector<Need>& needs) {
   return fmt::format("{}", fmt::join(flags, " "));
 }
 
+// Computes nodes that depend on constants alone, but that folding left as they would enlarge the object.
+Tensor compute_unfolded(std::vector<const Node*> nodes) {
+  constexpr int64_t kMostElements = 1 << 24;
+  std::ranges::sort(nodes, {}, &Node::id);
+  std::unordered_map<const Node*, Tensor> known;
+  int64_t elements = 0;
+  bool clamped = false;
+  for (const Node* node : nodes) {
+    const Type& type = node->types[0];
+    elements += product(type.shape).value();
+    require(elements <= kMostElements && !node->as<Contract>(),
+            "an operand that decides a shape or an axis is too large to compute");
+    std::vector<Tensor> operands;
+    for (const Value operand : node->operands) operands.push_back(known.at(operand.node));
+    known[node] = evaluate(node->primitive, {operands, type.dtype, extents_of(type.shape), {}, clamped});
+  }
+  require(!clamped, "an operand that decides a shape or an axis indexes out of range");
+  return known.at(nodes.back());
+}
+
 // Walks back from a value that should have been constant to the inputs and axes that it depends on.
-[[noreturn]] void fail_not_constant(Value value) {
+Tensor compute_or_ask(Value value) {
   std::vector<Need> inputs;
   std::vector<Need> axes;
   std::vector<const Node*> pending{value.node};
@@ -51,8 +71,7 @@ std::string flags_for(const std::vector<Need>& needs) {
     }
   }
   const std::vector<Need>& needs = inputs.empty() ? axes : inputs;
-  require(!needs.empty(),
-          "an operand that decides a shape or an axis is too large to compute, or indexes out of range");
+  if (needs.empty()) return compute_unfolded({seen.begin(), seen.end()});
   throw Error(fmt::format("an operand must be known when compiling; give {}", flags_for(needs)), needs);
 }
 
@@ -68,7 +87,7 @@ Tensor constant_of(Value value) {
   if (product(value.shape()) == 0 && is_static(value.shape()))
     return {value.dtype(), extents_of(value.shape())};
   const std::optional<Tensor> tensor = known_tensor(value);
-  if (!tensor) fail_not_constant(value);
+  if (!tensor) return compute_or_ask(value).dense();
   require(tensor->bytes() <= limits::kConstantBytes, "a constant of shape {} is over the limit of 1 GiB",
           value.shape());
   return tensor->dense();
