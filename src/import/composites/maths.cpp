@@ -134,13 +134,13 @@ Value cosh(Value x) {
 Value asinh(Value x) {
   const Value a = abs(x);
   const Value huge = a > kHugeArgument;
-  const Value logarithm = log1p(select(huge, a, a + square(a) / (1 + sqrt(1 + square(a)))));
+  const Value logarithm = log1p(select(huge, a - 1, a + square(a) / (1 + sqrt(1 + square(a)))));
   return copy_sign(select(huge, logarithm + std::numbers::ln2, logarithm), x);
 }
 
 Value acosh(Value x) {
   const Value huge = x > kHugeArgument;
-  const Value logarithm = log1p(select(huge, x, x - 1 + sqrt(x - 1) * sqrt(x + 1)));
+  const Value logarithm = log1p(x - 1 + select(huge, 0, sqrt(x - 1) * sqrt(x + 1)));
   return select(huge, logarithm + std::numbers::ln2, logarithm);
 }
 
