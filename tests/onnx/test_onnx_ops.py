@@ -140,6 +140,10 @@ OPEN_GRAPHS = {
     "reversed": ([node("Slice", "x,a,b,c,d")], {"a": [-1], "b": [-(2**63) + 1], "c": [1], "d": [-1]}),
     "strided": ([node("Slice", "x,a,b,c,d")], {"a": [1], "b": [-1], "c": [1], "d": [2]}),
     "tail": ([node("Slice", "x,a,b,c")], {"a": [-5], "b": LAST, "c": [1]}),
+    "open_end": (
+        [node("Slice", "x,a,b", "whole"), node("Add", "x,whole")],
+        {"a": [0, 0], "b": [10**9, 2**31 - 1]},
+    ),
     "last": ([node("Gather", "x,i", axis=1)], {"i": -1}),
     "flattened": ([node("Reshape", "x,s")], {"s": [0, -1]}),
     "uneven_split": ([node("Split", "x", "z,y", axis=1, num_outputs=2)], {}),
@@ -204,12 +208,12 @@ def test_an_index_out_of_range_sets_the_status(index, tmp_path):
 def test_particlenet_is_compiled_once_for_any_number_of_particles(shared_models, tmp_path):
     model = shared_models / "cms_particlenet_hlt" / "model.onnx"
     library = Library(model, tmp_path, "--cpu", "native")
-    least = dict(zip(library.manifest["dims"], library.manifest["min_dims"], strict=True))
-    for batch, more in [(1, 0), (3, 1), (2, 40)]:
-        sizes = {**{axis: size + more for axis, size in least.items()}, "N": batch}
-        inputs = {}
-        for entry in library.manifest["inputs"]:
-            shape = [sizes.get(axis, axis) for axis in entry["shape"]]
-            inputs[entry["name"]] = np.ones(shape, F) if entry["name"].endswith("mask") else floats(*shape)
+
+    def jets(**sizes):
+        shapes = {x["name"]: [sizes.get(axis, axis) for axis in x["shape"]] for x in library.manifest["inputs"]}
+        return {name: np.ones(shape, F) if "mask" in name else floats(*shape) for name, shape in shapes.items()}
+
+    for inputs in [jets(N=1, n_pf=16, n_sv=1), jets(N=3, n_pf=19, n_sv=4), jets(N=2, n_pf=61, n_sv=7)]:
         for name, wanted in runtime_outputs(model, inputs).items():
             assert_matches(library(inputs)[name], wanted)
+    library(jets(N=1, n_pf=15, n_sv=1), status=2)  # Each particle needs 16 neighbours.

@@ -156,6 +156,12 @@ Values lower_split(const Call& c) {
 Dim slice_bound(const Dim& position, const Dim& size, const Dim& low, const Dim& high) {
   if (position.least() >= limits::kTensorElements) return high;
   if (position.most() <= -limits::kTensorElements) return min(low, high);
+  // tf2onnx spells an open end as 10^9. Ruling out longer axes keeps the slice as long as its source.
+  constexpr int64_t kMeantAsOpen = 1'000'000'000;
+  if (position.least() >= kMeantAsOpen && !high.is_constant()) {
+    require_at_most(high, position, "an axis is longer than a slice's open end");
+    return high;
+  }
   if (position == 0 || position.most() > 0) {
     require_at_most(0, position, "a slice's bound is negative");
     return min(position, high);
