@@ -13,6 +13,8 @@ endif()
 
 option(INGOT_TESTS "Build the unit tests" OFF)
 option(INGOT_WERROR "Make warnings errors" OFF)
+# Most of a file's compile time goes into the standard headers, so files are compiled in groups.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 
 # Constant folding must give the same bits on every host.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${INGOT_WERROR}>:-Werror>)

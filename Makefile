@@ -1,30 +1,34 @@
 # The build itself is CMake's; these targets also install what it needs.
 
 PYTHON := .venv/bin/python
+JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+CONFIGURE = cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=ON $(CMAKE_FLAGS)
 # The folder of real models that some tests and the benchmark use.
 export INGOT_MODELS ?= $(abspath ../shared/models)
 
-.PHONY: all demo test lint bench clean
+.PHONY: all demo build-tests test lint bench clean
 
 all:
 	scripts/install_packages.sh build
-	cmake -S . -B build -G Ninja $(CMAKE_FLAGS)
-	cmake --build build --target ingot
+	$(CONFIGURE)
+	cmake --build build -j $(JOBS) --target ingot
 
 demo: all
 	build/ingot compile examples/spirals/model -o build/demo --name spirals
 	$(CXX) -std=c++17 -O2 -Wall -Wextra -Werror -Ibuild/demo examples/spirals/main.cpp build/demo/spirals.o -o build/demo/demo
 	build/demo/demo
 
-test: .venv/installed
+build-tests: .venv/installed
 	scripts/install_packages.sh build test
-	cmake -S . -B build -G Ninja -DINGOT_TESTS=ON $(CMAKE_FLAGS)
-	cmake --build build
+	$(CONFIGURE) -DINGOT_TESTS=ON
+	cmake --build build -j $(JOBS)
+
+test: build-tests
 	$(PYTHON) -m pytest -q -n auto --dist loadfile
 
-lint: .venv/installed
-	scripts/install_packages.sh build test lint
+lint: build-tests
+	scripts/install_packages.sh lint
 	scripts/lint.sh
 
 bench: all .venv/installed

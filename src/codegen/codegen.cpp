@@ -81,12 +81,8 @@ class Interface {
 
   void define_counters() {
     int64_t steps = 0;
-    const auto count = [&](const plan::Routine& routine) {
-      plan::for_each_step(routine.steps, [&](const plan::Step&) { ++steps; });
-    };
-    count(program_.once);
-    if (program_.tiling) count(program_.tiling->single);
-    if (program_.tiling && program_.tiling->full) count(*program_.tiling->full);
+    for (const plan::Routine* routine : program_.routines())
+      plan::for_each_step(routine->steps, [&](const plan::Step&) { ++steps; });
     counters_ = module_.zeroed_global(16 * steps + 1);
     export_function("counters", Slot::Pointer, {},
                     [&](VectorBuilder& builder) { builder.finish(counters_.ir); });

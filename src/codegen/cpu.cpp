@@ -32,6 +32,15 @@ constexpr Cpu kCpus[] = {
 };
 // clang-format on
 
+constexpr Cpu kLevel4WithVnni = [] {
+  Cpu cpu = kCpus[2];
+  cpu.name = "x86-64-v4-vnni";
+  cpu.llvm_features = "+evex512,-prefer-256-bit,+avx512vnni";
+  cpu.needs.leaf7_ecx = 1 << 11;
+  cpu.has_byte_dot = true;
+  return cpu;
+}();
+
 bool host_has([[maybe_unused]] const X86Features& needs) {
 #if defined(__x86_64__)
   const auto report = [](unsigned leaf) {
@@ -65,6 +74,11 @@ std::vector<const Cpu*> host_cpus() {
   std::vector<const Cpu*> cpus = cpus_of(llvm::Triple(llvm::sys::getProcessTriple()));
   std::erase_if(cpus, [](const Cpu* cpu) { return !host_has(cpu->needs); });
   return cpus;
+}
+
+Target with_byte_dots(Target target) {
+  if (target.cpus.back()->llvm_name == kLevel4WithVnni.llvm_name) target.cpus.push_back(&kLevel4WithVnni);
+  return target;
 }
 
 Target make_target(const std::string& triple_text, const std::vector<std::string>& cpu_names) {

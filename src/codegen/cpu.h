@@ -24,6 +24,7 @@ struct Cpu {
   bool has_rounding;  // Floor and round are instructions.
   bool has_masks;     // Any load or store can skip lanes at no cost.
   X86Features needs;
+  bool has_byte_dot = false;
 };
 
 struct Target {
@@ -34,6 +35,10 @@ struct Target {
 
 // Reads --target and --cpu. No triple means the host's, and no names mean all its levels.
 Target make_target(const std::string& triple, const std::vector<std::string>& cpu_names);
+
+// Adds the variants of the target's levels that multiply bytes in one instruction. They pay only in quantised
+// models.
+Target with_byte_dots(Target target);
 
 // The levels that this machine can execute, the most capable last.
 std::vector<const Cpu*> host_cpus();

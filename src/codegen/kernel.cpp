@@ -133,7 +133,8 @@ class LoopNest {
       Vecs factors;
       for (const int operand : kernel_.exprs[term].operands)
         factors.push_back(convert(tile_.wide_value(operand, cell, total.lanes), total.dtype));
-      next = mul_add(factors[0], factors[1], total);
+      next = kernel_.byte_dots ? dot_bytes(total, factors[0], factors[1])
+                               : mul_add(factors[0], factors[1], total);
     } else {
       next = combine(total, tile_.value(term, cell));
     }

@@ -50,9 +50,10 @@ Dim loop_invariant_part(const Dim& address) {
 
 SharedStep share(plan::Kernel kernel) {
   SharedStep shared{plan::Kernel{}};
-  std::map<int, std::pair<int, Dim>> slots;
+  std::map<std::pair<int, DType>, std::pair<int, Dim>> slots;
   const auto rebase = [&](int& buffer, Dim& address, DType dtype) {
-    const auto [slot, added] = slots.try_emplace(buffer, shared.buffers.size(), loop_invariant_part(address));
+    const auto [slot, added] =
+        slots.try_emplace({buffer, dtype}, shared.buffers.size(), loop_invariant_part(address));
     if (added) shared.buffers.emplace_back(buffer, slot->second.second * size_of(dtype));
     buffer = slot->second.first;
     address += -slot->second.second;

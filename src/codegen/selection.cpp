@@ -1,10 +1,12 @@
-// Top-k of long rows, by a heap of the k best positions so far with the worst at its root: n log k steps, in
-// the memory of the result.
+// Top-k. Short rows are ranked by counting, in vectors and without branches; long ones go through a heap.
 #include "codegen/kernel.h"
 
 namespace ingot::codegen {
 namespace {
 
+constexpr int64_t kLongestCountedRow = 256;
+
+// The k best positions so far, with the worst at the root, in the memory of the result.
 class Heap {
  public:
   Heap(VectorBuilder& builder, Pointer keys, DType key_type, Pointer positions)
@@ -53,30 +55,77 @@ class Heap {
   Pointer positions_;
 };
 
+void select_by_heap(VectorBuilder& builder, const Heap& heap, const Vec& length, const Vec& k) {
+  const Vec root = builder.integer(0);
+  builder.loop(k, [&](const Vec& i) {
+    const Vec slot = k - 1 - i;
+    heap.sink(slot, slot, k);
+  });
+  builder.loop(length - k, [&](const Vec& i) {
+    const Vec position = k + i;
+    builder.when(heap.worse(heap.at(root), position), [&] { heap.sink(position, root, k); });
+  });
+  builder.loop(k - 1, [&](const Vec& i) {
+    const Vec end = k - 1 - i;
+    const Vec displaced = heap.at(end);
+    heap.put(end, heap.at(root));
+    heap.sink(displaced, root, end);
+  });
+}
+
+// A key's rank is the number of keys that beat it: greater ones, and equal ones that come earlier.
+void select_by_counting(VectorBuilder& builder, Pointer keys, DType key_type, Pointer positions,
+                        const Vec& length, const Vec& k) {
+  const int lanes = builder.cpu().vector_bytes / std::max(size_of(key_type), 4);
+  const Pointer ranks = builder.stack_bytes(int64_t{4} * lanes);
+  const Pointer sorted = builder.stack_bytes(4 * kLongestCountedRow);
+  const auto word = [&](Pointer array, const Vec& i) { return builder.advance(array, DType::I32, i); };
+  builder.loop((length + (lanes - 1)) / lanes, [&](const Vec& block) {
+    const Vec first = block * lanes;
+    const Vec end = lesser(first + lanes, length);
+    const Vec own = builder.load(builder.advance(keys, key_type, first), key_type, {lanes});
+    Vec rank = broadcast(builder.integer(0, DType::I32), lanes);
+    const auto count = [&](const Vec& from, const Vec& to,
+                           const std::function<Vec(const Vec&, const Vec&)>& beats) {
+      rank = builder.loop(to - from, {rank}, [&](const Vec& i, const Vecs& now) {
+        const Vec other = builder.load(builder.advance(keys, key_type, from + i), key_type);
+        return Vecs{now[0] + convert(beats(other, i), DType::I32)};
+      })[0];
+    };
+    count(builder.integer(0), first, [&](const Vec& other, const Vec&) { return other >= own; });
+    count(first, end, [&](const Vec& other, const Vec& i) {
+      const Vecs tests{convert(i, DType::I32) < builder.ramp(DType::I32, lanes), other >= own, other > own};
+      return (tests[0] & tests[1]) | tests[2];
+    });
+    count(end, length, [&](const Vec& other, const Vec&) { return other > own; });
+    builder.store(ranks, rank, {lanes});
+    builder.loop(end - first, [&](const Vec& i) {
+      const Pointer place = word(sorted, builder.load(word(ranks, i), DType::I32));
+      builder.store(place, convert(first + i, DType::I32));
+    });
+  });
+  builder.loop(k, [&](const Vec& i) {
+    const Vec position = builder.load(word(sorted, i), DType::I32);
+    builder.store(word(positions, i), position);
+  });
+}
+
 }  // namespace
 
 void emit_selection(const plan::Selection& selection, VectorBuilder& builder, DimEmitter& dims,
                     const std::vector<Pointer>& buffers) {
   dims.loop(selection.rows * min(selection.k, 1), [&](const Dim& row) {
     const Pointer keys = dims.address(buffers[selection.keys], selection.key_type, row * selection.length);
-    const Heap heap(builder, keys, selection.key_type,
-                    dims.address(buffers[selection.positions], DType::I32, row * selection.k));
+    const Pointer positions = dims.address(buffers[selection.positions], DType::I32, row * selection.k);
     const Vec k = dims.emit(selection.k);
-    const Vec root = builder.integer(0);
-    builder.loop(k, [&](const Vec& i) {
-      const Vec slot = k - 1 - i;
-      heap.sink(slot, slot, k);
-    });
-    builder.loop(dims.emit(selection.length - selection.k), [&](const Vec& i) {
-      const Vec position = k + i;
-      builder.when(heap.worse(heap.at(root), position), [&] { heap.sink(position, root, k); });
-    });
-    builder.loop(k - 1, [&](const Vec& i) {
-      const Vec end = k - 1 - i;
-      const Vec displaced = heap.at(end);
-      heap.put(end, heap.at(root));
-      heap.sink(displaced, root, end);
-    });
+    const Vec length = dims.emit(selection.length);
+    builder.branch(
+        length <= kLongestCountedRow,
+        [&] { return select_by_counting(builder, keys, selection.key_type, positions, length, k), Vecs{}; },
+        [&] {
+          return select_by_heap(builder, Heap(builder, keys, selection.key_type, positions), length, k),
+                 Vecs{};
+        });
   });
 }
 

@@ -11,7 +11,7 @@ using plan::LoopSet;
 // A core as the cost model sees it.
 constexpr double kArithmeticPerCycle = 2;
 constexpr double kLoadsPerCycle = 2;
-constexpr double kInstructionsPerCycle = 4;
+constexpr double kInstructionsPerCycle = 3;  // Less than a core can issue, as another thread may share it.
 constexpr double kLatency = 4;
 constexpr double kSecondLevelBytesPerCycle = 24;
 constexpr int kBusyChains = 8;  // kArithmeticPerCycle * kLatency
@@ -59,6 +59,7 @@ class TileSearch {
     }
     arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
                                           : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
+    if (kernel.byte_dots) arithmetic_ = cpu.has_byte_dot ? 1 : 4;
     most_totals_ = kernel.is_contraction() ? cpu.registers : std::clamp(32 / arithmetic_, 1, 4);
   }
 
@@ -92,6 +93,7 @@ class TileSearch {
     int count = 1;
   };
 
+  bool widens_bytes() const { return kernel_.byte_dots && !cpu_.has_byte_dot; }
   int lanes_of(int loop) const { return loop == kernel_.vector_loop ? lanes_ : 1; }
   int64_t vectors_in(int loop) const {
     return loop < 0
@@ -120,7 +122,8 @@ class TileSearch {
   bool fits(const Side& row, const Side& column) const {
     const int totals = row.count * column.count;
     const int held = row.count > 1 && column.count > 1 ? column.count : 1;
-    return totals <= most_totals_ && totals + held + (fuses_ ? 1 : 2) <= std::min(cpu_.registers, 32);
+    const int operands = widens_bytes() ? 2 * held + 4 : held + (fuses_ ? 1 : 2);
+    return totals <= most_totals_ && totals + operands <= std::min(cpu_.registers, 32);
   }
 
   int chains_for(int totals) const {
@@ -138,7 +141,7 @@ class TileSearch {
       loads += copies(load, row, column);
       if (has(load, kernel_.vector_loop)) streamed += copies(load, row, column) * lanes_ * 4;
     }
-    const double arithmetic = row.count * column.count * arithmetic_;
+    const double arithmetic = row.count * column.count * arithmetic_ + (widens_bytes() ? 2.5 * loads : 0);
     const double loop_overhead = 3.0 / chains;
     const double issue = (arithmetic + loads + loop_overhead) / kInstructionsPerCycle;
     // Limits overlap imperfectly, so each also counts a little where it is not the tightest.

@@ -118,8 +118,8 @@ Vec permute(const Vec& a, const Vec& b, const std::vector<int>& order);
 Vec lane_of(const Vec& x, int lane);
 // A scalar: whether any lane is true.
 Vec any(const Vec& mask);
-// Adds to each 32-bit lane of `sums` the products of the two 16-bit halves of that lane in a and b.
-Vec dot_pairs(const Vec& sums, const Vec& a, const Vec& b);
+// Adds to each int32 lane of `sums` the four products of that lane's bytes in a, unsigned, and in b, signed.
+Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b);
 
 // Appends code to one function.
 class VectorBuilder {

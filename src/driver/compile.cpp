@@ -46,8 +46,9 @@ Compiled compile(Graph graph, const CompileOptions& options) {
   plan::Program program = plan::make_program(graph, {options.reproducible});
   if (shown("plan")) show("plan", to_string(program));
 
-  codegen::CodegenOptions codegen{options.name, options.target,
-                                  make_manifest(program, options.name, options.target, options.reproducible),
+  const Target target = program.has_byte_dots() ? with_byte_dots(options.target) : options.target;
+  codegen::CodegenOptions codegen{options.name, target,
+                                  make_manifest(program, options.name, target, options.reproducible),
                                   options.reproducible, options.profile};
   if (shown("llvm")) codegen.show_llvm_ir = [&](const std::string& text) { show("llvm", text); };
   codegen::Generated code = codegen::generate(program, codegen);

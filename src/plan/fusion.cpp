@@ -14,6 +14,7 @@ constexpr int kMostNodesInKernel = 160;
 constexpr int kMostNestedReshapes = 4;
 // A gather's index is worked out again for each tile of the slice that it selects.
 constexpr int64_t kLongestSliceWithInlineIndex = 64;
+constexpr int kCheapOp = 3;
 
 class Fuser {
  public:
@@ -37,6 +38,7 @@ class Fuser {
     int kernel;
     int path = 0;  // Equal paths read equal positions. Path 0 reads in the order in which the kernel writes.
     bool repeats = false;
+    bool repeats_a_little = false;  // Only cheap ops may join.
     int reshapes = 0;
   };
 
@@ -50,9 +52,9 @@ class Fuser {
     return {static_cast<int>(kernels_.size()) - 1};
   }
 
-  Use through(Use use, const Node& node, int operand, bool repeats) {
+  Use through(Use use, const Node& node, int operand) {
     use.path = paths_.emplace(std::tuple(use.path, node.id, operand), paths_.size() + 1).first->second;
-    use.repeats |= repeats;
+
     return use;
   }
 
@@ -73,7 +75,9 @@ class Fuser {
     if (node.as<Reduce>() || node.as<Contract>())
       return use.path == 0 && !fusion_.anchors.contains(kernel.writes);
     if (node.as<Concat>()) return kernel.writes == Value{&node};
-    return node.as<Elementwise>() || (node.as<Gather>() && !may_index_nothing(node));
+    if (const auto* op = node.as<Elementwise>())
+      return !use.repeats_a_little || info_of(op->op).cost <= kCheapOp;
+    return node.as<Gather>() && !may_index_nothing(node);
   }
 
   void visit(const Region& region, const Values& results) {
@@ -127,18 +131,22 @@ class Fuser {
         if (node.as<Scatter>()) scatters_.emplace_back(&node, &region);
         add_use(operand, new_kernel(operand, region, position));
       } else {
-        add_use(operand, through(use, node, i, guarded || reads_repeatedly(node, i)));
+        const int64_t reads = guarded ? INT64_MAX : reads_of_each_element(node, i);
+        Use inner = through(use, node, i);
+        inner.repeats |= reads > kLongestSliceWithInlineIndex;
+        inner.repeats_a_little |= reads > 1;
+        add_use(operand, inner);
       }
     }
   }
 
-  static bool reads_repeatedly(const Node& node, int operand) {
-    if (const auto* view = node.as<View>()) return view->repeats();
-    if (node.as<Contract>() || (node.as<Gather>() && operand == 0)) return true;
-    if (!node.as<Gather>() && !node.as<Scatter>()) return false;
+  static int64_t reads_of_each_element(const Node& node, int operand) {
+    if (const auto* view = node.as<View>()) return view->repeats() ? INT64_MAX : 1;
+    if (node.as<Contract>() || (node.as<Gather>() && operand == 0)) return INT64_MAX;
+    if (!node.as<Gather>() && !node.as<Scatter>()) return 1;
     const Shape& gathered = node.as<Gather>() ? node.types[0].shape : node.operands[1].shape();
-    return estimate(product(gathered)) >
-           kLongestSliceWithInlineIndex * estimate(product(node.operands[operand].shape()));
+    return estimate(product(gathered)) /
+           std::max<int64_t>(estimate(product(node.operands[operand].shape())), 1);
   }
 
   // Whether the data has memory that lives as long as the scatter's region, and no kernel reads it

@@ -66,7 +66,7 @@ std::string Kernel::text() const {
     text += fmt::format("{} {}<{}{}", loop == parallel ? " reducing" : "", name(loop), extent(loop),
                         loop == vector_loop ? "(vector)" : "");
   }
-  text += ":\n";
+  text += byte_dots ? " by four bytes:\n" : ":\n";
   for (size_t i = 0; i < exprs.size(); ++i) {
     const Expr& expr = exprs[i];
     text += fmt::format("  e{}: {} = ", i, expr.dtype);
@@ -90,6 +90,32 @@ std::string Kernel::text() const {
   }
   for (const Lookup& lookup : lookups) text += fmt::format("  {} = e{}\n", lookup.variable, lookup.expr);
   return text + fmt::format("  b{}[{}] = e{}\n", buffer, address, value);
+}
+
+bool Strided::is_static(const Kernel& kernel) const {
+  return start.is_constant() && ingot::is_static(strides) &&
+         std::ranges::all_of(loops, [&](int loop) { return kernel.extent(loop).is_constant(); });
+}
+
+std::optional<Strided> as_strided(const Kernel& kernel, const Dim& address) {
+  Strided access{.start = address};
+  std::vector<std::pair<int64_t, int64_t>> spans;
+  for (int loop = 0; loop < kernel.loop_count(); ++loop) {
+    const std::optional<Dim> stride = address.coefficient_of(kernel.name(loop));
+    if (!stride) return std::nullopt;
+    if (*stride == 0) continue;
+    access.loops.push_back(loop);
+    access.strides.push_back(*stride);
+    access.start += -*stride * kernel.loops[loop];
+    spans.emplace_back(std::abs(estimate(*stride)), estimate(kernel.extent(loop)));
+  }
+  std::ranges::sort(spans);
+  for (size_t i = 1; i < spans.size(); ++i) {
+    if (spans[i].first < spans[i - 1].first * spans[i - 1].second) return std::nullopt;
+  }
+  const bool looks_up = std::ranges::any_of(
+      kernel.lookups, [&](const auto& lookup) { return address.mentions(lookup.variable); });
+  return looks_up ? std::nullopt : std::optional(access);
 }
 
 int64_t estimate(const Dim& size) {

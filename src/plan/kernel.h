@@ -64,6 +64,8 @@ struct Kernel {
   std::vector<Expr> exprs;
   std::vector<Lookup> lookups;
   std::optional<Reduction> reduction;
+  bool byte_dots =
+      false;  // The contraction's factors are words of four bytes, the first unsigned and the second signed.
   int buffer = -1;
   Dim address;
   int value = -1;
@@ -90,6 +92,17 @@ struct Kernel {
 
   std::string text() const;
 };
+
+// An address that is a plain sum of multiples of loops, and reads no element twice.
+struct Strided {
+  std::vector<int> loops;
+  Shape strides;
+  Dim start;
+
+  bool is_static(const Kernel& kernel) const;
+};
+
+std::optional<Strided> as_strided(const Kernel& kernel, const Dim& address);
 
 // A typical value of a size, for choosing among ways to compute.
 int64_t estimate(const Dim& size);

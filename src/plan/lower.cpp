@@ -38,18 +38,13 @@ class Lowering {
   }
 
  private:
-  int add_buffer(Buffer buffer) {
-    routine_.buffers.push_back(std::move(buffer));
-    return static_cast<int>(routine_.buffers.size()) - 1;
-  }
-
   static Place row_major(int buffer, const Shape& shape) {
     return {buffer, [shape](const Index& index) { return row_major_address(index, shape); }};
   }
 
   Place place_for(const Endpoint& endpoint) {
     const Shape& shape = endpoint.value.shape();
-    const int buffer = add_buffer(endpoint.buffer);
+    const int buffer = routine_.add_buffer(endpoint.buffer);
     if (!endpoint.row_step) return row_major(buffer, shape);
     const int axis = row_axis(shape, tile_.batch).value_or(0);
     return {buffer, [this, shape, axis, step = *endpoint.row_step](Index index) {
@@ -62,7 +57,8 @@ class Lowering {
 
   Place scratch(const Type& type) {
     const Dim bytes = product(capacity(type.shape)) * size_of(type.dtype);
-    return row_major(add_buffer({.kind = Buffer::Kind::Scratch, .bytes = bytes}), tile_.shape(type.shape));
+    return row_major(routine_.add_buffer({.kind = Buffer::Kind::Scratch, .bytes = bytes}),
+                     tile_.shape(type.shape));
   }
 
   Place planar_scratch(const Type& type) {
@@ -82,13 +78,15 @@ class Lowering {
 
   Place allocate(Value value, bool may_be_planar = false) {
     if (const auto home = homes_.find(value); home != homes_.end()) return home->second;
-    return may_be_planar && is_narrow(value.shape()) ? planar_scratch(value.type()) : scratch(value.type());
+    return may_be_planar && size_of(value.dtype()) > 1 && is_narrow(value.shape())
+               ? planar_scratch(value.type())
+               : scratch(value.type());
   }
 
   const Place* place_of(Value value) {
     if (const auto* constant = value.as<Constant>(); constant && !places_.contains(value)) {
       const int buffer =
-          add_buffer({.kind = Buffer::Kind::Weights, .constant = weights_.dense(constant->value)});
+          routine_.add_buffer({.kind = Buffer::Kind::Weights, .constant = weights_.dense(constant->value)});
       places_[value] = row_major(buffer, value.shape());
     }
     const auto found = places_.find(value);
@@ -195,6 +193,7 @@ class Lowering {
   Place lower_top_k(Value result) {
     const Value keys = result.operand(0);
     const int dense_keys = write(keys, scratch(keys.type())).buffer;
+    routine_.buffers[dense_keys].bytes += kCacheLine;
     const Place place = scratch(result.type());
     steps_.emplace_back(Selection{dense_keys, place.buffer, keys.dtype(),
                                   tile_.size(product(keys.shape(), 0, keys.rank() - 1)), keys.dim(-1),

@@ -41,6 +41,23 @@ void print(const Routine& routine, std::string_view title, std::string& text) {
 
 }  // namespace
 
+std::vector<const Routine*> Program::routines() const {
+  std::vector<const Routine*> all{&once};
+  if (tiling) all.push_back(&tiling->single);
+  if (tiling && tiling->full) all.push_back(&*tiling->full);
+  return all;
+}
+
+bool Program::has_byte_dots() const {
+  bool found = false;
+  for (const Routine* routine : routines()) {
+    for_each_step(routine->steps, [&](const Step& step) {
+      found |= std::holds_alternative<Kernel>(step) && std::get<Kernel>(step).byte_dots;
+    });
+  }
+  return found;
+}
+
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit) {
   for (const Step& step : steps) {
     visit(step);

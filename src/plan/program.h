@@ -21,7 +21,8 @@ struct Buffer {
   std::optional<Tensor> constant;  // Its contents, until they have a place in the weights.
 };
 
-// For each of `rows` dense rows of keys, writes what the TopK primitive gives.
+// For each of `rows` dense rows of keys, writes what the TopK primitive gives. A vector past the last key may
+// be read.
 struct Selection {
   int keys, positions;
   DType key_type;
@@ -50,6 +51,11 @@ struct Routine {
   std::vector<Buffer> buffers;
   Steps steps;
   Dim scratch_bytes;
+
+  int add_buffer(Buffer buffer) {
+    buffers.push_back(std::move(buffer));
+    return static_cast<int>(buffers.size()) - 1;
+  }
 };
 
 struct Port {
@@ -85,6 +91,9 @@ struct Program {
   std::vector<StateSlot> state;
   int64_t state_bytes = 0;
   Dim scratch_bytes;
+
+  std::vector<const Routine*> routines() const;
+  bool has_byte_dots() const;
 };
 
 struct PlanOptions {

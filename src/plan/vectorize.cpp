@@ -1,5 +1,6 @@
 #include "plan/vectorize.h"
 
+#include "plan/byte_dots.h"
 #include "plan/loops.h"
 
 namespace ingot::plan {
@@ -9,43 +10,18 @@ namespace {
 constexpr int64_t kLanes = 16;
 constexpr double kCostPerScatteredLane = 1.5;
 constexpr double kCostOfHorizontalSum = 10;
+// With lanes along the reduction both factors are vectors, and seldom aligned.
+constexpr double kPenaltyAlongReduction = 1.3;
 // How many times a register tile reuses an operand that does not depend on one of its loops.
 constexpr int64_t kTileReuse = 4;
 constexpr int64_t kSmallWeightBytes = 2048;
-
-// The loops of an address that is a plain sum of multiples of them and reads no element twice.
-struct Strided {
-  std::vector<int> loops;
-  Shape strides;
-  Dim start;
-};
-
-std::optional<Strided> as_strided(const Kernel& kernel, const Dim& address) {
-  Strided access{.start = address};
-  std::vector<std::pair<int64_t, int64_t>> spans;
-  for (int loop = 0; loop < kernel.loop_count(); ++loop) {
-    const std::optional<Dim> stride = address.coefficient_of(kernel.name(loop));
-    if (!stride) return std::nullopt;
-    if (*stride == 0) continue;
-    access.loops.push_back(loop);
-    access.strides.push_back(*stride);
-    access.start += -*stride * kernel.loops[loop];
-    spans.emplace_back(std::abs(estimate(*stride)), estimate(kernel.extent(loop)));
-  }
-  std::ranges::sort(spans);
-  for (size_t i = 1; i < spans.size(); ++i) {
-    if (spans[i].first < spans[i - 1].first * spans[i - 1].second) return std::nullopt;
-  }
-  const bool looks_up = std::ranges::any_of(
-      kernel.lookups, [&](const auto& lookup) { return address.mentions(lookup.variable); });
-  return looks_up ? std::nullopt : std::optional(access);
-}
 
 class KernelVectorizer {
  public:
   KernelVectorizer(Kernel& kernel, Routine& routine, Weights& weights, const PlanOptions& options)
       : kernel_(kernel), routine_(routine), weights_(weights), options_(options) {
     tidy_loops(kernel_);
+    group_bytes(kernel_, routine, weights);
     dependences_ = kernel_.dependences();
     inside_ = kernel_.reduction ? kernel_.needed_for(kernel_.reduction->term)
                                 : std::vector<bool>(kernel_.exprs.size());
@@ -116,10 +92,7 @@ class KernelVectorizer {
   std::optional<Strided> packable(int expr, int loop) const {
     if (!is_factor(expr) || !constant_of(expr) || !has(dependences_[expr], loop)) return std::nullopt;
     std::optional<Strided> access = as_strided(kernel_, kernel_.exprs[expr].index);
-    const bool fixed =
-        access && access->start.is_constant() && is_static(access->strides) &&
-        std::ranges::all_of(access->loops, [&](int own) { return kernel_.extent(own).is_constant(); });
-    return fixed ? access : std::nullopt;
+    return access && access->is_static(kernel_) ? access : std::nullopt;
   }
 
   std::optional<Strided> worth_staging(int expr, int loop) const {
@@ -147,7 +120,7 @@ class KernelVectorizer {
     const int epilogue_loop = loop < kernel_.parallel ? loop : -1;
     double cost = results * (access_cost(kernel_.address, epilogue_loop) +
                              (loop >= kernel_.parallel ? kCostOfHorizontalSum : 0));
-    double penalty = 1;
+    double penalty = loop >= kernel_.parallel ? kPenaltyAlongReduction : 1;
     for (int i = 0; i < std::ssize(kernel_.exprs); ++i) {
       const Expr& expr = kernel_.exprs[i];
       const double times = inside_[i] ? steps : results;
@@ -158,7 +131,7 @@ class KernelVectorizer {
           std::min<double>(positions(kernel_.parallel_loops() & ~dependences_[i], loop), kTileReuse);
       if (worth_staging(i, loop)) cost += positions(dependences_[i], loop) * each;
       cost += times / reuse * (packable(i, loop) || worth_staging(i, loop) ? 1 : each);
-      if (stores_weights_again(i, loop)) penalty = 4;
+      if (stores_weights_again(i, loop)) penalty *= 4;
     }
     return cost * penalty;
   }
@@ -181,11 +154,6 @@ class KernelVectorizer {
     return address;
   }
 
-  int add_buffer(Buffer buffer) {
-    routine_.buffers.push_back(std::move(buffer));
-    return static_cast<int>(routine_.buffers.size()) - 1;
-  }
-
   // Weights go in panels one cache line wide, each holding its whole reduction: every vector width reads them
   // in order, and a tile of any width is a few such streams.
   void pack(Expr& load, const Strided& access) {
@@ -201,9 +169,9 @@ class KernelVectorizer {
         static_cast<int>(std::ranges::count_if(others, [&](int loop) { return loop < kernel_.parallel; }));
 
     load.padded = kernel_.vector_loop < kernel_.parallel && weights_.affords_padding(view, outer, width);
-    load.buffer =
-        add_buffer({.kind = Buffer::Kind::Weights,
-                    .offset = load.padded ? weights_.add_panels(view, outer, width) : weights_.add(view)});
+    load.buffer = routine_.add_buffer(
+        {.kind = Buffer::Kind::Weights,
+         .offset = load.padded ? weights_.add_panels(view, outer, width) : weights_.add(view)});
     load.index = address_within(order.loops);
     if (!load.padded) return;
     const Dim& column = kernel_.loops[kernel_.vector_loop];
@@ -224,7 +192,7 @@ class KernelVectorizer {
       });
     }
     load.buffer = copy.buffer =
-        add_buffer({.kind = Buffer::Kind::Scratch, .bytes = elements * size_of(load.dtype)});
+        routine_.add_buffer({.kind = Buffer::Kind::Scratch, .bytes = elements * size_of(load.dtype)});
     load.index = copy.address = address_within(loops);
     return copy;
   }

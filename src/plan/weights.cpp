@@ -36,6 +36,15 @@ const Tensor& Weights::dense(const Tensor& tensor) {
   return dense_.at(key);
 }
 
+const Tensor& Weights::as_words(const Tensor& bytes) {
+  const auto [words, added] = words_.try_emplace(bytes.identity());
+  if (added) {
+    words->second = Tensor(DType::I32, part(bytes.shape(), 0, bytes.rank() - 1));
+    copy_rows(bytes, words->second.data(), dense_strides(bytes.shape()));
+  }
+  return words->second;
+}
+
 int64_t Weights::add_panels(const Tensor& view, int outer_rank, int64_t width) {
   const int64_t size = padded_bytes(view, width);
   const int64_t offset = round_up(bytes_, std::min<int64_t>(std::bit_ceil<uint64_t>(size), kCacheLine));

@@ -16,6 +16,8 @@ class Weights {
  public:
   // The same dense tensor each time it is asked for.
   const Tensor& dense(const Tensor& tensor);
+  // Likewise, a view [.., 4] of bytes as a tensor [..] of int32.
+  const Tensor& as_words(const Tensor& bytes);
 
   // Stores a view in row-major order and returns its byte offset.
   int64_t add(const Tensor& view) { return add_panels(view, 0, 0); }
@@ -38,7 +40,7 @@ class Weights {
     int64_t offset;
   };
 
-  std::map<std::string, Tensor> dense_;
+  std::map<std::string, Tensor> dense_, words_;
   std::map<std::string, Entry> entries_;
   std::multimap<const std::byte*, int64_t> vector_strides_;
   int64_t bytes_ = 0;

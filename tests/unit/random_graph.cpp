@@ -185,7 +185,10 @@ class Generator {
       shape.insert(shape.begin(), x.dim(last));
       if (below(2)) result.pop_back();
     }
-    const Value product = contract(x, axis_range(0, x.rank()), weights(x.dtype(), shape), labels, result);
+    const bool bytes = !is_float(x.dtype()) && below(3) > 0;
+    const Value factors = bytes ? weights(DType::I8, shape) * 31 : weights(x.dtype(), shape);
+    const Value product =
+        contract(bytes ? cast(x, DType::U8) : x, axis_range(0, x.rank()), factors, labels, result);
     const Value bias = partner(product.type());
     const Value scale = partner(product.type());
     return tamed(below(2) ? (product + bias) * scale : product);

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Checks format and lint. clang-tidy reads the build folder, which `make lint` brings up to date first.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
+.venv/bin/ruff format --check --quiet
+.venv/bin/ruff check --quiet
+git ls-files -z '*.py' ':!tests' | xargs -0 .venv/bin/mypy
+
+run-clang-tidy-19 -quiet -p build -j "$(nproc)" '\.(cxx|cpp)$'
+build/ingot compile examples/spirals/model -o build/demo --name spirals
+clang-tidy-19 --quiet examples/spirals/main.cpp bench/*.h -- -xc++ -std=c++20 -isystem build/demo

@@ -1,0 +1,84 @@
+// Kernels that random graphs reach too seldom.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "driver/accuracy.h"
+#include "guarded_call.h"
+#include "ir/builder.h"
+#include "ir/ops.h"
+#include "ir/rewrite.h"
+
+namespace ingot {
+namespace {
+
+Tensor any_integers(DType dtype, const Extents& shape, uint64_t mask = ~uint64_t{0}) {
+  std::mt19937_64 random(product(shape));
+  Tensor tensor(dtype, shape);
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_integer(i, static_cast<int64_t>(random() & mask));
+  return tensor;
+}
+
+Graph graph_of(const Type& type, const std::function<Value(Value)>& compute) {
+  Builder builder;
+  const Value x = builder.add_parameter(type, "x");
+  const Value y = compute(x);
+  return builder.finish({x}, {y}, {"y"});
+}
+
+void expect_exact_on_every_cpu(const Graph& graph, const std::vector<Tensor>& inputs,
+                               const std::function<void(const Compiled&)>& inspect) {
+  for (const Cpu* cpu : host_cpus()) {
+    const Compiled compiled =
+        compile(with_outputs(graph, graph.outputs()), {.target = make_target("", {std::string(cpu->name)})});
+    inspect(compiled);
+    for (const Tensor& input : inputs) {
+      const Difference error = difference(call_guarded(compiled, {input}, true).outputs[0],
+                                          evaluate(graph, {input}, {}).outputs[0]);
+      EXPECT_EQ(error.relative, 0) << cpu->name << " on " << to_string(shape_of(input.shape())) << ": "
+                                   << error.text();
+    }
+  }
+}
+
+TEST(Kernels, ByteProductsDoNotSaturate) {
+  for (const auto& [features, units] : {std::pair{4, 1}, {8, 5}, {64, 37}, {132, 128}, {640, 2}}) {
+    const Tensor weights = any_integers(DType::I8, {units, features});
+    const Graph graph = graph_of({DType::U8, {Dim::axis("batch"), features}}, [&](Value x) {
+      return contract(x, {0, 1}, constant(weights), {2, 1}, {0, 2});
+    });
+    expect_exact_on_every_cpu(
+        graph, {any_integers(DType::U8, {1, features}), any_integers(DType::U8, {23, features})},
+        [&](const Compiled& compiled) {
+          EXPECT_TRUE(compiled.program.has_byte_dots());
+          EXPECT_LE(compiled.program.weights.bytes(), 2 * weights.bytes() + 64);
+        });
+  }
+}
+
+TEST(Kernels, TopKKeepsTiesInOrderInShortAndLongRows) {
+  const Dim length = Dim::axis("n", 1);
+  for (const DType dtype : {DType::I32, DType::I64}) {
+    std::vector<Tensor> inputs;
+    for (const int64_t size : {1, 2, 16, 17, 255, 256, 257, 3000})
+      inputs.push_back(any_integers(dtype, {3, size}, 0x800000008000003f));
+    for (const Dim& k : {Dim(1), min(length, 20), length}) {
+      expect_exact_on_every_cpu(
+          graph_of({dtype, {3, length}}, [&](Value x) { return top_k_positions(x, k); }), inputs,
+          [](const Compiled&) {});
+    }
+  }
+}
+
+TEST(Kernels, AConvolutionNeedsNoMemoryForItsWindows) {
+  const Graph graph = graph_of({DType::I32, {40, 40, 8}}, [](Value x) {
+    const View windows{{{36, 0}, {36, 1}, {5, 0}, {5, 1}, {8, 2}}, {0, 0, 0}};
+    return contract(view(x, windows), {0, 1, 2, 3, 4}, constant(any_integers(DType::I32, {5, 5, 8, 24})),
+                    {2, 3, 4, 5}, {0, 1, 5});
+  });
+  expect_exact_on_every_cpu(graph, {any_integers(DType::I32, {40, 40, 8})},
+                            [](const Compiled& compiled) { EXPECT_EQ(compiled.program.scratch_bytes, 0); });
+}
+
+}  // namespace
+}  // namespace ingot
