@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "import/composites/array_ops.h"
 #include "import/composites/maths.h"
 #include "import/composites/movement.h"
 #include "import/composites/resize.h"
@@ -8,44 +9,12 @@
 namespace ingot::tensorflow {
 namespace {
 
-using AxisResizer = std::function<Value(Value x, int axis, const Dim& size)>;
-
-// The width comes first, as in TensorFlow's kernels.
-Value resize_image(Value x, Value sizes, const AxisResizer& resize) {
-  const Shape size = dims_of(sizes);
-  require(x.rank() == 4 && size.size() == 2, "cannot resize the shape {} to {}", x.shape(), size);
-  for (const int axis : {2, 1}) {
-    require_at_most(1, min(x.dim(axis), size[axis - 1]), "an image cannot be empty");
-    x = resize(x, axis, size[axis - 1]);
-  }
-  return x;
-}
-
 Sampling sampling_of(const Call& c) {
-  const bool corners = c.flag("align_corners");
-  const bool centres = c.flag("half_pixel_centers");
-  require(!corners || !centres, "align_corners and half_pixel_centers exclude each other");
-  return corners ? Sampling::AlignCorners : centres ? Sampling::HalfPixel : Sampling::Asymmetric;
+  return sampling_by_flags(c.flag("align_corners"), c.flag("half_pixel_centers"));
 }
 
 Value coordinates_of(const Call& c, const Dim& from, const Dim& to) {
   return sampling_coordinates(sampling_of(c), sampling_step(sampling_of(c), from, to), to);
-}
-
-Value resize_nearest(const Call& c) {
-  const Sampling sampling = sampling_of(c);
-  return resize_image(c[0], c[1], [&](Value x, int axis, const Dim& size) {
-    const Value step = sampling_step(sampling, x.dim(axis), size);
-    const Value places = iota(DType::F32, size);
-    if (sampling == Sampling::AlignCorners) return sample_nearest(x, axis, round_half_away(places * step));
-    return sample_nearest(x, axis, floor((sampling == Sampling::HalfPixel ? places + 0.5 : places) * step));
-  });
-}
-
-Value resize_bilinear(const Call& c) {
-  return resize_image(cast(c[0], DType::F32), c[1], [&](Value x, int axis, const Dim& size) {
-    return sample_linear(x, axis, coordinates_of(c, x.dim(axis), size));
-  });
 }
 
 Value resize_bicubic(const Call& c) {
@@ -116,8 +85,9 @@ Ops image_ops() {
   return {
       {"ResizeArea", resize_area, Plain},
       {"ResizeBicubic", resize_bicubic, Plain},
-      {"ResizeBilinear", resize_bilinear, Plain},
-      {"ResizeNearestNeighbor", resize_nearest, Moves},
+      {"ResizeBilinear", [](const Call& c) { return resize_bilinear(c[0], c[1], sampling_of(c)); }, Plain},
+      {"ResizeNearestNeighbor", [](const Call& c) { return resize_nearest(c[0], c[1], sampling_of(c)); },
+       Moves},
       {"ScaleAndTranslate", scale_and_translate, Plain},
   };
 }

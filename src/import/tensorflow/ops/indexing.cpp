@@ -9,35 +9,14 @@
 namespace ingot::tensorflow {
 namespace {
 
-Value slice_by_sizes(const Call& c) {
-  Value x = c[0];
-  const Shape sizes = dims_of(c[2]);
-  require(std::ssize(sizes) == x.rank(), "the sizes {} do not fit the shape {}", sizes, x.shape());
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const Value start = take(c[1], 0, axis);
-    x = dynamic_slice(x, axis, start, sizes[axis] == -1 ? x.dim(axis) - dim_of(start) : sizes[axis]);
-  }
-  return x;
-}
-
 Op tensor_scatter(std::string_view name, std::optional<ScalarOp> combine, Handling handling) {
   return {name, [combine](const Call& c) { return scatter_slices(c, c[0], c[1], c[2], combine); }, handling};
 }
 
-// Negative ids are dropped.
 Op segment_op(std::string_view names, ScalarOp op) {
-  const auto lower = [op](const Call& c) {
-    const Value data = c[0];
-    const Value ids = cast(c[1], size_of(c[1].dtype()) == 8 ? DType::I64 : DType::I32);
-    const Dim count = shape_from(c[2]).at(0);
-    const DType declared = c.dtype("T", data.dtype());
-    const Value empty = op == ScalarOp::Max   ? lowest(declared)
-                        : op == ScalarOp::Min ? highest(declared)
-                                              : constant(identity_of(op, data.dtype()));
-    const Value totals = broadcast_to(widen(empty), joined(Shape{count}, part(data.shape(), ids.rank())));
-    return scatter(totals, data, {select(ids < 0, ids, checked_index(maximum(ids, 0), count))}, op);
-  };
-  return {names, lower};
+  return {names, [op](const Call& c) {
+            return reduce_segments(op, c[0], c[1], shape_from(c[2]).at(0), c.dtype("T", c[0].dtype()));
+          }};
 }
 
 Value stitch(const Call& c) {
@@ -52,11 +31,6 @@ Value stitch(const Call& c) {
   Value merged = zeros({c[count].dtype(), joined(Shape{size}, part(c[count].shape(), c[0].rank()))});
   for (size_t i = 0; i < count; ++i) merged = scatter(merged, c[count + i], {c[i]}, std::nullopt);
   return merged;
-}
-
-Value sparse_to_dense(const Call& c) {
-  const Value indices = c[0].rank() == 2 ? c[0] : expand_dims(flatten(c[0]), 1);
-  return scatter_nd(broadcast_to(c[3], shape_from(c[1])), indices, c[2], std::nullopt);
 }
 
 Value invert_permutation(const Call& c) {
@@ -74,15 +48,6 @@ Value reverse_steps(const Call& c) {
   const int rank = c[0].rank();
   return reverse_sequences(c[0], c[1], normalize_axis(c.integer("batch_dim", 0), rank),
                            normalize_axis(c.integer("seq_dim"), rank));
-}
-
-Value bucketize(const Call& c) {
-  const std::vector<double>& boundaries = c.attribute("boundaries").reals;
-  require(std::ranges::is_sorted(boundaries), "the boundaries are not sorted");
-  // TensorFlow compares integers as float32.
-  const DType dtype = is_float(c[0].dtype()) ? c[0].dtype() : DType::F32;
-  return search_sorted(constant(Tensor::from_reals(dtype, {std::ssize(boundaries)}, boundaries)),
-                       cast(c[0], dtype), true);
 }
 
 Op bound_op(std::string_view name, bool upper) {
@@ -103,7 +68,7 @@ Values largest_k(const Call& c) {
 Ops indexing_ops() {
   using enum Handling;
   return {
-      {"Slice", slice_by_sizes, Moves},
+      {"Slice", [](const Call& c) { return slice_by_sizes(c[0], c[1], dims_of(c[2])); }, Moves},
       {"StridedSlice", [](const Call& c) { return strided_slice(c, c[0]); }, Moves},
       {"TensorStridedSliceUpdate", [](const Call& c) { return strided_update(c, c[0], c[4]); }, Moves},
       {"Gather", [](const Call& c) { return gather_checked(c[0], c[1], 0, 0); }, Moves},
@@ -126,11 +91,11 @@ Ops indexing_ops() {
       segment_op("SegmentMaxV2 UnsortedSegmentMax", ScalarOp::Max),
       segment_op("SegmentMinV2 UnsortedSegmentMin", ScalarOp::Min),
       {"DynamicStitch ParallelDynamicStitch", stitch, Moves},
-      {"SparseToDense", sparse_to_dense, Moves},
+      {"SparseToDense", [](const Call& c) { return sparse_to_dense(c[0], c[1], c[2], c[3]); }, Moves},
       {"InvertPermutation", invert_permutation},
       {"OneHot", hot_positions, Moves},
       {"ReverseSequence", reverse_steps, Moves},
-      {"Bucketize", bucketize},
+      {"Bucketize", [](const Call& c) { return bucketize(c[0], c.attribute("boundaries").reals); }},
       bound_op("LowerBound", false),
       bound_op("UpperBound", true),
       {"TopKV2", largest_k, Computes, "values indices"},

@@ -17,29 +17,10 @@ Values unchecked_components(Value indices) {
 
 }  // namespace
 
-Shape shape_from(Value sizes) {
-  Shape shape = dims_of(sizes);
-  for (const Dim& size : shape)
-    require_at_most(0, size, fmt::format("the shape {} has a negative size", shape));
-  return shape;
-}
-
 bool has_channels_first(const Call& c) {
   const std::string format =
       c.choice("data_format", {"NHWC", "NCHW", "NDHWC", "NCDHW", "CHANNELS_LAST", "CHANNELS_FIRST"});
   return format.starts_with("NC") || format == "CHANNELS_FIRST";
-}
-
-Value gather_checked(Value data, Value indices, int64_t axis, int64_t batch_dims) {
-  const int position = normalize_axis(axis, data.rank());
-  if (batch_dims < 0) batch_dims += indices.rank();
-  const std::string misfit =
-      fmt::format("indices of shape {} do not fit data of shape {}", indices.shape(), data.shape());
-  require(batch_dims >= 0 && batch_dims <= std::min(position, indices.rank()), "{}", misfit);
-  for (int i = 0; i < batch_dims; ++i) require_equal(data.dim(i), indices.dim(i), misfit);
-  // One known position is a plain slice.
-  if (indices.rank() == 0) return squeeze(dynamic_slice(data, position, indices, 1), position);
-  return gather(data, {checked_index(indices, data.dim(position))}, position, static_cast<int>(batch_dims));
 }
 
 Value gather_slices(const Call& c, Value data, Value indices) {

@@ -1,12 +1,10 @@
 #pragma once
 
+#include "import/composites/array_ops.h"
 #include "import/tensorflow/call.h"
 
 // Conventions that ops of several topics have in common.
 namespace ingot::tensorflow {
-
-// An operand that gives a shape. No size may be negative.
-Shape shape_from(Value sizes);
 
 // By the attribute data_format.
 bool has_channels_first(const Call& c);
@@ -16,8 +14,6 @@ Value strided_slice(const Call& c, Value x);
 // `x` with that slice replaced.
 Value strided_update(const Call& c, Value x, Value update);
 
-// A Gather of a tensor or a variable.
-Value gather_checked(Value data, Value indices, int64_t axis, int64_t batch_dims);
 // GatherNd and ScatterNd, by the attribute bad_indices_policy.
 Value gather_slices(const Call& c, Value data, Value indices);
 Value scatter_slices(const Call& c, Value data, Value indices, Value updates,

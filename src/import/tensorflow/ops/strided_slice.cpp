@@ -1,75 +1,11 @@
-#include "import/composites/indexing.h"
 #include "import/tensorflow/ops/shared.h"
-#include "ir/fold.h"
 
 namespace ingot::tensorflow {
-namespace {
-
-// Python's reading of a slice's bound, within [0, size].
-Dim clamped_bound(Dim bound, const Dim& size, int shift) {
-  if (bound.is_constant()) {
-    if (bound.value() >= limits::kAxisSize) return size;
-    if (bound.value() < -limits::kAxisSize) return 0;
-  }
-  // These forms make x[k:] and x[:-k] equally long by plain algebra.
-  if (surely_at_most(bound, -1)) return size - min(-bound - shift, size);
-  require_at_most(0, bound, "a slice's bound changes its sign with the sizes");
-  return min(bound + shift, size);
-}
-
-// A bound that is masked is no value.
-Value slice_axis(Value x, int axis, Value begin, Value end, int64_t step) {
-  require(step != 0 && step >= -limits::kAxisSize && step <= limits::kAxisSize,
-          "a slice cannot have the step {}", step);
-  const Dim size = x.dim(axis);
-  if (begin && end && step > 0 && !known_sizes(begin)) {
-    // TensorFlow would shorten a slice that runs off the end, or past it to 0; here that is an index error.
-    const Dim length = max(distance_between(begin, end), 0);
-    const Dim count = ceil_div(length, step);
-    const Value start = select((begin < 0) & (end >= 0), -1, wrap_negative(begin, size));
-    return count == 0 ? slice(x, axis, 0, 0)
-                      : slice(dynamic_slice(x, axis, start, (count - 1) * step + 1), axis, 0, count, step);
-  }
-  // Going backwards, a bound names the element before it.
-  const int shift = step < 0 ? 1 : 0;
-  const Dim from = begin ? clamped_bound(dim_of(begin), size, shift) : step > 0 ? 0 : size;
-  const Dim to = end ? clamped_bound(dim_of(end), size, shift) : step > 0 ? size : 0;
-  return slice(x, axis, from - shift, ceil_div(max(step > 0 ? to - from : from - to, 0), std::abs(step)),
-               step);
-}
-
-Value take_position(Value x, int axis, Value position) {
-  const auto known = known_sizes(position);
-  if (!known) return squeeze(dynamic_slice(x, axis, wrap_negative(position, x.dim(axis)), 1), axis);
-  return take(x, axis, surely_at_most(known->at(0), -1) ? known->at(0) + x.dim(axis) : known->at(0));
-}
-
-}  // namespace
 
 Value strided_slice(const Call& c, Value x) {
-  const std::vector<int64_t> steps = integers_of(c[3]);
-  const int entries = static_cast<int>(std::min<size_t>(steps.size(), 64));
-  require(c[1].shape() == Shape{entries} && c[2].shape() == Shape{entries},
-          "a slice's bounds and steps differ in number");
-  const auto masked = [&](const char* mask, int entry) { return (c.integer(mask, 0) >> entry & 1) != 0; };
-  int unnamed = x.rank();
-  for (int i = 0; i < entries; ++i)
-    unnamed -= masked("ellipsis_mask", i) || masked("new_axis_mask", i) ? 0 : 1;
-  require(unnamed >= 0, "a slice has more axes than the shape {}", x.shape());
-
-  for (int i = 0, axis = 0; i < entries; ++i) {
-    if (masked("ellipsis_mask", i)) {
-      axis += std::exchange(unnamed, 0);
-    } else if (masked("new_axis_mask", i)) {
-      x = expand_dims(x, axis++);
-    } else if (masked("shrink_axis_mask", i)) {
-      x = take_position(x, axis, take(c[1], 0, i));
-    } else {
-      x = slice_axis(x, axis++, masked("begin_mask", i) ? Value{} : take(c[1], 0, i),
-                     masked("end_mask", i) ? Value{} : take(c[2], 0, i), steps[i]);
-    }
-  }
-  return x;
+  return strided_slice(x, c[1], c[2], c[3],
+                       {c.integer("begin_mask", 0), c.integer("end_mask", 0), c.integer("ellipsis_mask", 0),
+                        c.integer("new_axis_mask", 0), c.integer("shrink_axis_mask", 0)});
 }
 
 Value strided_update(const Call& c, Value x, Value update) {
