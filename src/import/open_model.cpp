@@ -3,6 +3,7 @@
 #include "import/onnx/model.h"
 #include "import/protobuf_file.h"
 #include "import/tensorflow/model.h"
+#include "import/tflite/model.h"
 
 namespace ingot {
 namespace {
@@ -24,6 +25,7 @@ std::unique_ptr<Model> open_model(const std::filesystem::path& path) {
     if (!std::filesystem::is_directory(path)) {
       require(std::filesystem::is_regular_file(path), "{} is not a file or a folder", path.string());
       refuse_keras(path);
+      if (tflite::is_model(path)) return tflite::open(path);
       if (onnx::is_model(path)) return onnx::open(path);
     }
     return tensorflow::open(path);
@@ -33,7 +35,7 @@ std::unique_ptr<Model> open_model(const std::filesystem::path& path) {
 }
 
 std::map<std::string, std::vector<std::string>> supported_ops() {
-  return {{"tensorflow", tensorflow::op_names()}, {"onnx", onnx::op_names()}};
+  return {{"tensorflow", tensorflow::op_names()}, {"tflite", tflite::op_names()}, {"onnx", onnx::op_names()}};
 }
 
 }  // namespace ingot

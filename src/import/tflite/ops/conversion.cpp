@@ -1,0 +1,91 @@
+// Ops that change a tensor's type, including into and out of complex numbers.
+#include <cmath>
+
+#include "import/composites/fourier.h"
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/tflite/op_table.h"
+#include "import/tflite/quantized.h"
+
+namespace ingot::tflite {
+namespace {
+
+Value quantize_tensor(const Call& c) {
+  const Value x = c[0];
+  if (!is_float(x.dtype())) {
+    const Affine in = affine_of(c.declared(0));
+    const Affine out = affine_of(c.output());
+    return out.requantized(in.centred(x), multiplier_of(static_cast<double>(in.scale) / out.scale));
+  }
+  const ChannelAffine out = channel_affine_of(c.output());
+  const DType dtype = c.output_dtype();
+  const Value steps = round_half_away(x / out.scales_for(x)) + cast(out.zeros_for(x), DType::F32);
+  return cast(cast(clip(steps, min_integer(dtype), max_integer(dtype)), DType::I32), dtype);
+}
+
+Value fake_quantize(const Call& c) {
+  const auto& o = c.options<schema::FakeQuantOptions>();
+  require(!o.narrow_range(), "a narrow range is not supported");
+  require(o.bits() >= 2 && o.bits() <= 16 && o.min() < o.max(), "cannot quantise [{}, {}] to {} bits",
+          o.min(), o.max(), o.bits());
+  // The range moves so that zero is one of its steps.
+  const auto steps = static_cast<float>((1 << o.bits()) - 1);
+  const float step = (o.max() - o.min()) / steps;
+  const float zero = std::round(std::clamp(-o.min() / step, 0.0F, steps));
+  const float low = -zero * step;
+  return round_half_away((clip(c[0], low, (steps - zero) * step) - low) * (1 / step)) * step + low;
+}
+
+// A last axis holds the pieces of a wider type, the least significant first.
+Value reinterpret(const Call& c) {
+  const Value x = c[0];
+  const DType dtype = c.output_dtype();
+  const DType from = unsigned_of_size(size_of(x.dtype()));
+  const DType to = unsigned_of_size(size_of(dtype));
+  require(x.dtype() != DType::Bool && dtype != DType::Bool, "this op is not supported on bool");
+  if (from == to) return bitcast(x, dtype);
+  const Value bits = bitcast(x, from);
+  if (size_of(from) > size_of(to))
+    return bitcast(cast(expand_dims(bits, -1) >> (iota(from, size_of(from) / size_of(to)) * bits_of(to)), to),
+                   dtype);
+  const int pieces = size_of(to) / size_of(from);
+  require_equal(x.dim(-1), pieces, fmt::format("{} does not make {}", x.type().text(), dtype));
+  return bitcast(sum(cast(bits, to) << (iota(to, pieces) * bits_of(from)), {-1}), dtype);
+}
+
+Data fourier_2d(const Call& c) {
+  Value x = c[0];
+  const std::vector<int64_t> lengths = integers_of(c[1]);
+  require(x.dtype() == DType::F32 && x.rank() >= 2 && lengths.size() == 2 && std::ranges::min(lengths) > 0,
+          "cannot transform {} with the lengths {}", x.type().text(), shape_of(lengths));
+  const int rows = x.rank() - 2;
+  for (const int i : {0, 1}) x = pad_with_zeros(x, rows + i, 0, lengths[i] - x.dim(rows + i));
+  const Complex terms = fft(real_fft(x, rows + 1), rows);
+  return {{terms.re, terms.im}};
+}
+
+Op complex_part(std::string_view name, Value (*part_of)(const Datum&)) {
+  return {name, [part_of](const Call& c) {
+            require(!!c.input(0).imaginary, "its input is not complex");
+            return part_of(c.input(0));
+          }};
+}
+
+}  // namespace
+
+Ops conversion_ops() {
+  using enum Handling;
+  return {
+      {"BITCAST", reinterpret, Quantized},
+      {"CAST", [](const Call& c) { return cast(c[0], c.output_dtype()); }, Quantized},
+      {"DEQUANTIZE", [](const Call& c) { return dequantized(c[0], c.declared(0)); }, Quantized},
+      {"FAKE_QUANT", fake_quantize},
+      {"QUANTIZE", quantize_tensor, Quantized},
+      {"RFFT2D", fourier_2d},
+      complex_part("COMPLEX_ABS", [](const Datum& z) { return hypot(z.value, z.imaginary); }),
+      complex_part("IMAG", [](const Datum& z) { return z.imaginary; }),
+      complex_part("REAL", [](const Datum& z) { return z.value; }),
+  };
+}
+
+}  // namespace ingot::tflite

@@ -1,0 +1,131 @@
+// Ops that read or write at positions that are given as tensors.
+#include "import/composites/indexing.h"
+
+#include "import/composites/array_ops.h"
+#include "import/composites/maths.h"
+#include "import/composites/movement.h"
+#include "import/composites/normalization.h"
+#include "import/tflite/op_table.h"
+#include "import/tflite/products.h"
+
+namespace ingot::tflite {
+namespace {
+
+Value slice_with_strides(const Call& c) {
+  const auto& o = c.options<schema::StridedSliceOptions>();
+  const SliceMasks masks{o.begin_mask(), o.end_mask(), o.ellipsis_mask(), o.new_axis_mask(),
+                         o.shrink_axis_mask()};
+  if (!o.offset()) return strided_slice(c[0], c[1], c[2], c[3], masks);
+  // The ends are then lengths, which the kernel adds to starts that it has already clamped.
+  require(masks.begin == 0 && masks.end == 0 && masks.ellipsis == 0 && masks.new_axis == 0 &&
+              masks.shrink_axis == 0 &&
+              std::ranges::all_of(integers_of(c[3]), [](int64_t step) { return step == 1; }),
+          "a slice by lengths cannot have masks or steps");
+  Value x = c[0];
+  const Shape lengths = shape_from(c[2]);
+  for (int axis = 0; axis < std::ssize(lengths); ++axis)
+    x = dynamic_slice(x, axis, wrap_negative(take(c[1], 0, axis), x.dim(axis)), lengths[axis]);
+  return x;
+}
+
+Value gather_operand(const Call& c) {
+  const auto& options = c.options<schema::GatherOptions>();
+  return gather_checked(c[0], c[1], options.axis(), options.batch_dims());
+}
+
+// A table of bytes stays one; only the rows that are read become real numbers.
+Value look_up_rows(const Call& c) {
+  const Value table = c[1];
+  const Value rows = gather_checked(table, c[0], 0, 0);
+  if (c.output_dtype() == table.dtype()) return rows;
+  require(table.dtype() == DType::I8 && c[0].rank() == 1, "a table of type {} is not supported",
+          table.dtype());
+  const Value scales = scale_vector(symmetric_scales(c.declared(1), table, 0));
+  return cast(rows, DType::F32) *
+         (scales.dim(0) == 1 ? scales : along_axis(gather(scales, {c[0]}, 0), 0, rows.rank()));
+}
+
+Value scatter_into_zeros(const Call& c) {
+  const DType dtype = c[1].dtype();
+  return scatter_nd(zeros({dtype, shape_from(c[2])}), c[0], c[1],
+                    dtype == DType::Bool ? ScalarOp::Max : ScalarOp::Add);
+}
+
+// Starts are clamped so that the update fits.
+Value update_slice(const Call& c) {
+  const Value x = c[0];
+  const Value update = c[1];
+  const std::string misfit =
+      fmt::format("an update of shape {} does not fit the shape {}", update.shape(), x.shape());
+  require(update.rank() == x.rank() && c[2].shape() == Shape{x.rank()} && update.dtype() == x.dtype(), "{}",
+          misfit);
+  // Leading axes that are replaced whole need no index, which leaves the rows of a batch independent.
+  int whole = 0;
+  while (whole < x.rank() && update.dim(whole) == x.dim(whole)) ++whole;
+  int end = x.rank();
+  while (end > whole && update.dim(end - 1) == x.dim(end - 1)) --end;
+  const Shape indexed = part(update.shape(), whole, end);
+  Values indices;
+  for (int axis = whole; axis < end; ++axis) {
+    require_at_most(update.dim(axis), x.dim(axis), misfit);
+    const Value start =
+        clip(take(c[2], 0, axis), 0, size_scalar(x.dim(axis) - update.dim(axis), c[2].dtype()));
+    indices.push_back(start + positions_along(indexed, axis - whole, start.dtype()));
+  }
+  return indices.empty() ? update : scatter(x, update, indices, std::nullopt, whole);
+}
+
+Op unsorted_segments(std::string_view name, ScalarOp op) {
+  return {name, [op](const Call& c) {
+            return reduce_segments(op, c[0], c[1], shape_from(c[2]).at(0), c[0].dtype());
+          }};
+}
+
+// The last id decides the result's size.
+Value sum_sorted_segments(const Call& c) {
+  const std::vector<int64_t> ids = integers_of(c[1]);
+  require(std::ranges::is_sorted(ids) && (ids.empty() || ids[0] >= 0),
+          "the segment ids are negative or not sorted");
+  return reduce_segments(ScalarOp::Add, c[0], c[1], ids.empty() ? 0 : Dim(ids.back()) + 1, c[0].dtype());
+}
+
+Value hot_positions(const Call& c) {
+  const int axis = normalize_axis(c.options<schema::OneHotOptions>().axis(), c[0].rank() + 1);
+  return select(one_hot(c[0], dim_of(c[1]), axis), reshape(c[2], {}), reshape(c[3], {}));
+}
+
+Value reverse_steps(const Call& c) {
+  const auto& options = c.options<schema::ReverseSequenceOptions>();
+  return reverse_sequences(c[0], c[1], options.batch_axis(), options.step_axis());
+}
+
+Value find_buckets(const Call& c) {
+  return bucketize(c[0], list_of<double>(c.options<schema::BucketizeOptions>().boundaries()));
+}
+
+}  // namespace
+
+Ops indexing_ops() {
+  using enum Handling;
+  return {
+      {"BUCKETIZE", find_buckets},
+      {"DYNAMIC_UPDATE_SLICE", update_slice, Quantized},
+      {"EMBEDDING_LOOKUP", look_up_rows, Quantized},
+      {"GATHER", gather_operand, Moves},
+      {"GATHER_ND", [](const Call& c) { return gather_nd(c[0], c[1]); }, Moves},
+      {"ONE_HOT", hot_positions, Quantized},
+      {"REVERSE_SEQUENCE", reverse_steps, Quantized},
+      {"SCATTER_ND", scatter_into_zeros, Quantized},
+      {"SEGMENT_SUM", sum_sorted_segments},
+      {"SLICE", [](const Call& c) { return slice_by_sizes(c[0], c[1], dims_of(c[2])); }, Moves},
+      {"SPARSE_TO_DENSE", [](const Call& c) { return sparse_to_dense(c[0], c[1], c[2], reshape(c[3], {})); },
+       Quantized},
+      {"STRIDED_SLICE", slice_with_strides, Moves},
+      unsorted_segments("UNSORTED_SEGMENT_MAX", ScalarOp::Max),
+      unsorted_segments("UNSORTED_SEGMENT_MIN", ScalarOp::Min),
+      unsorted_segments("UNSORTED_SEGMENT_PROD", ScalarOp::Mul),
+      unsorted_segments("UNSORTED_SEGMENT_SUM", ScalarOp::Add),
+  };
+}
+
+}  // namespace ingot::tflite
