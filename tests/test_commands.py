@@ -71,7 +71,7 @@ def test_dump_ir_shows_normalisation_folded_away(tmp_path):
         return ingot("compile", SPIRALS, "-o", tmp_path, "--dump-ir", stage).stdout
 
     assert "elementwise<mul>" in dump("import")
-    before_softmax = dump("fold-scales").split("reduce<")[0]
+    before_softmax = dump("dead-code").split("reduce<")[0]
     assert before_softmax.count("contract<") == 3
     assert "elementwise<mul>" not in before_softmax
     assert "(vector)" in dump("plan")

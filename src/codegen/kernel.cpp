@@ -74,8 +74,8 @@ class LoopNest {
     compute_invariants();
     const Vecs totals = emit_reduction(depth, initial_totals());
     if (kernel_.mode == Kernel::Mode::Running) return;
-    const bool rolled = tiles_.row_loop >= 0 && tile_.block(tiles_.row_loop).count > 1;
-    rolled ? finish_row_by_row(joined_totals(totals)) : finish_cells(results_, joined_totals(totals));
+    tiles_.long_epilogue&& results_.size() > 2 ? finish_in_loops(joined_totals(totals))
+                                               : finish_cells(results_, joined_totals(totals));
   }
 
   void compute_invariants() {
@@ -167,41 +167,41 @@ class LoopNest {
     }
   }
 
-  // The totals wait on the stack, so that a long epilogue is emitted for one row of the tile and not for all.
-  void finish_row_by_row(const Vecs& totals) {
-    const int row_loop = tiles_.row_loop;
-    const Block rows = tile_.block(row_loop);
-    const std::vector<Cell> columns =
-        tile_.cells(kernel_.parallel_loops() & ~(plan::LoopSet{1} << row_loop), origin_);
+  // The totals wait on the stack, so that a long epilogue is emitted once and not for each cell of the tile.
+  void finish_in_loops(const Vecs& totals) {
     const DType dtype = totals[0].dtype;
-    const int64_t pitch = std::ssize(columns) * tiles_.lanes;
-    if (!spill_.ir) {
-      int64_t vectors = 1;
-      for (int loop = 0; loop < kernel_.parallel; ++loop) vectors *= tiles_.unroll[loop];
-      spill_ = builder_.stack_bytes(vectors * tiles_.lanes * size_of(dtype));
-    }
-    std::vector<int> widths(columns.size());
+    if (!spill_.ir) spill_ = builder_.stack_bytes(spill_pitch(-1) * size_of(dtype));
     for (size_t i = 0; i < results_.size(); ++i) {
-      Cell column = results_[i];
-      const int row = std::exchange(column[row_loop], 0);
-      const int64_t slot = std::ranges::find(columns, column) - columns.begin();
-      widths[slot] = totals[i].lanes;
-      builder_.store(builder_.advance(spill_, dtype, row * pitch + slot * tiles_.lanes), totals[i],
-                     {totals[i].lanes});
+      int64_t offset = 0;
+      for (int loop = 0; loop < kernel_.parallel; ++loop) offset += results_[i][loop] * spill_pitch(loop);
+      builder_.store(builder_.advance(spill_, dtype, offset), totals[i], {totals[i].lanes});
     }
-    dims_.loop(rows.count, [&](const Dim& row) {
-      tile_.block(row_loop) = {rows.origin + row};
+    finish_spilled(0, 0, dtype);
+  }
+
+  int64_t spill_pitch(int loop) const {
+    int64_t pitch = tiles_.lanes;
+    for (int inner = loop + 1; inner < kernel_.parallel; ++inner) pitch *= tiles_.unroll[inner];
+    return pitch;
+  }
+
+  void finish_spilled(int loop, const Dim& offset, DType dtype) {
+    if (loop == kernel_.parallel) {
+      const int width = reduces_lanes() ? 1 : tile_.lanes_at(origin_).width;
+      return finish_cells({origin_}, {builder_.load(dims_.address(spill_, dtype, offset), dtype, {width})});
+    }
+    const Block block = tile_.block(loop);
+    const auto finish_at = [&](const Dim& position, const Lanes& lanes) {
+      tile_.block(loop) = {block.origin + position * block.stride, 1, block.stride, lanes, lanes};
       tile_.scope([&] {
-        tile_.forget(row_loop);
-        Vecs waiting;
-        for (int64_t slot = 0; slot < std::ssize(columns); ++slot) {
-          waiting.push_back(builder_.load(dims_.address(spill_, dtype, row * pitch + slot * tiles_.lanes),
-                                          dtype, {widths[slot]}));
-        }
-        finish_cells(columns, waiting);
+        tile_.forget(loop);
+        finish_spilled(loop + 1, offset + position * spill_pitch(loop), dtype);
       });
-    });
-    tile_.block(row_loop) = rows;
+    };
+    const bool last_differs = !block.last.all() || block.last.width != block.whole.width;
+    dims_.loop(block.count - last_differs, [&](const Dim& position) { finish_at(position, block.whole); });
+    if (last_differs) finish_at(block.count - 1, block.last);
+    tile_.block(loop) = block;
   }
 
   const Kernel& kernel_;

@@ -19,6 +19,8 @@ constexpr int64_t kCachedBytes = 512 << 10;
 
 constexpr int kLongestTileSide = 16;
 constexpr int kLongEpilogue = 12;
+constexpr int64_t kShortReduction = 32;
+constexpr int64_t kLongLoop = 1024;
 
 int cost_of(const Kernel& kernel, const std::vector<bool>& included) {
   int cost = 0;
@@ -60,7 +62,15 @@ class TileSearch {
     arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
                                           : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
     if (kernel.byte_dots) arithmetic_ = cpu.has_byte_dot ? 1 : 4;
-    most_totals_ = kernel.is_contraction() ? cpu.registers : std::clamp(32 / arithmetic_, 1, 4);
+    int64_t terms = 1;
+    for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop) terms *= vectors_in(loop);
+    // The processor overlaps short reductions on its own.
+    most_totals_ = kernel.is_contraction() ? cpu.registers
+                   : terms <= kBusyChains  ? 1
+                                           : std::clamp(32 / arithmetic_, 1, 4);
+    // Each total along a reduction ends in a horizontal sum, which is a lot of code.
+    if (kernel.vector_loop >= kernel.parallel && terms <= kShortReduction)
+      most_totals_ = std::min(most_totals_, kBusyChains);
   }
 
   void run(Tiles& tiles) const {
@@ -80,10 +90,6 @@ class TileSearch {
       if (side.loop >= 0) tiles.unroll[side.loop] = side.count;
     }
     tiles.chains = chains_for(best_row.count * best_column.count);
-    if (best_row.count > 1 && best_row.count * best_column.count > 4 &&
-        cost_of(kernel_, kernel_.needed_for(kernel_.value)) >= kLongEpilogue) {
-      tiles.row_loop = best_row.loop;
-    }
     if (kernel_.is_contraction()) order_for_reuse(tiles.order, best_row.loop, best_column.loop);
   }
 
@@ -214,14 +220,18 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
               std::vector<int>(kernel.loops.size(), 1)};
   if (!kernel.reduction) {
     const int cost = cost_of(kernel, std::vector<bool>(kernel.exprs.size(), true));
-    if (kernel.vector_loop >= 0) tiles.unroll[kernel.vector_loop] = cost <= 6 ? 4 : cost <= 32 ? 2 : 1;
+    // Unrolling costs compile time, and saves only the loop's own few instructions.
+    if (kernel.vector_loop >= 0 && cost < kLongEpilogue) {
+      const Dim& extent = kernel.extent(kernel.vector_loop);
+      if (extent.is_constant() || plan::estimate(extent) >= kLongLoop) tiles.unroll[kernel.vector_loop] = 4;
+    }
     return tiles;
   }
   const bool any_order = !reproducible || !is_float(kernel.exprs[kernel.reduction->term].dtype);
   TileSearch(kernel, cpu, tiles.lanes, cpu.has_fma && !reproducible,
              any_order && kernel.mode == Kernel::Mode::Plain)
       .run(tiles);
-  if (kernel.mode == Kernel::Mode::Running) tiles.row_loop = -1;
+  tiles.long_epilogue = cost_of(kernel, kernel.needed_for(kernel.value)) >= kLongEpilogue;
   if (kernel.vector_loop >= kernel.parallel) {
     std::erase(tiles.order, kernel.vector_loop);
     tiles.order.push_back(kernel.vector_loop);

@@ -12,7 +12,7 @@ struct Tiles {
   std::vector<int> order;   // Of the loops, outermost first; the reduction's come last.
   std::vector<int> unroll;  // By loop: the positions in a tile, counted in vectors for the vector loop.
   int chains = 1;           // Partial totals for each result, which hide the latency of a small tile.
-  int row_loop = -1;        // A long epilogue is emitted once and looped over this axis of the tile.
+  bool long_epilogue = false;
 };
 
 Tiles choose_tiles(const plan::Kernel& kernel, const Cpu& cpu, bool reproducible);

@@ -10,8 +10,8 @@
 
 #include "ir/fold.h"
 #include "ir/ops.h"
-#include "passes/passes.h"
 #include "ir/rewrite.h"
+#include "passes/passes.h"
 
 namespace ingot {
 namespace {
@@ -202,12 +202,10 @@ class ScaleFolder {
     operands[*side] = weights * factors;
     operands[1 - *side] = reshape(scale->x, input.shape());
     if (!shift) return contraction(op, operands);
-    Axes summed;
-    for (int axis = 0; axis < weights.rank(); ++axis) {
-      if (labels[axis] >= op.rank) summed.push_back(axis);
-    }
-    const Value bias = cast(sum(cast(weights * offsets, DType::F64), summed, true), weights.dtype());
-    return contraction(op, operands) + relabelled(bias, labels, axis_range(0, op.rank));
+    Axes kept = labels;
+    std::erase_if(kept, [&](int label) { return label >= op.rank; });
+    const Value bias = contract(weights, labels, broadcast_to(offsets, weights.shape()), labels, kept);
+    return contraction(op, operands) + relabelled(bias, kept, axis_range(0, op.rank));
   }
 
   const Site& site_;

@@ -1,0 +1,170 @@
+// Each test checks that a pass changes the graph as intended, and that the numbers stay.
+#include "passes/passes.h"
+
+#include <gtest/gtest.h>
+
+#include "driver/accuracy.h"
+#include "driver/feeding.h"
+#include "ir/builder.h"
+#include "ir/evaluator.h"
+#include "ir/ops.h"
+#include "ir/rewrite.h"
+#include "ir/verifier.h"
+#include "plan/rows.h"
+
+namespace ingot {
+namespace {
+
+const Dim kRows = Dim::axis("batch");
+
+Graph graph_over(const Shape& shape, const std::function<Value(Value)>& compute) {
+  Builder builder;
+  const Value x = builder.add_parameter({DType::F32, shape}, "x");
+  const Value y = compute(x);
+  return builder.finish({x}, {y}, {"y"});
+}
+
+Value varied(const Extents& shape, double scale = 1) {
+  Tensor tensor(DType::F32, shape);
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.set_real(i, scale * (0.3 + std::sin(scale + static_cast<double>(i * i))));
+  return constant(tensor);
+}
+
+Value dense(Value x, int64_t units) {
+  return contract(x, {0, 1}, varied({x.dim(1).value(), units}), {1, 2}, {0, 2});
+}
+
+// The nodes that are left, without parameters, constants and their broadcasts.
+std::string work_left(const Graph& before) {
+  Graph graph = remove_dead_code(before);
+  for (const Pass& pass : passes()) graph = pass.run(graph);
+  verify(graph);
+  const std::vector<Tensor> inputs = make_up_inputs(before, 5);
+  const Difference error =
+      difference(evaluate(graph, inputs, {}).outputs[0], evaluate(before, inputs, {}).outputs[0]);
+  EXPECT_TRUE(error.within(1e-5)) << error.text();
+  std::string names;
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.operands.empty() || node.as<View>() || node.as<Reshape>()) return;
+    const std::string text = describe(node.primitive);
+    names += (names.empty() ? "" : " ") +
+             (node.as<Elementwise>() ? node.as<Elementwise>()->attributes() : text.substr(0, text.find('<')));
+  });
+  return names;
+}
+
+TEST(Passes, NormalisationAfterALayerFoldsIntoIt) {
+  EXPECT_EQ(work_left(graph_over({kRows, 7},
+                                 [](Value x) {
+                                   return (dense(x, 6) + varied({6}) - varied({6}, 2)) / varied({6}, 3) +
+                                          varied({6}, 4);
+                                 })),
+            "contract add");
+}
+
+TEST(Passes, ScalesFoldThroughReshapes) {
+  const auto per_step = [](Value x) { return reshape(dense(reshape(x, {kRows * 3, 7}), 6), {kRows, 3, 6}); };
+  EXPECT_EQ(work_left(graph_over({kRows, 3, 7}, [&](Value x) { return per_step(x) * varied({6}); })),
+            "contract");
+  // This one varies along the rows of the product, where the weights do not.
+  EXPECT_EQ(work_left(graph_over({kRows, 3, 7}, [&](Value x) { return per_step(x) * varied({3, 1}); })),
+            "contract mul");
+}
+
+TEST(Passes, NormalisationAheadOfALayerFoldsUnlessItCancelsHeavily) {
+  EXPECT_EQ(
+      work_left(graph_over({kRows, 7},
+                           [](Value x) { return dense(x * varied({7}) + varied({7}, 2), 6) + varied({6}); })),
+      "contract add");
+  EXPECT_EQ(work_left(graph_over({kRows, 7},
+                                 [](Value x) { return dense(x * varied({7}) + varied({7}, 5000), 6); })),
+            "mul add contract");
+}
+
+TEST(Passes, RoundingByALargeShiftSurvives) {
+  EXPECT_EQ(work_left(graph_over({kRows, 7}, [](Value x) { return dense(x, 6) + 12582912.0 - 12582912.0; })),
+            "contract add sub");
+}
+
+TEST(Passes, ASharedProductIsNotComputedTwice) {
+  const auto reused = [](Value x) {
+    const Value product = dense(x, 6);
+    return maximum(product * varied({6}), product);
+  };
+  EXPECT_EQ(work_left(graph_over({kRows, 7}, reused)), "contract mul max");
+}
+
+TEST(Passes, ConstantsSizesAndRepeatsFold) {
+  const auto model = [](Value x) {
+    const Value shape = size_vector(x.shape(), DType::I32);
+    const Value flat = reshape(
+        x,
+        dims_of(concat({slice(shape, 0, 0, 1), reduce(ScalarOp::Mul, slice(shape, 0, 1, 2), {0}, true)}, 0)));
+    exp(flat);
+    const Value first = tanh(flat) * sqrt(scalar(DType::F32, 1));
+    return first + pow(tanh(flat), 2);
+  };
+  EXPECT_EQ(work_left(graph_over({kRows, 3, 7}, model)), "tanh mul add");
+}
+
+TEST(Passes, UnusedLoopVariablesGo) {
+  const auto model = [](Value x) {
+    return repeat(3, {x, x}, [](Value, const Values& now) { return Values{tanh(now[0]), exp(now[1])}; })[0];
+  };
+  EXPECT_EQ(work_left(graph_over({kRows, 7}, model)), "tanh add less loop");
+}
+
+TEST(Verifier, FindsAWrongTypeAndAUseBeforeItsDefinition) {
+  Graph graph = graph_over({3}, [](Value x) { return exp(tanh(x)); });
+  verify(graph);
+  std::swap(graph.body.nodes[1], graph.body.nodes[2]);
+  EXPECT_THROW(verify(graph), InternalError);
+  std::swap(graph.body.nodes[1], graph.body.nodes[2]);
+  graph.nodes.back().types[0].shape = {4};
+  EXPECT_THROW(verify(graph), InternalError);
+}
+
+TEST(Rows, AreIndependentOnlyIfNoOpMixesThem) {
+  const auto independent = [](const std::function<Value(Value)>& compute) {
+    return plan::prove_rows(graph_over({kRows, 6}, compute)).value().mixer == nullptr;
+  };
+  EXPECT_TRUE(independent([](Value x) { return x - sum(x, {1}, true); }));
+  EXPECT_TRUE(independent([](Value x) { return reshape(tanh(reshape(x, {kRows * 2, 3})), {kRows, 6}); }));
+  EXPECT_TRUE(independent([](Value x) { return reshape(tanh(flatten(transpose(x, {1, 0}))), {6, kRows}); }));
+  EXPECT_FALSE(independent([](Value x) { return x - sum(x, {0}, true); }));
+  EXPECT_FALSE(independent([](Value x) { return reverse(x, 0); }));
+  EXPECT_FALSE(independent([](Value x) { return scan(ScalarOp::Add, x, 0); }));
+  EXPECT_FALSE(independent([](Value x) { return reshape(x, {6, kRows}); }));
+  EXPECT_FALSE(independent([](Value x) { return flatten(x) + flatten(transpose(x, {1, 0})); }));
+  EXPECT_FALSE(independent([](Value x) { return contract(x, {0, 2}, x, {1, 2}, {0, 1}); }));
+  EXPECT_FALSE(independent([](Value x) { return gather(x, {cast(x, DType::I32)}, 0); }));
+}
+
+// Stands in for a compiler that gets one op wrong.
+TEST(Accuracy, AWrongKernelIsACompilerFaultAtItsNode) {
+  const Graph graph = graph_over({kRows, 7}, [](Value x) {
+    for (const auto& [name, op] :
+         {std::pair{"first", ScalarOp::Sigmoid}, {"second", ScalarOp::Tanh}, {"third", ScalarOp::Exp}}) {
+      Builder::current().set_origin(name);
+      x = elementwise(op, {x});
+    }
+    return x;
+  });
+  const std::vector<Tensor> inputs = make_up_inputs(graph, 5);
+  for (const bool only_when_alone : {false, true}) {
+    const auto execute = [&](const Graph& given) {
+      const bool faulty = !only_when_alone || given.output_names.size() == 1;
+      const Graph compiled = rewrite(given, [&](const Site& site) {
+        return faulty && site.is(ScalarOp::Tanh) ? erf(site.operands[0]) : Value{};
+      });
+      return Runner::Result{evaluate(compiled, inputs, {}).outputs};
+    };
+    const Accuracy accuracy = measure_accuracy(graph, inputs, execute, 1e-4);
+    EXPECT_EQ(accuracy.verdict, Accuracy::Verdict::CompilerFault);
+    EXPECT_EQ(accuracy.first_node, "second");
+  }
+}
+
+}  // namespace
+}  // namespace ingot
