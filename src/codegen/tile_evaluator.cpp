@@ -159,6 +159,8 @@ Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
   }
   Vecs operands;
   for (const int operand : expr.operands) operands.push_back(value(operand, cell));
+  // A contraction's factors may be narrower than their product.
+  if (expr.op == ScalarOp::Mul) return convert(operands[0], expr.dtype) * convert(operands[1], expr.dtype);
   if (expr.op != ScalarOp::CheckIndex) return emit_elementwise(expr.op, operands, expr.dtype);
   const Vec negative = operands[0] < 0;
   const Vec outside = negative | (operands[0] >= operands[1]);

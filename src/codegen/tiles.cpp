@@ -1,5 +1,7 @@
 #include "codegen/tiles.h"
 
+#include "plan/program.h"
+
 namespace ingot::codegen {
 namespace {
 
@@ -81,7 +83,7 @@ class TileSearch {
     for (const Side& column : sides(across_results ? std::optional(kernel_.vector_loop) : std::nullopt)) {
       for (const Side& row : sides(std::nullopt)) {
         if ((row.loop >= 0 && row.loop == column.loop) || !fits(row, column)) continue;
-        const double cost = cycles_per_result(row, column);
+        const double cost = cycles_per_result(row, column) * doubt(row) * doubt(column);
         if (cost >= least) continue;
         std::tie(least, best_row, best_column) = std::tuple(cost, row, column);
       }
@@ -118,6 +120,18 @@ class TileSearch {
       }
     }
     return found;
+  }
+
+  // A loop as long as a run-time axis may turn out too short to fill a tile. A tile's rows never are for
+  // long.
+  double doubt(const Side& side) const {
+    if (side.count == 1) return 1;
+    const Dim extent = kernel_.extent(side.loop).substitute({{plan::kTileRows, 1}});
+    if (extent.is_constant()) return 1;
+    const auto smallest = [](const Atom& axis) {
+      return std::optional<Dim>(std::max<int64_t>(axis.least, 1));
+    };
+    return extent.substitute(smallest).value() >= side.count ? 1.02 : 1.15;
   }
 
   static int copies(LoopSet load, const Side& row, const Side& column) {

@@ -40,6 +40,8 @@ class KernelVectorizer {
     }
     std::vector<Kernel> copies;
     for (int expr = 0; expr < std::ssize(kernel_.exprs); ++expr) {
+      if (const auto stride = weight_stride(expr, kernel_.vector_loop))
+        weights_.note_vector_stride(*constant_of(expr), stride->value());
       if (const auto access = packable(expr, kernel_.vector_loop)) {
         pack(kernel_.exprs[expr], *access);
       } else if (const auto staged = worth_staging(expr, kernel_.vector_loop)) {
@@ -103,14 +105,21 @@ class KernelVectorizer {
     return as_strided(kernel_, kernel_.exprs[expr].index);
   }
 
-  // The tile of many rows is planned first. A lone row then keeps to its layout, so that weights are stored
+  // How a vector along the loop steps through a factor's weights, if they are large. This decides their
+  // layout.
+  std::optional<Dim> weight_stride(int expr, int loop) const {
+    if (!is_factor(expr) || !constant_of(expr) || constant_of(expr)->bytes() <= kSmallWeightBytes)
+      return std::nullopt;
+    return packable(expr, loop) ? kernel_.exprs[expr].index.coefficient_of(kernel_.name(loop)) : Dim(0);
+  }
+
+  // The tile of many rows is planned first, in a way that a lone row can follow, so that weights are stored
   // once.
   bool stores_weights_again(int expr, int loop) const {
-    if (!is_factor(expr) || !constant_of(expr) || constant_of(expr)->bytes() <= kSmallWeightBytes)
-      return false;
-    const std::optional<Dim> stride =
-        packable(expr, loop) ? kernel_.exprs[expr].index.coefficient_of(kernel_.name(loop)) : std::nullopt;
-    return !stride || weights_.would_duplicate(*constant_of(expr), stride->value());
+    const std::optional<Dim> stride = weight_stride(expr, loop);
+    if (!stride) return false;
+    const bool across_rows = loop < 0 || kernel_.extent(loop).mentions(kTileRows);
+    return (*stride == 0 && across_rows) || weights_.would_duplicate(*constant_of(expr), stride->value());
   }
 
   double cost_with(int loop) const {

@@ -53,7 +53,6 @@ int64_t Weights::add_panels(const Tensor& view, int outer_rank, int64_t width) {
   if (added) {
     bytes_ = offset + size;
     padding_ += size - view.bytes();
-    if (view.rank() > 0) vector_strides_.emplace(view.data(), view.strides().back());
   }
   return entry->second.offset;
 }

@@ -25,7 +25,11 @@ class Weights {
   int64_t add_panels(const Tensor& view, int outer_rank, int64_t width);
   // Whether padding the view's last axis to a multiple of `width` keeps the object small.
   bool affords_padding(const Tensor& view, int outer_rank, int64_t width) const;
-  // Whether some layout of this tensor is stored, but not the one that a vector along `stride` wants.
+  // Records that a kernel's vectors step through the tensor by `stride`.
+  void note_vector_stride(const Tensor& tensor, int64_t stride) {
+    vector_strides_.emplace(tensor.data(), stride);
+  }
+  // Whether others have been recorded for it, but not this one.
   bool would_duplicate(const Tensor& tensor, int64_t stride) const;
 
   int64_t bytes() const { return bytes_; }
