@@ -76,6 +76,14 @@ void check_fits(const std::string& name, const std::vector<DeclaredAxis>& given,
   }
 }
 
+// min(m, n) equals n for many different m.
+bool has_minimum(const Dim& size) {
+  return std::ranges::any_of(size.terms(), [](const Dim::Term& term) {
+    return std::ranges::any_of(term.factors,
+                               [](const AtomRef& atom) { return atom->kind == Atom::Kind::Minimum; });
+  });
+}
+
 }  // namespace
 
 std::string InputDeclarer::representative(std::string axis) const {
@@ -144,6 +152,7 @@ bool InputDeclarer::learn(const std::vector<std::pair<Dim, Dim>>& equations,
     // Sizes such as 4 * m + 1 and 4 * n + 1 are equal if the axes are.
     const std::vector<Dim> axes = (a - b).variables();
     if (axes.size() != 2 || (a - b).substitute({{axes[1].text(), axes[0]}}) != 0) continue;
+    if (has_minimum(a - b)) continue;
     std::string kept = representative(axes[0].text());
     std::string dropped = representative(axes[1].text());
     if (kept == dropped) continue;

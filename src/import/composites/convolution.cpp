@@ -18,9 +18,10 @@ struct Labelled {
   void split_groups(int label, const Dim& groups) {
     if (groups == 1) return;
     const int axis = axis_of(label);
-    const std::optional<Dim> each = exact_div(value.dim(axis), groups);
-    require(each.has_value(), "{} channels do not make {} groups", value.dim(axis), groups);
-    value = split_axis(value, axis, {groups, each.value_or(0)});
+    const Dim each = floor_div(value.dim(axis), groups);
+    require_equal(each * groups, value.dim(axis),
+                  fmt::format("{} channels do not make {} groups", value.dim(axis), groups));
+    value = split_axis(value, axis, {groups, each});
     labels.insert(labels.begin() + axis, kGroup);
   }
 };

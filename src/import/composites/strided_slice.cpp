@@ -13,9 +13,10 @@ Dim clamped_bound(Dim bound, const Dim& size, int shift) {
     if (bound.value() < -limits::kAxisSize) return 0;
   }
   // These forms make x[k:] and x[:-k] equally long by plain algebra.
-  if (surely_at_most(bound, -1)) return size - min(-bound - shift, size);
-  require_at_most(0, bound, "a slice's bound changes its sign with the sizes");
-  return min(bound + shift, size);
+  const bool from_end = bound != 0 && surely_at_most(bound, 0);
+  require_at_most(from_end ? 1 : 0, from_end ? -bound : bound,
+                  "a slice's bound changes its sign with the sizes");
+  return from_end ? size - min(-bound - shift, size) : min(bound + shift, size);
 }
 
 // A bound that is masked is no value.

@@ -85,7 +85,8 @@ bool gives_a_result(const Function& main, const SourceNode& node) {
   const bool leftover =
       node.op == "ReadVariableOp" ||
       (node.op == "Identity" && (source == "Switch" || source == "VariableV2" || source == "Const"));
-  return !leftover && !kSilent.contains(node.op) && declared_type(node, 0).code != ElementType::kString;
+  const ElementType type = declared_type(node, 0);
+  return !leftover && !kSilent.contains(node.op) && (type.code == 0 || type.real() || type.complex_part());
 }
 
 // The nodes that give data which nothing reads.

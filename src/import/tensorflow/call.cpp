@@ -62,6 +62,10 @@ const std::vector<std::string>& Call::strings(size_t position) const {
   return expect_kind<Strings>(input(position), position, "a constant of strings").literal->strings;
 }
 
+Value Call::variable() const {
+  return expect_kind<Value>(session.read(resource(0)), 0, "a variable of real numbers");
+}
+
 int64_t Call::integer(std::string_view name, std::optional<int64_t> fallback) const {
   return single(node, name, &Attribute::integers, fallback);
 }

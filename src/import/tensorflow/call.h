@@ -21,6 +21,8 @@ struct Call {
   List list(size_t position) const;
   Resource resource(size_t position) const;
   const std::vector<std::string>& strings(size_t position) const;
+  // The contents of the variable that is the first input.
+  Value variable() const;
 
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
   bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }

@@ -138,7 +138,7 @@ class Attempt {
   void add_variable(const std::string& name) {
     Datum& contents = session_.store[session_.named_resource(name).slot];
     contents = loaded(contents);
-    if (holds<Unset>(contents) || holds<Poison>(contents) || holds<Table>(contents)) return;
+    if (holds<Unset>(contents) || holds<Poison>(contents)) return;
     if (!holds<Value>(contents)) {
       session_.lost_writes.emplace_back(
           refusal(fmt::format("the model writes '{}', which is {}", name, describe(contents))));

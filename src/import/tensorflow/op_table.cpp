@@ -37,6 +37,38 @@ const Op* find_in(const OpsByName& table, std::string_view name) {
   return found == table.end() ? nullptr : &found->second;
 }
 
+// A later TensorFlow may add an attribute that changes what an op means. Those that only name types show in
+// the operands.
+void refuse_unknown_attributes(const SourceNode& node) {
+  static const std::vector<std::string_view> kKnown = words_of(
+      "_output_shapes N Truncate adj_x adj_y align align_corners allowed_devices alpha antialias axis "
+      "bad_indices_policy batch_dim batch_dims begin_mask beta bias binary_output block_size body "
+      "boundaries branches clear_after_read cond config config_proto container data_format debug_name "
+      "depth_radius device_names dilations dynamic_size element_shape element_shape_except0 ellipsis_mask "
+      "else_branch end end_mask epsilon equation exclusive executor_type explicit_paddings "
+      "exponential_avg_factor f grad_a grad_b grad_x grad_y groups half_pixel_centers "
+      "identical_element_shapes incompatible_shape_error init is_training keep_dims kernel_type ksize "
+      "ksizes max message min mode narrow_range new_axis_mask num num_bits num_elements num_split "
+      "output_shapes output_stream padding parallel_iterations range_given rates "
+      "resize_if_index_out_of_bounds reverse round_mode seed seed2 seq_dim shape shared_name "
+      "shrink_axis_mask signed_input sorted squeeze_dims strides summarize tensor_array_name then_branch "
+      "tolerance transpose_a transpose_b use_cudnn_on_gpu use_locking use_node_name_sharing "
+      "validate_indices validate_shape value ");
+  for (const auto& [name, value] : node.attributes) {
+    const bool harmless = value.integers.empty() && value.reals.empty() && value.texts.empty();
+    require(harmless || std::ranges::find(kKnown, name) != kKnown.end(), "the attribute '{}' is not known",
+            name);
+  }
+}
+
+[[noreturn]] void fail_unsupported(const SourceNode& node) {
+  for (const std::string_view start : words_of("DynamicPartition ListDiff NonMaxSuppression Unique Where")) {
+    require(!node.op.starts_with(start),
+            "the shape of its result depends on the data, which is not supported");
+  }
+  fail("this op is not supported; `ingot ops` lists those that are");
+}
+
 Data lower_in_float32(const Op& op, Call call) {
   std::optional<DType> half;
   for (Datum& input : call.inputs) {
@@ -124,7 +156,8 @@ Data lower_node(Call call) {
       session.graph.library.contains(call.node.op) ? &kDirectCall : find_in(all_ops(), call.node.op);
   std::optional<Poison> poison;
   try {
-    if (!op) fail("this op is not supported; `ingot ops` lists those that are");
+    if (!op) fail_unsupported(call.node);
+    if (op != &kDirectCall) refuse_unknown_attributes(call.node);
     if (op->handling != Handling::Routes) poison = session.poison_in(call.inputs);
     if (!poison) return lower_handled(*op, call);
   } catch (const FatalError&) {

@@ -14,7 +14,12 @@ Op binary(std::string_view names, Value (*function)(Value, Value), Handling hand
 }
 
 Op scalar_op(std::string_view names, ScalarOp op, Handling handling = Handling::Computes) {
-  return {names, [op](const Call& c) { return elementwise(op, c.tensors()); }, handling};
+  const auto lower = [op](const Call& c) {
+    require(std::ssize(c.inputs) == info_of(op).arity, "the op takes {} inputs, not {}", info_of(op).arity,
+            c.size());
+    return elementwise(op, c.tensors());
+  };
+  return {names, lower, handling};
 }
 
 Value compare_equal(const Call& c) {

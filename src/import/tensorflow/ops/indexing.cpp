@@ -5,6 +5,7 @@
 #include "import/composites/ordering.h"
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/ops/shared.h"
+#include "ir/fold.h"
 
 namespace ingot::tensorflow {
 namespace {
@@ -17,6 +18,31 @@ Op segment_op(std::string_view names, ScalarOp op) {
   return {names, [op](const Call& c) {
             return reduce_segments(op, c[0], c[1], shape_from(c[2]).at(0), c.dtype("T", c[0].dtype()));
           }};
+}
+
+// tf.math.bincount clamps the greatest value between its two lengths, which Keras makes equal.
+Dim bin_count(Value size) {
+  for (int side = 0; side < 2 && size.is(ScalarOp::Min); ++side) {
+    const auto most = known_sizes(size.operand(side));
+    const Value raised = size.operand(1 - side);
+    const auto equals_most = [&](Value least) { return known_sizes(least) == most; };
+    if (most && raised.is(ScalarOp::Max) && std::ranges::any_of(raised.node->operands, equals_most))
+      return most->at(0);
+  }
+  return shape_from(size).at(0);
+}
+
+// Values beyond the last bin are dropped, and no weights stands for ones.
+Value count_in_bins(const Call& c) {
+  const Value values = c.node.op == "Bincount" ? flatten(c[0]) : c[0];
+  const int rows = values.rank() - 1;
+  require(rows == 0 || rows == 1, "cannot count values of shape {}", values.shape());
+  const bool binary = c.flag("binary_output");
+  const Value weights =
+      binary || product(c[2].shape()) == 0 ? scalar(c[2].dtype(), 1) : reshape(c[2], values.shape());
+  const Value bins = zeros({weights.dtype(), joined(part(values.shape(), 0, rows), Shape{bin_count(c[1])})});
+  const Value places = values + checked_index(minimum(values, 0), 1);
+  return scatter(bins, weights, {places}, binary ? ScalarOp::Max : ScalarOp::Add, rows, rows);
 }
 
 Value stitch(const Call& c) {
@@ -91,6 +117,7 @@ Ops indexing_ops() {
       segment_op("SegmentMaxV2 UnsortedSegmentMax", ScalarOp::Max),
       segment_op("SegmentMinV2 UnsortedSegmentMin", ScalarOp::Min),
       {"DynamicStitch ParallelDynamicStitch", stitch, Moves},
+      {"Bincount DenseBincount", count_in_bins},
       {"SparseToDense", [](const Call& c) { return sparse_to_dense(c[0], c[1], c[2], c[3]); }, Moves},
       {"InvertPermutation", invert_permutation},
       {"OneHot", hot_positions, Moves},

@@ -79,9 +79,9 @@ Value convolve_transposed(const Call& c) {
     require_equal(window.count, x.dim(window.axis), misfit);
     window.count = shape[window.axis];
   }
-  const std::optional<Dim> groups = exact_div(shape[channels], filter.dim(-2));
-  require(groups.has_value(), "{}", misfit);
-  return transposed_convolution(x, {filter, -1, -2}, windows, groups.value_or(1));
+  const Dim groups = floor_div(shape[channels], filter.dim(-2));
+  require_equal(groups * filter.dim(-2), shape[channels], misfit);
+  return transposed_convolution(x, {filter, -1, -2}, windows, groups);
 }
 
 Windows pool_windows(const Call& c, const Extents& sizes, const Extents& strides) {

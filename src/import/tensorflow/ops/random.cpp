@@ -13,8 +13,7 @@ constexpr int kAutomatic = 3;
 
 // A seed of two integers is scrambled by one block under a fixed key.
 RandomStream stream_of_seed(Value seed) {
-  require(seed.shape() == Shape{2}, "a seed must be two integers, not of shape {}", seed.shape());
-  const Value words = cast(seed, DType::U64);
+  const Value words = cast(reshape(seed, {2}), DType::U64);
   const Value zero = integer_scalar(DType::U64, 0);
   const Value mixed = random_blocks(
       {integer_scalar(DType::U64, 0x02461e29'3ec8f720), take(words, 0, 0), take(words, 0, 1)}, zero);
@@ -70,14 +69,12 @@ Values key_and_counter(const Call& c) {
 Value read_and_skip(const Call& c) {
   constexpr int kBlocksPerNumber = 256;
   require_philox(c[1]);
-  const Datum contents = c.session.read(c.resource(0));
-  require(holds<Value>(contents) && std::get<Value>(contents).type() == Type{DType::I64, {3}},
-          "a generator's state must be three int64, not {}", describe(contents));
-  const Value state = cast(std::get<Value>(contents), DType::U64);
+  const Value before = reshape(c.variable(), {3});
+  const Value state = cast(before, DType::U64);
   const Value low = take(state, 0, 0) + cast(c[2], DType::U64) * kBlocksPerNumber;
   const Value high = take(state, 0, 1) + cast(low < take(state, 0, 0), DType::U64);
   c.session.write(c.resource(0), cast(stack({low, high, take(state, 0, 2)}, 0), DType::I64));
-  return std::get<Value>(contents);
+  return before;
 }
 
 }  // namespace

@@ -19,13 +19,6 @@ Resource handle(const Call& c) {
   return c.session.named_resource(container.empty() ? name : container + "/" + name);
 }
 
-Value variable(const Call& c) {
-  const Datum contents = c.session.read(c.resource(0));
-  require(holds<Value>(contents), "the variable holds {}, but only real numbers are supported",
-          describe(contents));
-  return std::get<Value>(contents);
-}
-
 // The ops of TF1 give back the reference that they wrote.
 Resource assign(const Call& c, const Datum& contents) {
   c.session.write(c.resource(0), contents);
@@ -40,7 +33,7 @@ using Update = std::function<Value(const Call&, Value old)>;
 
 Op updating(std::string_view names, const Update& update) {
   const auto lower = [update](const Call& c) {
-    return assign(c, cast(update(c, widen(variable(c))), variable(c).dtype()));
+    return assign(c, cast(update(c, widen(c.variable())), c.variable().dtype()));
   };
   return {names, lower, Handling::Writes};
 }
@@ -111,7 +104,7 @@ Ops resource_ops() {
       {"RestoreV2", restore, Routes},
       {"ReadVariableOp", [](const Call& c) { return c.session.read(c.resource(0)); }, Plain},
       {"VariableShape",
-       [](const Call& c) { return size_vector(variable(c).shape(), c.dtype("out_type", DType::I32)); },
+       [](const Call& c) { return size_vector(c.variable().shape(), c.dtype("out_type", DType::I32)); },
        Plain},
       {"VarIsInitializedOp",
        [](const Call& c) {
@@ -121,11 +114,11 @@ Ops resource_ops() {
       {"ResourceGather",
        [](const Call& c) {
          const int64_t batch_dims = c.integer("batch_dims", 0);
-         return gather_checked(variable(c), c[1], batch_dims < 0 ? batch_dims + c[1].rank() : batch_dims,
+         return gather_checked(c.variable(), c[1], batch_dims < 0 ? batch_dims + c[1].rank() : batch_dims,
                                batch_dims);
        },
        Plain},
-      {"ResourceGatherNd", [](const Call& c) { return gather_slices(c, variable(c), c[1]); }, Plain},
+      {"ResourceGatherNd", [](const Call& c) { return gather_slices(c, c.variable(), c[1]); }, Plain},
       {"Assign AssignVariableOp", assign_input, Writes},
       updating("AssignAdd AssignAddVariableOp", [](const Call& c, Value old) { return old + widen(c[1]); }),
       updating("AssignSub AssignSubVariableOp", [](const Call& c, Value old) { return old - widen(c[1]); }),
