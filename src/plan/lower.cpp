@@ -11,6 +11,17 @@ namespace {
 constexpr int64_t kWidestPlanarAxis = 12;
 constexpr int64_t kFewestPlanarRows = 16;
 
+// Whether this is a contraction whose last axis counts features, and not positions as in a channel-first
+// layer.
+bool ends_in_features(const Node& node) {
+  const auto* contract = node.as<Contract>();
+  for (int side = 0; contract && side < 2; ++side) {
+    if (node.operands[side].as<Constant>())
+      return std::ranges::count(contract->labels[side], contract->rank - 1) > 0;
+  }
+  return contract != nullptr;
+}
+
 class Lowering {
  public:
   Lowering(const Graph& graph, const Values& results, const TileScope& tile, Weights& weights)
@@ -118,7 +129,7 @@ class Lowering {
     index = reshaped_index(index, tile_.shape(space), tile_.shape(value.shape()));
     const int element = kernel.element(value, index);
     if (!destination)
-      destination = allocate(value, (fused && fused->as<Contract>()) || kernel.reads_planar());
+      destination = allocate(value, (fused && ends_in_features(*fused)) || kernel.reads_planar());
     add(kernel.finish(*destination, index, element));
     return *destination;
   }
