@@ -16,9 +16,9 @@ def layer(g, name, kind, shape, weights_shape, axis=0, bias=True, output_shape=N
     channels = weights_shape[axis]
     scales = g.rng.uniform(0.004, 0.012, channels if per_channel else 1).astype(np.float32)
     q = {"int8": (scales, 0, axis % len(weights_shape)), "uint8": (scales, 119)}.get(weights_dtype)
-    weights = g.const(
-        np.maximum(g.values(weights_dtype, *weights_shape), -127 if q and not q[1] else 0 if q else -9), q
-    )
+    weights = g.values(weights_dtype, *weights_shape)
+    # The format keeps int8 weights within [-127, 127].
+    weights = g.const(np.maximum(weights, -127) if weights_dtype == "int8" else weights, q)
     if kind == HALF:
         weights = g.op("DEQUANTIZE", weights, to="float32")
     biases = (
@@ -123,6 +123,8 @@ def images(g):
             for size in ([14, 9], [3, 1]):
                 for name in ("RESIZE_NEAREST_NEIGHBOR", *(() if dtype == "uint8" else ("RESIZE_BILINEAR",))):
                     g.case(name, x, size, alignCorners=corners, halfPixelCenters=centres)
+    for name in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
+        g.case(name, g.random("int16", 2, 7, 6, 5, q=(0.001, 0)), padding=SAME, act=RELU6, **fields)
     g.case("L2_NORMALIZATION", g.random("float32", 1, 2, 3, 9))
     g.case("L2_NORMALIZATION", np.float32([[0, 0], [1e-7, 2e-7]]))
 

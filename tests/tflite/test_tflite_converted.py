@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras as keras
-from flat_model import Reference, assert_all_match
+from flat_model import Reference, assert_all_match, litert
 from harness import Library
 from tensorflow.lite.python import interpreter
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -32,13 +32,13 @@ def convert(network, shape, folder, kind="float"):
     return folder / "model.tflite"
 
 
-def check(path, shapes):
+def check(path, shapes, runtime=litert):
     library = Library(path, path.parent, "--cpu", "native")
     assert "not independent" not in library.messages
     for shape in shapes:
         library.reset()
         arrays = {"x": normal(*shape)}
-        assert_all_match(library(arrays), Reference(path, interpreter)(arrays))
+        assert_all_match(library(arrays), Reference(path, runtime)(arrays))
 
 
 def image_network():
@@ -56,7 +56,8 @@ def test_image_network(tmp_path, kind):
     if kind == "int8" and not tf.__version__.startswith("2.19."):
         pytest.skip("needs the FULLY_CONNECTED of TensorFlow 2.19")
     keras.utils.set_random_seed(0)
-    check(convert(image_network(), (None, 12, 12, 3), tmp_path, kind), [(1, 12, 12, 3), (5, 12, 12, 3)])
+    path = convert(image_network(), (None, 12, 12, 3), tmp_path, kind)
+    check(path, [(1, 12, 12, 3), (5, 12, 12, 3)], interpreter if kind == "int8" else litert)
 
 
 def test_attention_over_an_open_length(tmp_path):

@@ -100,7 +100,9 @@ def test_every_obstacle_is_listed_and_unused_ones_are_not(tmp_path):
     g.case("RELU", g.random("int8", 3, q=(0.1, 300)))
     g.case("NEG", x, to="int32")
     g.case("NEG", g.tensor("float32", [3]))
-    g.case("DEQUANTIZE", g.tensor("int4", [2], buffer=g.const(np.int8([1])) and len(model.buffers) - 1), to="float32")
+    nibbles = g.const(np.int8([1]))
+    g.source.tensors[nibbles.index].type = schema.TensorType.INT4
+    g.case("DEQUANTIZE", nibbles, to="float32")
     g.give(stateful_cases.branch(g, np.bool_(True), x, (), lambda h, y: h.op("Inner", y), lambda h, y: y))
     wanted = [
         "the custom op Mystery",

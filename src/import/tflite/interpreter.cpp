@@ -98,7 +98,8 @@ void Frame::run(const std::vector<const Operator*>& operators) {
 void Frame::lower(const Operator& op) {
   const std::string name = op.outputs.empty() ? fmt::format("operator {}", &op - subgraph.operators.data())
                                               : subgraph.name_of(op.outputs[0]);
-  Builder::current().set_origin(name);
+  // The converter lists every op that it fused in the name; the first is enough for a profile.
+  Builder::current().set_origin(name.substr(0, name.find(';')));
   session.lowered.insert(&op);
   const Call call(*this, op);
   const Slots written = session.scheduler.writes(subgraph, op);

@@ -7,6 +7,7 @@
 #include "import/composites/normalization.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/products.h"
+#include "ir/fold.h"
 
 namespace ingot::tflite {
 namespace {
@@ -75,9 +76,26 @@ Value update_slice(const Call& c) {
   return indices.empty() ? update : scatter(x, update, indices, std::nullopt, whole);
 }
 
+// The converter multiplies sizes with this op when it takes an einsum apart, and they must stay sizes.
+Value multiply_sizes(Value data, Value ids, const Dim& count) {
+  const std::optional<std::vector<Dim>> sizes = known_sizes(data);
+
+  if (!sizes || !known_tensor(ids) || data.rank() != 1 || ids.shape() != data.shape()) return {};
+  if (is_static(*sizes) || !count.is_constant() || count.value() > limits::kRank) return {};
+  std::vector<Dim> products(count.value(), 1);
+  for (size_t i = 0; const int64_t id : integers_of(ids)) {
+    require(id < count.value(), "there is no segment {}", id);
+    if (id >= 0) products[id] *= (*sizes)[i];
+    ++i;
+  }
+  return size_vector(products, data.dtype());
+}
+
 Op unsorted_segments(std::string_view name, ScalarOp op) {
   return {name, [op](const Call& c) {
-            return reduce_segments(op, c[0], c[1], shape_from(c[2]).at(0), c[0].dtype());
+            const Dim count = shape_from(c[2]).at(0);
+            const Value sizes = op == ScalarOp::Mul ? multiply_sizes(c[0], c[1], count) : Value{};
+            return sizes ? sizes : reduce_segments(op, c[0], c[1], count, c[0].dtype());
           }};
 }
 
