@@ -33,6 +33,8 @@ lint: build-tests
 
 bench: all .venv/installed
 	$(PYTHON) bench/against_xla.py
+	$(PYTHON) bench/run_time_axes.py
+	$(PYTHON) bench/compile_cost.py
 
 clean:
 	rm -rf build

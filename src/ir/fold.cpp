@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kFreeElements = 4096;
 constexpr int64_t kFreeWork = int64_t{1} << 26;
 
-Value add(const Primitive& primitive, const Values& operands) {
+Value rebuilt(const Primitive& primitive, const Values& operands) {
   return Builder::current().add(primitive, operands);
 }
 
@@ -54,10 +54,10 @@ bool keeps_order(const View& view, const Shape& from) {
 
 Value fold_reshape(Value operand, const Shape& shape) {
   if (operand.shape() == shape) return operand;
-  if (operand.as<Reshape>()) return add(Reshape{shape}, {operand.operand(0)});
+  if (operand.as<Reshape>()) return rebuilt(Reshape{shape}, {operand.operand(0)});
   if (const View* inner = operand.as<View>()) {
     const Value source = operand.operand(0);
-    if (const auto view = as_view(operand.shape(), shape)) return add(compose(*view, *inner), {source});
+    if (const auto view = as_view(operand.shape(), shape)) return rebuilt(compose(*view, *inner), {source});
     if (product(source.shape()) == 1) return broadcast_to(reshape(source, {}), shape);
   }
   return {};
@@ -76,7 +76,7 @@ Value part_of_concat(const View& view, Value whole) {
     if (surely_at_most(start, low) && surely_at_most(high + 1, start + piece.dim(axis))) {
       View inner = view;
       inner.starts[axis] += -start;
-      return add(inner, {piece});
+      return rebuilt(inner, {piece});
     }
     start += piece.dim(axis);
   }
@@ -91,13 +91,13 @@ Value fold_view(const View& view, Value operand) {
     changed |= !moves && (axis.source != View::kRepeat || axis.step != 1);
     if (!moves) axis = {axis.extent};
   }
-  if (changed) return add(tidy, {operand});
-  if (keeps_order(view, operand.shape())) return add(Reshape{view.shape()}, {operand});
-  if (const View* inner = operand.as<View>()) return add(compose(view, *inner), {operand.operand(0)});
+  if (changed) return rebuilt(tidy, {operand});
+  if (keeps_order(view, operand.shape())) return rebuilt(Reshape{view.shape()}, {operand});
+  if (const View* inner = operand.as<View>()) return rebuilt(compose(view, *inner), {operand.operand(0)});
   if (operand.as<Reshape>()) {
     const Value source = operand.operand(0);
     if (const auto inner = as_view(source.shape(), operand.shape()))
-      return add(compose(view, *inner), {source});
+      return rebuilt(compose(view, *inner), {source});
   }
   return operand.as<Concat>() ? part_of_concat(view, operand) : Value{};
 }
@@ -106,7 +106,7 @@ Value fold_concat(const Concat& concat, const Values& operands) {
   Values pieces = operands;
   std::erase_if(pieces, [&](Value piece) { return piece.dim(concat.axis) == 0; });
   if (pieces.size() == 1) return pieces[0];
-  return pieces.size() < operands.size() ? add(concat, pieces) : Value{};
+  return pieces.size() < operands.size() ? rebuilt(concat, pieces) : Value{};
 }
 
 // Computes before broadcasting along the axes on which no operand varies.
@@ -120,8 +120,8 @@ Value hoist_above_broadcast(const Elementwise& op, const Values& operands, const
   }
   if (narrowed.shape() == shape) return {};
   Values smaller;
-  for (const Value operand : operands) smaller.push_back(add(narrowed, {operand}));
-  return broadcast_to(add(op, smaller), shape);
+  for (const Value operand : operands) smaller.push_back(rebuilt(narrowed, {operand}));
+  return broadcast_to(rebuilt(op, smaller), shape);
 }
 
 Value fold_elementwise(const Elementwise& op, const Values& operands, const Type& type) {

@@ -1,0 +1,42 @@
+"""One object serves every size, from the smallest valid one up."""
+
+import numpy as np
+import open_axis_models
+import pytest
+from harness import Library, assert_matches
+
+
+def check_sizes(model, library, all_sizes):
+    for sizes in all_sizes:
+        inputs = model.make_inputs(*sizes)
+        found = library(inputs)
+        for name, wanted in model.oracle(inputs).items():
+            assert_matches(found[name], wanted, what=f"{name} at {sizes}")
+
+
+def test_particle_net(shared_models, tmp_path):
+    model = open_axis_models.particle_net(shared_models)
+    library = Library(model.path, tmp_path, "--cpu", "native")
+    assert library.manifest["dims"] == ["N", "n_pf", "n_sv"]
+    # Each particle looks at 16 neighbours, so there must be 17 in all.
+    check_sizes(model, library, [(1, 16, 1), (1, 1, 16), (2, 17, 3), (3, 50, 5), (1, 100, 10), (1, 270, 7)])
+    too_few = model.make_inputs(1, 15, 1)
+    with pytest.raises(Exception, match="TopK"):
+        model.oracle(too_few)
+    library(too_few, status=2)
+
+
+def test_lstm_with_any_number_of_steps(tmp_path):
+    model = open_axis_models.keras_lstm(tmp_path / "model")
+    library = Library(model.path, tmp_path, *model.flags)
+    assert (library.manifest["dims"], library.messages) == (["batch", "steps"], "")
+    check_sizes(model, library, [(1, 1), (1, 2), (5, 1), (3, 17), (70, 9), (2, 300)])
+
+
+def test_message_passing_with_any_number_of_nodes_and_edges(tmp_path):
+    model = open_axis_models.message_passing(tmp_path / "model")
+    library = Library(model.path, tmp_path, *model.flags)
+    assert (library.manifest["dims"], library.manifest["min_dims"]) == (["nodes", "edges"], [0, 0])
+    check_sizes(model, library, [(0, 0), (1, 0), (1, 1), (2, 7), (19, 100), (300, 1500)])
+    # Edges without nodes point nowhere: that is reported, and nothing is read.
+    assert_matches(library(model.make_inputs(0, 3), status=1)["total"], np.zeros(32, np.float32))
