@@ -62,6 +62,11 @@ def test_a_graphs_own_inputs_and_outputs(tmp_path):
     assert ports(model, "--fetch=hidden") == [["a"], ["hidden"]]
 
 
+def test_what_a_loop_leaves_unread_is_no_output(tmp_path):
+    model = write_graph(lambda: tf.negative(tf.scan(tf.add, v1.placeholder(tf.float32, [3], "x")), "y"), tmp_path)
+    assert ports(model) == [["x"], ["y"]]
+
+
 def test_a_default_holds_unless_it_is_fed_or_fixed(tmp_path):
     model = write_graph(layered_graph, tmp_path)
     inputs = {"a": X, "b": X, "scale": np.float32(5)}

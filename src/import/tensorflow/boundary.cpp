@@ -89,7 +89,13 @@ bool gives_a_result(const Function& main, const SourceNode& node) {
   return !leftover && !kSilent.contains(node.op) && (type.code == 0 || type.real() || type.complex_part());
 }
 
-// The nodes that give data which nothing reads.
+bool ends_a_loop(const Function& main, const SourceNode& node) {
+  return node.op == "Exit" || (node.op == "Identity" && !node.inputs.empty() &&
+                               main.nodes[node.inputs[0].node].op.ends_with("While"));
+}
+
+// The nodes that give data which nothing reads. Every loop leaves its counter unread, so the ends of loops
+// count only if there is nothing else.
 std::vector<std::string> sinks_of(const Function& main) {
   std::vector<bool> read(main.nodes.size());
   for (const SourceNode& node : main.nodes) {
@@ -97,10 +103,13 @@ std::vector<std::string> sinks_of(const Function& main) {
     for (const int control : node.controls) read[control] = true;
   }
   std::vector<std::string> sinks;
+  std::vector<std::string> loop_ends;
   for (size_t i = 0; i < read.size(); ++i) {
-    if (!read[i] && gives_a_result(main, main.nodes[i])) sinks.push_back(main.nodes[i].name);
+    const SourceNode& node = main.nodes[i];
+    if (!read[i] && gives_a_result(main, node))
+      (ends_a_loop(main, node) ? loop_ends : sinks).push_back(node.name);
   }
-  return sinks;
+  return sinks.empty() ? loop_ends : sinks;
 }
 
 // What the user may have meant: the signature's keys or the graph's ends, and nodes of a similar name.

@@ -1,5 +1,7 @@
 #include "import/tensorflow/declared.h"
 
+#include <array>
+
 namespace ingot::tensorflow {
 namespace {
 
@@ -30,7 +32,8 @@ std::optional<int> usual_type(std::string_view op) {
       {ElementType::kFloat,
        {"Angle", "ComplexAbs", "Imag", "Real", "ResizeBicubic", "ResizeBilinear", "StringToNumber"}},
       {ElementType::kString, {"AsString"}},
-      {4, {"DecodeBmp", "DecodeGif", "DecodeImage", "DecodeJpeg", "DecodePng", "PopulationCount"}},
+      {ElementType::kUint8,
+       {"DecodeBmp", "DecodeGif", "DecodeImage", "DecodeJpeg", "DecodePng", "PopulationCount"}},
   };
   for (const auto& [code, ops] : kTypes) {
     if (std::ranges::find(ops, op) != ops.end()) return code;
@@ -42,6 +45,13 @@ std::optional<int> usual_type(std::string_view op) {
 
 ElementType declared_type(const SourceNode& node, int output) {
   if (node.outputs_ambiguous) return {};
+  if (const Attribute* items = node.find("element_dtype")) {
+    const bool reads = std::ranges::any_of(std::array{"ConcatV2", "Gather", "GetItem", "Stack"},
+                                           [&](const char* end) { return node.op.ends_with(end); });
+    if (reads) return type_at(items, output);
+    return node.op == "TensorListPopBack" && output == 1 ? type_at(items, 0)
+                                                         : ElementType{ElementType::kVariant};
+  }
   if (node.find("Tdense")) return parsed_type(node, output);
   for (const char* name :
        {"Tout", "out_type", "OUT_TYPE", "output_type", "output_dtype", "DstT", "dtype", "type", "Tparams"}) {

@@ -30,7 +30,7 @@ std::string ElementType::name() const {
   switch (code) {
     case kString: return "string";
     case 20: return "resource";
-    case 21: return "variant";
+    case kVariant: return "variant";
     default: return fmt::format("DataType {}", code);
   }
 }

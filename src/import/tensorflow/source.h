@@ -9,7 +9,7 @@ namespace ingot::tensorflow {
 
 // TensorFlow's DataType.
 struct ElementType {
-  static constexpr int kFloat = 1, kInt32 = 3, kString = 7, kInt64 = 9, kBool = 10;
+  static constexpr int kFloat = 1, kInt32 = 3, kUint8 = 4, kString = 7, kInt64 = 9, kBool = 10, kVariant = 21;
   int code = 0;
 
   static ElementType of(DType dtype);
