@@ -7,7 +7,7 @@ namespace ingot {
 namespace {
 
 // Python's reading of a slice's bound, within [0, size].
-Dim clamped_bound(Dim bound, const Dim& size, int shift) {
+Dim clamped_bound(const Dim& bound, const Dim& size, int shift) {
   if (bound.is_constant()) {
     if (bound.value() >= limits::kAxisSize) return size;
     if (bound.value() < -limits::kAxisSize) return 0;
@@ -23,7 +23,7 @@ Dim clamped_bound(Dim bound, const Dim& size, int shift) {
 Value slice_axis(Value x, int axis, Value begin, Value end, int64_t step) {
   require(step != 0 && step >= -limits::kAxisSize && step <= limits::kAxisSize,
           "a slice cannot have the step {}", step);
-  const Dim size = x.dim(axis);
+  const Dim& size = x.dim(axis);
   if (begin && end && step > 0 && !known_sizes(begin)) {
     // TensorFlow would shorten a slice that runs off the end, or past it to 0; here that is an index error.
     const Dim length = max(distance_between(begin, end), 0);

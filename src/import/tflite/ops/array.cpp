@@ -90,7 +90,7 @@ Value spread_over_batch(const Call& c) {
 }
 
 Value mirror_operand(const Call& c) {
-  const int mode = c.options<schema::MirrorPadOptions>().mode();
+  const int8_t mode = c.options<schema::MirrorPadOptions>().mode();
   require(mode == 0 || mode == 1, "the mode {} is unknown", mode);
   return pad_mirror(c[0], c[1], mode == 1);
 }
