@@ -46,7 +46,7 @@ def chain(ops: int) -> Callable[[Any], Any]:
 
     def compute(x: Any) -> Any:
         for i in range(ops):
-            x = steps[i % len(steps)](x)  # type: ignore[no-untyped-call]
+            x = steps[i % len(steps)](x)
         return x
 
     return compute

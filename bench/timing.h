@@ -17,10 +17,12 @@ struct Tensor {
 // Fills the inputs from FOLDER/in0, in1, ..., calls once, and writes the outputs to FOLDER/out0, out1, ....
 // Then prints the microseconds that a call takes in the fastest of many 2 ms windows.
 template <class Call>
-int check_and_time(const std::string& folder, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs, Call call) {
+int check_and_time(const std::string& folder, const std::vector<Tensor>& inputs,
+                   const std::vector<Tensor>& outputs, Call call) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     std::ifstream file(folder + "/in" + std::to_string(i), std::ios::binary);
-    if (!file.read(static_cast<char*>(inputs[i].data), static_cast<std::streamsize>(inputs[i].bytes))) return 1;
+    if (!file.read(static_cast<char*>(inputs[i].data), static_cast<std::streamsize>(inputs[i].bytes)))
+      return 1;
   }
   if (!call()) return 1;
   for (std::size_t i = 0; i < outputs.size(); ++i) {

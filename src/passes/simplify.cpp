@@ -2,8 +2,8 @@
 
 #include "ir/fold.h"
 #include "ir/ops.h"
-#include "passes/passes.h"
 #include "ir/rewrite.h"
+#include "passes/passes.h"
 
 namespace ingot {
 namespace {

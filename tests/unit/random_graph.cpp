@@ -258,6 +258,7 @@ class Generator {
       case 9: return indexed(x, true);
       case 10: return controlled(x);
       case 11:
+        require(x.rank() > 0, "no rows");
         return top_k_positions(cast(x, one_of({DType::I32, DType::I64})),
                                min(x.dim(axis_of(x)), min(x.dim(-1), random_size())));
       case 12: return x + cast(size_scalar(x.dim(axis_of(x)), DType::I32) % 3, x.dtype());
