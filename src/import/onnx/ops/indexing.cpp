@@ -15,7 +15,7 @@ Value valid_index(Value index, const Dim& extent) {
 Value lower_gather(const Call& c) {
   const Value data = c[0], indices = c[1];
   const int axis = c.axis(data.rank(), 0);
-  const Dim size = data.dim(axis);
+  const Dim& size = data.dim(axis);
   const auto known = product(indices.shape()) == 1 ? known_sizes(indices) : std::nullopt;
   if (!known || !known->front().is_constant()) return gather(data, {valid_index(indices, size)}, axis);
   const Dim& position = known->front();
@@ -79,6 +79,7 @@ Value lower_tensor_scatter(const Call& c) {
   const int axis = c.axis(cache.rank(), -2);
   require(axis > 0, "the sequence axis cannot be the batch axis");
   const Value starts = c.has(2) ? c[2] : zeros({DType::I64, {cache.dim(0)}});
+  require_equal(starts.dim(0), cache.dim(0), "there must be a write index for each row");
   Value places = expand_dims(starts, 1) + iota(DType::I64, c[1].dim(axis));
   if (c.choice("mode", {"linear", "circular"}) == "circular")
     places = floor_modulo(places, size_scalar(cache.dim(axis), DType::I64));

@@ -86,6 +86,7 @@ Value lower_conv_transpose(const Call& c) {
     }
     require_at_most(0, window.count, "the pads are larger than the result");
   }
+  require_equal(c[0].dim(1), c[1].dim(0), "the input and the weights differ in their channels");
   const int64_t groups = c.integer("group", 1);
   require(groups > 0, "there cannot be {} groups", groups);
   return with_bias(c, transposed_convolution(c[0], {c[1], 0, 1}, windows, groups));
