@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <bit>
+#include <cfenv>
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -197,6 +198,21 @@ INSTANTIATE_TEST_SUITE_P(All, Maths,
                            return fmt::format("{}_{}", info_of(std::get<0>(test.param).op).name,
                                               std::get<1>(test.param));
                          });
+
+// x86 takes a microcode assist for each underflow, which would make masked softmaxes ten times as slow.
+TEST(MathsRange, ResultsThatVanishDoNotUnderflow) {
+  for (const ScalarOp op : {ScalarOp::Exp, ScalarOp::Sigmoid, ScalarOp::Erfc}) {
+    const CompiledOps compiled(on_each_cpu(op, DType::F32), false);
+    for (const double magnitude : {105.0, 1e4, 1e9, HUGE_VAL}) {
+      const std::vector<double> x(kMostLanes, op == ScalarOp::Erfc ? magnitude : -magnitude);
+      for (size_t i = 0; i < compiled.variants().size(); ++i) {
+        std::feclearexcept(FE_UNDERFLOW);
+        EXPECT_EQ(compiled.run(i, {Tensor::from_reals(DType::F32, {kMostLanes}, x)}).real(0), 0);
+        EXPECT_FALSE(std::fetestexcept(FE_UNDERFLOW)) << compiled.variants()[i].text() << " at " << x[0];
+      }
+    }
+  }
+}
 
 TEST(MathsRange, SquashingFunctionsReachTheirLimitsAndNeverPassThem) {
   constexpr int64_t kPoints = 1 << 16;

@@ -10,16 +10,18 @@ namespace {
 using std::numbers::ln2;
 using std::numbers::log2e;
 
-// So far below the subnormals that the scaling underflows straight to zero, which needs no microcode assist.
-double vanishing_argument(const Vec& x) { return is_single(x) ? -150 : -1100; }
+// From here down, exp(x) rounds to 0.
+double vanishing_argument(const Vec& x) { return is_single(x) ? -104 : -746; }
 double overflowing_argument(const Vec& x) { return is_single(x) ? 89 : 710; }
 // From here on, adding 1 to exp(x) changes nothing.
 double saturating_argument(const Vec& x) { return is_single(x) ? 20 : 40; }
 
 Nearest exponent_for_scaling(const Vec& x) { return nearest_integer(x, log2e, 2 * exponent_bias(x)); }
 
-// x * 2^n, rounded once. It takes two factors to reach both the subnormals and infinity.
-Vec scaled(const Vec& x, const Nearest& n) {
+// value * 2^n, rounded once. It takes two factors to reach both the subnormals and infinity. Where the result
+// `vanishes`, 0 is scaled instead, since even an underflow to 0 costs a microcode assist.
+Vec scaled(const Vec& value, const Nearest& n, const Vec& vanishes) {
+  const Vec x = select(vanishes, 0.0, value);
   if (const Vec result = scale_instruction(x, n.real)) return result;
   const Vec half = n.bits >> 1;
   return x * power_of_two(half) * power_of_two(n.bits - half);
@@ -39,7 +41,7 @@ Vec exp_below(const Vec& x, double limit) {
   const Vec bounded = clamp(x, vanishing_argument(x), limit);
   const Nearest n = exponent_for_scaling(bounded);
   const Vec r = minus_ln2_times(n.real, bounded);
-  return scaled(mul_add(kExp(r), r, 1.0), n);
+  return scaled(mul_add(kExp(r), r, 1.0), n, x < vanishing_argument(x));
 }
 
 Vec reduced_expm1(const Vec& r) { return corrected(r, r, kExpm1(r)); }
@@ -52,7 +54,8 @@ Vec exp(const Pair& x) {
   const Vec high = clamp(x.high, vanishing_argument(x.high), overflowing_argument(x.high));
   const Vec low = select(equal(high, x.high), x.low, 0.0);
   const Nearest n = exponent_for_scaling(high + low);
-  return scaled(reduced_expm1(minus_ln2_times(n.real, Pair{high, low})) + 1.0, n);
+  return scaled(reduced_expm1(minus_ln2_times(n.real, Pair{high, low})) + 1.0, n,
+                x.high < vanishing_argument(high));
 }
 
 // Works on half the result, since 2^n itself overflows for the largest finite ones.
@@ -95,14 +98,15 @@ Vec erf(const Vec& x) {
 
 // exp(-a^2) (1 + t P) / (1 + 2 a). The square is taken in two parts, or its rounding would be magnified.
 Vec erfc(const Vec& x) {
-  const Vec a = lesser(is_single(x) ? 12.0 : 30.0, abs(x));
+  const double limit = is_single(x) ? 10.1 : 27.3;
+  const Vec a = lesser(limit, abs(x));
   const Vec t = a / (a + 2.0);
   const Vec upper = upper_half(a);
   const Nearest n = exponent_for_scaling(a * -a);
   const Vec r = minus_ln2_times(n.real, Pair{upper * -upper, (upper - a) * (upper + a)});
   const Vec excess = t * kErfc(t - 0.5);
   const Vec e = reduced_expm1(r);
-  const Vec tail = scaled((mul_add(e, excess, e + excess) + 1.0) / mul_add(a, 2.0, 1.0), n);
+  const Vec tail = scaled((mul_add(e, excess, e + excess) + 1.0) / mul_add(a, 2.0, 1.0), n, a >= limit);
   return select(x < 0.0, 2.0 - tail, tail);
 }
 
