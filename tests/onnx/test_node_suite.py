@@ -21,6 +21,7 @@ REFUSED = {
     r"(.*deform_conv|det_|melweightmatrix|nonmaxsuppression|roialign|unique).*": UNSUPPORTED,
     r"maxunpool_export_with_output_shape": "runtimes disagree",
     r"resize_downsample_scales_(cubic|linear)_align_corners": "runtimes disagree",
+    r"attention_.*qk_matmul_(softcap|bias(_.d_mask(_causal)?)?)": "runtimes disagree",
     r"not_.d": "opset 1,",
     r"scan_sum": "opset 8",
     r"training_dropout(_default)?(_mask)?": "training mode",

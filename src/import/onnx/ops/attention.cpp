@@ -62,13 +62,16 @@ Values lower_attention(const Call& c) {
   const Value kept = attended_places(c, scores.shape());
   stages.push_back(kept ? select(kept, scores, -HUGE_VAL) : scores);
   const double cap = c.real("softcap", 0);
-  require(cap <= 0 || !kept, "runtimes disagree on whether softcap lifts the scores that a mask excludes");
+  const bool masked = kept || c.has(3);
+  require(cap <= 0 || !masked, "runtimes disagree on whether softcap comes before or after a mask");
   stages.push_back(cap > 0 ? tanh(scores / cap) * cap : stages.back());
   const DType precision = c.dtype("softmax_precision", dtype) == DType::F64 ? DType::F64 : dtype;
   stages.push_back(cast(softmax(cast(stages.back(), precision), -1), dtype));
 
   const int64_t shown = c.integer("qk_matmul_output_mode", 0);
   require(shown >= 0 && shown < std::ssize(stages), "qk_matmul_output_mode = {} is not supported", shown);
+  require(!c.wants(3) || shown != 1 || (cap <= 0 && !masked),
+          "runtimes disagree on what qk_matmul_output_mode = 1 gives");
   return {merge_heads(grouped_product(stages.back(), value, false), c[0].rank()), key, value, stages[shown]};
 }
 
