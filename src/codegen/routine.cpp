@@ -10,6 +10,8 @@ using plan::Expr;
 
 // LLVM's time grows faster than a function's length.
 constexpr size_t kMostStepsInFunction = 96;
+// Kernels that differ only in their constants have them built in, until there are more than this.
+constexpr int kMostVariants = 2;
 
 enum RoutineArgument {
   kInputs,
@@ -28,6 +30,7 @@ struct SharedStep {
   plan::Step step;
   std::vector<std::pair<int, Dim>> buffers;  // A routine's buffer and a byte offset, for each of the step's.
   std::vector<Dim> axes;
+  std::vector<Tensor> numbers;  // What follows the buffers, each in an array of its own type.
   bool checks_indices = false;
   std::string key;
 
@@ -70,6 +73,26 @@ SharedStep share(plan::Kernel kernel) {
   return shared;
 }
 
+// Takes the kernel's float constants out as well, but for those that select cheaper code.
+SharedStep without_numbers(SharedStep shared) {
+  auto& kernel = std::get<plan::Kernel>(shared.step);
+  for (const DType dtype : {DType::F32, DType::F64}) {
+    std::vector<double> values;
+    for (Expr& expr : kernel.exprs) {
+      if (expr.kind != Expr::Kind::Literal || expr.dtype != dtype || !std::isnormal(expr.literal->real(0)))
+        continue;
+      values.push_back(expr.literal->real(0));
+      expr = {.kind = Expr::Kind::Load,
+              .dtype = dtype,
+              .index = std::ssize(values) - 1,
+              .buffer = static_cast<int>(shared.buffers.size() + shared.numbers.size())};
+    }
+    if (!values.empty()) shared.numbers.push_back(Tensor::from_reals(dtype, {std::ssize(values)}, values));
+  }
+  shared.key = kernel.text();
+  return shared;
+}
+
 SharedStep share(const plan::Selection& top) {
   SharedStep shared{plan::Selection{0, 1, top.key_type, top.rows, top.length, top.k},
                     {{top.keys, 0}, {top.positions, 0}}};
@@ -80,12 +103,12 @@ SharedStep share(const plan::Selection& top) {
 
 // It takes the buffers, then the axes, then the status if it needs it.
 llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, const SharedStep& shared) {
-  const auto slots =
-      joined(std::vector(shared.buffers.size(), Slot::Pointer), std::vector(shared.axes.size(), Slot::I64),
-             std::vector(shared.checks_indices ? 1 : 0, Slot::Pointer));
+  const auto slots = joined(std::vector(shared.buffers.size() + shared.numbers.size(), Slot::Pointer),
+                            std::vector(shared.axes.size(), Slot::I64),
+                            std::vector(shared.checks_indices ? 1 : 0, Slot::Pointer));
   return module.define({std::move(name), Slot::Void, slots, cpu}, [&](VectorBuilder& builder) {
     int position = 0;
-    std::vector<Pointer> buffers(shared.buffers.size());
+    std::vector<Pointer> buffers(shared.buffers.size() + shared.numbers.size());
     for (Pointer& buffer : buffers) buffer = builder.pointer_argument(position++);
     DimEmitter dims(builder);
     for (const Dim& axis : shared.axes) dims.bind(axis.text(), builder.argument(position++));
@@ -146,7 +169,11 @@ Pointer RoutineEmitter::pointer_to(Frame& frame, int number, const Dim& extra_by
 
 void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
   const auto* kernel = std::get_if<plan::Kernel>(&step);
-  const SharedStep shared = kernel ? share(*kernel) : share(std::get<plan::Selection>(step));
+  SharedStep shared = kernel ? share(*kernel) : share(std::get<plan::Selection>(step));
+  if (kernel && !kernels_.contains(shared.key)) {
+    SharedStep general = without_numbers(shared);
+    if (++variants_[general.key] > kMostVariants) shared = std::move(general);
+  }
   llvm::Function*& function = kernels_[shared.key];
   if (!function) function = define_step(module_, next_name("kernel"), cpu_, shared);
 
@@ -154,6 +181,7 @@ void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
   std::vector<llvm::Value*> arguments;
   for (const auto& [buffer, offset] : shared.buffers)
     arguments.push_back(pointer_to(frame, buffer, offset).ir);
+  for (const Tensor& numbers : shared.numbers) arguments.push_back(builder.table(numbers).ir);
   for (const Dim& axis : shared.axes) arguments.push_back(frame.dims.emit(axis).ir);
   if (shared.checks_indices) arguments.push_back(builder.pointer_argument(kStatus).ir);
   const Vec start = counters_.ir ? builder.cycle_counter() : Vec{};

@@ -40,6 +40,7 @@ class RoutineEmitter {
   Pointer weights_;
   Pointer counters_;
   std::map<std::string, llvm::Function*> kernels_;
+  std::map<std::string, int> variants_;
   std::vector<const plan::Step*> counted_;
   int functions_ = 0;
 };

@@ -13,6 +13,13 @@ const std::string kLane = "#lane";
 // Up to this stride it is cheaper to load everything and pick than to load each lane.
 constexpr int64_t kWidestShuffledStride = 4;
 
+// A kernel with more maths functions than this calls them, which keeps its compile time low.
+constexpr int kMostInlineMaths = 12;
+
+bool is_maths(const Expr& expr) {
+  return expr.kind == Expr::Kind::Apply && info_of(expr.op).cost >= info_of(ScalarOp::Exp).cost;
+}
+
 Dim at_first_lane(const Dim& index) { return index.substitute({{kLane, 0}}); }
 
 }  // namespace
@@ -29,6 +36,7 @@ TileEvaluator::TileEvaluator(const plan::Kernel& kernel, DimEmitter& dims, Vecto
       blocks_(kernel.loops.size()) {
   for (const Expr& expr : kernel.exprs) {
     for (const int operand : expr.operands) ++users_[operand];
+    maths_calls_ += is_maths(expr);
   }
 }
 
@@ -161,6 +169,10 @@ Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
   for (const int operand : expr.operands) operands.push_back(value(operand, cell));
   // A contraction's factors may be narrower than their product.
   if (expr.op == ScalarOp::Mul) return convert(operands[0], expr.dtype) * convert(operands[1], expr.dtype);
+  if (maths_calls_ > kMostInlineMaths && is_maths(expr)) {
+    return builder_.call_shared(info_of(expr.op).name, operands,
+                                [&](const Vecs& own) { return emit_elementwise(expr.op, own, expr.dtype); });
+  }
   if (expr.op != ScalarOp::CheckIndex) return emit_elementwise(expr.op, operands, expr.dtype);
   const Vec negative = operands[0] < 0;
   const Vec outside = negative | (operands[0] >= operands[1]);

@@ -64,6 +64,7 @@ class TileEvaluator {
   Pointer status_;
   std::vector<plan::LoopSet> dependences_;
   std::vector<int> users_;
+  int maths_calls_ = 0;
   std::vector<Block> blocks_;
   std::map<Key, Vec> values_;
   std::map<std::pair<llvm::Value*, int>, Vec> broadcasts_;

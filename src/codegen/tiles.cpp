@@ -1,7 +1,5 @@
 #include "codegen/tiles.h"
 
-#include "plan/program.h"
-
 namespace ingot::codegen {
 namespace {
 
@@ -122,16 +120,9 @@ class TileSearch {
     return found;
   }
 
-  // A loop as long as a run-time axis may turn out too short to fill a tile. A tile's rows never are for
-  // long.
+  // A loop as long as a run-time axis may turn out too short to fill a tile.
   double doubt(const Side& side) const {
-    if (side.count == 1) return 1;
-    const Dim extent = kernel_.extent(side.loop).substitute({{plan::kTileRows, 1}});
-    if (extent.is_constant()) return 1;
-    const auto smallest = [](const Atom& axis) {
-      return std::optional<Dim>(std::max<int64_t>(axis.least, 1));
-    };
-    return extent.substitute(smallest).value() >= side.count ? 1.02 : 1.15;
+    return side.count > 1 && plan::may_be_shorter_than(kernel_.extent(side.loop), side.count) ? 1.15 : 1;
   }
 
   static int copies(LoopSet load, const Side& row, const Side& column) {

@@ -264,6 +264,28 @@ Vec VectorBuilder::call(llvm::Function* callee, const std::vector<llvm::Value*>&
   return {this, llvm_->CreateCall(callee, arguments), result};
 }
 
+Vec VectorBuilder::call_shared(std::string_view name, const Vecs& arguments,
+                               const std::function<Vec(const Vecs&)>& body) {
+  const DType dtype = arguments[0].dtype;
+  const int lanes = std::ranges::max(arguments, {}, &Vec::lanes).lanes;
+  const std::string symbol = fmt::format("{}.{}x{}.{}", name, dtype, lanes, cpu_.name);
+  llvm::Module& module = *llvm_->function->getParent();
+  llvm::Function* callee = module.getFunction(symbol);
+  if (!callee) {
+    llvm::Type* type = llvm_->type_of(dtype, lanes);
+    callee = llvm::Function::Create(llvm::FunctionType::get(type, std::vector(arguments.size(), type), false),
+                                    llvm::Function::InternalLinkage, symbol, module);
+    callee->addFnAttrs(llvm::AttrBuilder(module.getContext(), llvm_->function->getAttributes().getFnAttrs()));
+    VectorBuilder inner(callee, cpu_, reproducible_);
+    Vecs parameters;
+    for (llvm::Argument& parameter : callee->args()) parameters.push_back({&inner, &parameter, dtype, lanes});
+    inner.finish(body(parameters).ir);
+  }
+  std::vector<llvm::Value*> values;
+  for (const Vec& argument : arguments) values.push_back(broadcast(argument, lanes).ir);
+  return {this, llvm_->CreateCall(callee, values), dtype, lanes};
+}
+
 void VectorBuilder::finish(llvm::Value* result) {
   result ? llvm_->CreateRet(result) : llvm_->CreateRetVoid();
 }

@@ -70,8 +70,8 @@ struct Variable {
 // variables' next values.
 struct Graph {
   Graph() = default;
-  Graph(Graph&&) = default;
-  Graph& operator=(Graph&&) = default;
+  Graph(Graph&&) noexcept = default;
+  Graph& operator=(Graph&&) noexcept = default;
   Graph(const Graph&) = delete;  // Values point into `nodes`.
   Graph& operator=(const Graph&) = delete;
   ~Graph() = default;

@@ -148,6 +148,7 @@ struct Scan {
 
 // A sum of products, as in einsum. Each operand axis has a label: labels below `rank` are the result's axes,
 // and the others are summed over. A convolution is the Contract of a sliding-window View.
+// The operands have one type, except that uint8 by int8 gives int32.
 struct Contract {
   static constexpr std::string_view kName = "contract";
   std::array<Axes, 2> labels;

@@ -131,6 +131,9 @@ class Fuser {
         if (node.as<Scatter>()) scatters_.emplace_back(&node, &region);
         add_use(operand, new_kernel(operand, region, position));
       } else {
+        // Indexing through a reshaped view would take a division for each element.
+        if (node.as<Gather>() && i == 0 && operand.as<Reshape>() && operand.operand(0).as<View>())
+          demands_[operand].needs_memory = true;
         const int64_t reads = guarded ? INT64_MAX : reads_of_each_element(node, i);
         Use inner = through(use, node, i);
         inner.repeats |= reads > kLongestSliceWithInlineIndex;

@@ -1,5 +1,7 @@
 #include "plan/kernel.h"
 
+#include "plan/program.h"
+
 namespace ingot::plan {
 
 int Kernel::add(Expr expr) {
@@ -125,6 +127,14 @@ int64_t estimate(const Dim& size) {
         return std::clamp(kTypicalAxis, atom.least, atom.most);
       })
       .value();
+}
+
+bool may_be_shorter_than(const Dim& size, int64_t length) {
+  const Dim in_full_tile = size.substitute(
+      [](const Atom& axis) { return axis.text == kTileRows ? std::optional<Dim>(axis.most) : std::nullopt; });
+  const Dim smallest = in_full_tile.substitute(
+      [](const Atom& axis) { return std::optional<Dim>(std::max<int64_t>(axis.least, 1)); });
+  return !in_full_tile.is_constant() && smallest.value() < length;
 }
 
 }  // namespace ingot::plan

@@ -106,5 +106,7 @@ std::optional<Strided> as_strided(const Kernel& kernel, const Dim& address);
 
 // A typical value of a size, for choosing among ways to compute.
 int64_t estimate(const Dim& size);
+// Whether a size depends on the model's run-time axes, and small values of those bring it below `length`.
+bool may_be_shorter_than(const Dim& size, int64_t length);
 
 }  // namespace ingot::plan

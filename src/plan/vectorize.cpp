@@ -12,6 +12,7 @@ constexpr double kCostPerScatteredLane = 1.5;
 constexpr double kCostOfHorizontalSum = 10;
 // With lanes along the reduction both factors are vectors, and seldom aligned.
 constexpr double kPenaltyAlongReduction = 1.3;
+constexpr double kPenaltyIfMaybeShort = 1.5;
 // How many times a register tile reuses an operand that does not depend on one of its loops.
 constexpr int64_t kTileReuse = 4;
 constexpr int64_t kSmallWeightBytes = 2048;
@@ -130,6 +131,7 @@ class KernelVectorizer {
     double cost = results * (access_cost(kernel_.address, epilogue_loop) +
                              (loop >= kernel_.parallel ? kCostOfHorizontalSum : 0));
     double penalty = loop >= kernel_.parallel ? kPenaltyAlongReduction : 1;
+    if (loop >= 0 && may_be_shorter_than(kernel_.extent(loop), kLanes / 2)) penalty *= kPenaltyIfMaybeShort;
     for (int i = 0; i < std::ssize(kernel_.exprs); ++i) {
       const Expr& expr = kernel_.exprs[i];
       const double times = inside_[i] ? steps : results;

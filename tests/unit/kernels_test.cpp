@@ -4,6 +4,7 @@
 #include <random>
 
 #include "driver/accuracy.h"
+#include "driver/feeding.h"
 #include "guarded_call.h"
 #include "ir/builder.h"
 #include "ir/ops.h"
@@ -67,6 +68,28 @@ TEST(Kernels, TopKKeepsTiesInOrderInShortAndLongRows) {
           graph_of({dtype, {3, length}}, [&](Value x) { return top_k_positions(x, k); }), inputs,
           [](const Compiled&) {});
     }
+  }
+}
+
+// Such a chain takes the paths that bound compile time: shared kernels, called maths, and split routines.
+TEST(Kernels, ALongChainIsRightAndItsCodeIsShared) {
+  const auto chain = [](int layers) {
+    return graph_of({DType::F32, {Dim::axis("batch"), 19}}, [&](Value x) {
+      for (int i = 0; i < layers; ++i) x = tanh(x - sum(x, {1}, true) * (0.01 + i * 1e-5));
+      for (int i = 0; i < 100; ++i) x = x + (i % 2 ? sin(x) : tanh(x)) * (0.02 + i * 1e-4);
+      return x;
+    });
+  };
+  const Graph graph = chain(200);
+  const std::vector<Tensor> inputs = make_up_inputs(graph, 5);
+  for (const Cpu* cpu : host_cpus()) {
+    const CompileOptions options{.target = make_target("", {std::string(cpu->name)})};
+    const Compiled compiled = compile(chain(200), options);
+    const Difference error = difference(call_guarded(compiled, inputs, true).outputs[0],
+                                        evaluate(graph, inputs, {}, {.float64 = true}).outputs[0]);
+    EXPECT_TRUE(error.within(1e-4)) << error.text();
+    EXPECT_LT(compiled.code.object.bytes().size(),
+              compile(chain(100), options).code.object.bytes().size() + 100 * 500);
   }
 }
 
