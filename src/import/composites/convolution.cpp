@@ -121,7 +121,7 @@ class PhaseSplitter {
 
 Value convolution(Value x, const Filter& filter, const Windows& windows) {
   Convolver convolver(x, filter, windows);
-  const Dim channels = x.dim(convolver.input.axis_of(kIn));
+  const Dim& channels = x.dim(convolver.input.axis_of(kIn));
   const Dim each = filter.weights.dim(filter.input_axis);
   if (channels != each) {
     require(each != 0 && channels.value() % each.value() == 0,

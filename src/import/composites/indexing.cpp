@@ -44,7 +44,7 @@ Value wrap_negative(Value index, const Dim& extent) {
 }
 
 Value dynamic_slice(Value x, int axis, Value start, const Dim& count) {
-  const Dim size = x.dim(normalize_axis(axis, x.rank()));
+  const Dim& size = x.dim(normalize_axis(axis, x.rank()));
   const std::string outside =
       fmt::format("a slice of {} lies outside axis {} of the shape {}", count, axis, x.shape());
   require_at_most(0, count, outside);
@@ -114,7 +114,7 @@ Value reverse_sequences(Value x, Value lengths, int batch_axis, int step_axis) {
   batch_axis = normalize_axis(batch_axis, x.rank());
   step_axis = normalize_axis(step_axis, x.rank());
   require(batch_axis != step_axis, "sequences and their steps cannot share axis {}", step_axis);
-  const Dim steps = x.dim(step_axis);
+  const Dim& steps = x.dim(step_axis);
   const Value length = along_axis(checked_index(lengths, steps + 1), 0, 2);
   const Value step = iota(length.dtype(), steps);
   const int moved = step_axis < batch_axis ? step_axis + 1 : step_axis;

@@ -26,7 +26,7 @@ Value ordered_keys(Value x) {
 
 Value arg_extreme(ScalarOp op, Value x, int axis, bool last) {
   x = widen(x);
-  const Dim size = x.dim(normalize_axis(axis, x.rank()));
+  const Dim& size = x.dim(normalize_axis(axis, x.rank()));
   require_at_most(1, size, "an empty axis has no extreme");
   const Value found = equal(x, reduce(op, x, {axis}, true)) | is_nan(x);
   const Value positions = positions_along(x.shape(), axis);

@@ -39,7 +39,7 @@ Value sampling_coordinates(Sampling sampling, Value step, const Dim& to) {
 }
 
 Value sample_nearest(Value x, int axis, Value coordinates) {
-  const Dim size = x.dim(normalize_axis(axis, x.rank()));
+  const Dim& size = x.dim(normalize_axis(axis, x.rank()));
   const Value positions = clip(cast(coordinates, DType::I32), 0, size_scalar(size - 1, DType::I32));
   if (const auto times = repeats_in(positions, size)) return repeat_elements(x, axis, *times);
   return gather(x, {positions}, axis);

@@ -46,8 +46,8 @@ class Band {
 Value diagonal_part(const Call& c) {
   const Value x = c[0];
   const Band band(c, 1);
-  const Dim rows = x.dim(-2);
-  const Dim columns = x.dim(-1);
+  const Dim& rows = x.dim(-2);
+  const Dim& columns = x.dim(-1);
   const Value diagonal = expand_dims(band.high - iota(DType::I32, band.high - band.low + 1), 1);
   const Value place = iota(DType::I32, band.longest(rows, columns)) - band.indent(diagonal, rows, columns);
   const Value packed = gather(x, {place - minimum(diagonal, 0), place + maximum(diagonal, 0)}, -2);
@@ -57,8 +57,8 @@ Value diagonal_part(const Call& c) {
 
 Value with_diagonals(Value x, Value packed, const Band& band) {
   if (band.low == band.high) packed = expand_dims(packed, -2);
-  const Dim rows = x.dim(-2);
-  const Dim columns = x.dim(-1);
+  const Dim& rows = x.dim(-2);
+  const Dim& columns = x.dim(-1);
   const std::string misfit =
       fmt::format("diagonals of shape {} do not fit the shape {}", packed.shape(), x.shape());
   require_equal(packed.dim(-2), band.high - band.low + 1, misfit);
