@@ -26,7 +26,7 @@ StagedFiles::~StagedFiles() {
 
 void StagedFiles::write(const std::string& name, std::string_view contents) const {
   std::ofstream file(path_for(name), std::ios::binary);
-  file.write(contents.data(), std::ssize(contents));
+  file << contents;
   file.close();
   if (!file) fail("cannot write {}: {}", (folder_ / name).string(), std::strerror(errno));
 }
