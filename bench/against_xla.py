@@ -37,6 +37,7 @@ XLA_MAIN = """#include "timing.h"
 #include "xla.h"
 int main(int, char** argv) {{
   Xla model;
+  model.Run();  // Results have no address before the first call.
   return check_and_time(argv[1], {{{inputs}}}, {{{outputs}}}, [&] {{ return model.Run(); }});
 }}
 """
@@ -131,19 +132,19 @@ def link(case: Case, name: str, source: str, *more: object) -> Path:
 
 
 def build_xla(case: Case, cpu: str) -> Path:
-    """XLA's side takes long to build and does not change, so it is kept."""
-    name = f"time_xla_{cpu}_{tf.__version__}"
-    if (case.folder / name).exists():
-        return case.folder / name
-    flags = {"dir": save_static_signature(case), "tag_set": "serve", "cpp_class": "Xla", "target_cpu": cpu}
-    flags["output_prefix"] = case.folder / "xla"
-    shell(Path(sys.executable).parent / "saved_model_cli", "aot_compile_cpu", *(f"--{k}={v}" for k, v in flags.items()))
+    """XLA's objects take long to make and do not change, so they are kept."""
+    folder = case.folder / f"{cpu}-{tf.__version__}"
+    if not (folder / "xla.o").exists():
+        flags = {"dir": save_static_signature(case), "tag_set": "serve", "cpp_class": "Xla", "target_cpu": cpu}
+        flags["output_prefix"] = folder / "xla"
+        tool = Path(sys.executable).parent / "saved_model_cli"
+        shell(tool, "aot_compile_cpu", *(f"--{flag}={value}" for flag, value in flags.items()))
 
     def tensors(accessor: str, arrays: dict[str, Any]) -> str:
         return ", ".join(f"{{model.{accessor}{i}_data(), {a.nbytes}}}" for i, a in enumerate(arrays.values()))
 
     source = XLA_MAIN.format(inputs=tensors("arg_feed_i", case.inputs), outputs=tensors("result_fetch_o", case.outputs))
-    return link(case, name, source, *XLA_INCLUDES, *case.folder.glob("xla*.o"), *xla_runtime())
+    return link(case, "time_xla", source, f"-I{folder}", *XLA_INCLUDES, *folder.glob("*.o"), *xla_runtime())
 
 
 def build_ingot(case: Case) -> Path:
