@@ -21,6 +21,11 @@ constexpr int kLongestTileSide = 16;
 constexpr int kLongEpilogue = 12;
 constexpr int64_t kShortReduction = 32;
 constexpr int64_t kLongLoop = 1024;
+constexpr double kShortAxisVectors = 6;
+
+// The tile between the largest and a single position, for the end of a loop whose length is known at run
+// time.
+int middle_tile(int unroll, int lanes) { return lanes == 1 ? unroll / 3 : 0; }
 
 int cost_of(const Kernel& kernel, const std::vector<bool>& included) {
   int cost = 0;
@@ -161,16 +166,23 @@ class TileSearch {
     return std::ranges::max(limits) + 0.05 * (limits[1] + limits[2] + limits[4]);
   }
 
-  // How many tiles of each size cover a side's loop.
-  std::vector<std::pair<Side, int64_t>> cover(const Side& side) const {
+  // How many tiles of each size cover a side's loop. segments_of makes the real ones.
+  std::vector<std::pair<Side, double>> cover(const Side& side) const {
     if (side.loop < 0) return {{side, 1}};
-    std::vector<std::pair<Side, int64_t>> tiles;
     const Dim& extent = kernel_.extent(side.loop);
     int64_t left = vectors_in(side.loop);
-    for (const int count :
-         {side.count, extent.is_constant() ? static_cast<int>(left % side.count) : side.count / 3, 1}) {
+    if (side.count > 1 && plan::may_be_shorter_than(extent, kLongLoop)) {
+      // What a run-time axis leaves over is half a tile on average, which matters where the axis is short.
+      const double spare = static_cast<double>(left) * side.count / 2 / (side.count + kShortAxisVectors);
+      return {{side, (static_cast<double>(left) - spare) / side.count}, {{side.loop, 1}, spare}};
+    }
+    std::vector<std::pair<Side, double>> tiles;
+    const int middle = extent.is_constant() ? static_cast<int>(left % side.count)
+                                            : middle_tile(side.count, lanes_of(side.loop));
+    for (const int count : {side.count, middle, 1}) {
       if (count == 0 || left < count) continue;
-      tiles.push_back({{side.loop, count}, left / count});
+      const int64_t trips = left / count;
+      tiles.push_back({{side.loop, count}, static_cast<double>(trips)});
       left %= count;
     }
     return tiles;
@@ -182,7 +194,7 @@ class TileSearch {
     double code = 0;
     for (const auto& [rows, row_tiles] : cover(row)) {
       for (const auto& [columns, column_tiles] : cover(column)) {
-        cycles += static_cast<double>(row_tiles * column_tiles) * cycles_per_step(rows, columns, chains);
+        cycles += row_tiles * column_tiles * cycles_per_step(rows, columns, chains);
         code += rows.count * columns.count;
       }
     }
@@ -258,7 +270,7 @@ std::vector<Segment> segments_of(const Dim& extent, int unroll, int lanes, const
   }
   Dim start;
   int64_t most_left = extent.most();
-  for (const int count : {unroll, lanes == 1 ? unroll / 3 : 0, 1}) {
+  for (const int count : {unroll, middle_tile(unroll, lanes), 1}) {
     const int64_t tile = int64_t{count} * lanes;
     if (count == 0 || most_left < tile || extent == start) continue;
     // Saying how few trips there can be lets a tile that occurs at most once do without a loop.
