@@ -197,3 +197,12 @@ void _start(void) {{
     link = ["clang-19", f"--target={triple}", "-ffreestanding", "-nostdlib", "-static", "-fuse-ld=lld"]
     subprocess.run([*link, "main.c", "net.o", "-o", "client"], cwd=tmp_path, check=True)
     assert subprocess.run([f"qemu-{triple.split('-')[0]}", tmp_path / "client"]).returncode == 0
+
+
+@on_x86
+def test_the_end_of_an_open_axis_is_one_masked_access(tmp_path):
+    graph = TextGraph()
+    graph.node("Neg", graph.input("x", [3, None]), name="y")
+    ingot("compile", graph.save(tmp_path / "model.pbtxt"), "-o", tmp_path, "--cpu", "x86-64-v4")
+    code = subprocess.check_output(["objdump", "-d", tmp_path / "net.o"], text=True)
+    assert 1 <= code.count("{%k") <= 3

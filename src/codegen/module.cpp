@@ -1,6 +1,7 @@
 #include "codegen/module.h"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -136,6 +137,8 @@ Object Module::compile() {
   llvm::TargetLibraryInfoImpl library(state_->machine->getTargetTriple());
   library.disableAllFunctions();
   passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
+  // Without this the back end assumes a CPU with no masked accesses and no displacements in addresses.
+  passes.add(llvm::createTargetTransformInfoWrapperPass(state_->machine->getTargetIRAnalysis()));
   passes.add(llvm::createEarlyCSEPass());
 
   constexpr int64_t kRoomForCode = 8 << 20;  // Growing the buffer would hold the weights twice.
