@@ -15,10 +15,12 @@ constexpr double kOneSidedExp = 20;
 // Above this, 1 vanishes beside x * x.
 constexpr double kHugeArgument = 0x1p28;
 
-// exp(x) / 2, which overflows later than exp(x).
+// exp(x) / 2, also where exp(x) overflows. The shift is just over ln 2, in so few bits that subtracting it is
+// exact.
 Value half_exp(Value x) {
-  const Value root = exp(x * 0.5);
-  return root * 0.5 * root;
+  constexpr double kShift = 89.0 / 128;
+  const Value e = exp(x - kShift);
+  return e + e * (std::exp(kShift) / 2 - 1);
 }
 
 // Divides sizes as Dims, so that the result can be a shape.
