@@ -193,29 +193,4 @@ Vec any(const Vec& mask) {
                          : Vec{mask.builder, mask.builder->llvm().CreateOrReduce(mask.ir), DType::Bool, 1};
 }
 
-Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b) {
-  namespace id = llvm::Intrinsic;
-  const Cpu& cpu = sums.builder->cpu();
-  if (cpu.architecture != "x86_64" || sums.lanes < 4) {
-    Vec total = sums;
-    for (int byte = 0; byte < 4; ++byte)
-      total = mul_add((a >> 8 * byte) & 255, (b << (24 - 8 * byte)) >> 24, total);
-    return total;
-  }
-  auto& ir = sums.builder->llvm();
-  const int width = std::countr_zero(static_cast<unsigned>(sums.lanes / 4));
-  if (cpu.has_byte_dot) {
-    constexpr id::ID kDots[] = {id::x86_avx512_vpdpbusd_128, id::x86_avx512_vpdpbusd_256,
-                                id::x86_avx512_vpdpbusd_512};
-    return with_ir(sums, ir.CreateIntrinsic(kDots[width], {}, {sums.ir, a.ir, b.ir}));
-  }
-  // pmaddubsw would saturate, so the even and the odd bytes are widened and multiplied in pairs.
-  constexpr id::ID kPairs[] = {id::x86_sse2_pmadd_wd, id::x86_avx2_pmadd_wd, id::x86_avx512_pmaddw_d_512};
-  const Vec x = bits_as(a, DType::U16);
-  const Vec y = bits_as(b, DType::I16);
-  const Vec even = with_ir(sums, ir.CreateIntrinsic(kPairs[width], {}, {(x & 255).ir, ((y << 8) >> 8).ir}));
-  const Vec odd = with_ir(sums, ir.CreateIntrinsic(kPairs[width], {}, {(x >> 8).ir, (y >> 8).ir}));
-  return sums + (even + odd);
-}
-
 }  // namespace ingot::codegen
