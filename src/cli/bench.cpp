@@ -1,4 +1,5 @@
 #include <chrono>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
@@ -35,16 +36,47 @@ std::vector<double> time_windows(Runner::Call& call) {
 
 // Multiply-adds count twice, and only contractions count at all.
 double flops_of(const plan::Kernel& kernel, const AxisSizes& sizes) {
-  double flops = kernel.is_contraction() ? 2 : 0;
+  double flops = !kernel.is_contraction() ? 0 : kernel.byte_dots ? 8 : 2;
   for (int loop = 0; loop < kernel.loop_count(); ++loop)
     flops *= static_cast<double>(kernel.extent(loop).evaluate(sizes));
   return flops;
 }
 
+// What a kernel loads and stores, with each element counted once.
+double bytes_of(const plan::Kernel& kernel, const AxisSizes& sizes) {
+  const std::vector<plan::LoopSet> dependences = kernel.dependences();
+  const auto touched = [&](const Dim& address, plan::LoopSet loops, DType dtype) {
+    double elements = 1;
+    double span = 1;  // Windows overlap.
+    for (int loop = 0; loop < kernel.loop_count(); ++loop) {
+      if (!plan::has(loops, loop)) continue;
+      const auto extent = static_cast<double>(kernel.extent(loop).evaluate(sizes));
+      const Dim stride = address.coefficient_of(kernel.name(loop)).value_or(0);
+      elements *= extent;
+      span += stride == 0 ? HUGE_VAL : (extent - 1) * std::abs(static_cast<double>(plan::estimate(stride)));
+    }
+    return std::clamp(span, 0.0, elements) * size_of(dtype);
+  };
+  double bytes = 0;
+  for (size_t i = 0; i < kernel.exprs.size(); ++i) {
+    const plan::Expr& expr = kernel.exprs[i];
+    if (expr.kind == plan::Expr::Kind::Load) bytes += touched(expr.index, dependences[i], expr.dtype);
+  }
+  const plan::LoopSet stored =
+      kernel.mode == plan::Kernel::Mode::Running ? ~plan::LoopSet{0} : kernel.parallel_loops();
+  for (const plan::Kernel::Store& store : kernel.stores)
+    bytes += touched(store.address, stored, kernel.exprs[store.value].dtype);
+  return bytes;
+}
+
+double bytes_of(const plan::Selection& top, const AxisSizes& sizes) {
+  return static_cast<double>((top.rows * (top.length * size_of(top.key_type) + top.k * 4)).evaluate(sizes));
+}
+
 // Each kernel's least time over several calls, as its share of the whole call's time.
 nlohmann::ordered_json profile(Graph graph, CompileOptions options, const std::vector<Tensor>& inputs,
                                double microseconds) {
-  constexpr int kRounds = 30;
+  constexpr double kFewestRounds = 10;
   options.profile = true;
   options.target.cpus = {std::min(options.target.cpus.back(), host_cpus().back())};
   const Compiled compiled = ingot::compile(std::move(graph), options);
@@ -52,7 +84,8 @@ nlohmann::ordered_json profile(Graph graph, CompileOptions options, const std::v
   Runner::Call call = runner.prepare(inputs);
   const std::span<int64_t> counters = runner.counters();
   std::vector<int64_t> least(counters.size(), INT64_MAX);
-  for (int round = 0; round < kRounds; ++round) {
+  for (int64_t left = std::llround(std::clamp(kTotalMicroseconds / microseconds, kFewestRounds, 1e5));
+       left > 0; --left) {
     std::ranges::fill(counters, 0);
     call();
     std::ranges::transform(counters, least, least.begin(),
@@ -71,12 +104,15 @@ nlohmann::ordered_json profile(Graph graph, CompileOptions options, const std::v
     const auto* kernel = std::get_if<plan::Kernel>(compiled.code.counted[i]);
     const double time = microseconds * static_cast<double>(least[2 * i]) / cycles;
     const std::string text = kernel ? kernel->text() : "top-k:";
+    const auto* top = std::get_if<plan::Selection>(compiled.code.counted[i]);
+    const double bytes = kernel ? bytes_of(*kernel, sizes) : bytes_of(*top, sizes);
     kernels.push_back(
-        {{"layer", kernel ? kernel->origin : std::get<plan::Selection>(*compiled.code.counted[i]).origin},
+        {{"layer", kernel ? kernel->origin : top->origin},
          {"loops", text.substr(0, text.find(':'))},
          {"calls", calls},
          {"microseconds", time},
-         {"gflops", kernel ? flops_of(*kernel, sizes) * static_cast<double>(calls) / time / 1e3 : 0}});
+         {"gflops", kernel ? flops_of(*kernel, sizes) * static_cast<double>(calls) / time / 1e3 : 0},
+         {"bytes", std::llround(bytes) * calls}});
   }
   return kernels;
 }
@@ -109,10 +145,10 @@ int bench(const Arguments& arguments) {
   fmt::print("{:.3f} us a call at best, {:.3f} median ({}{})\n", times[0], times[times.size() / 2], cpu,
              sizes);
   if (!arguments.profile) return 0;
-  fmt::print("{:>10} {:>7} {:>8}  layer and loops\n", "us", "calls", "GFLOP/s");
+  fmt::print("{:>10} {:>7} {:>8} {:>10}  layer and loops\n", "us", "calls", "GFLOP/s", "bytes");
   for (const auto& kernel : report["kernels"]) {
-    fmt::print("{:10.3f} {:7} {:8.1f}  {}  {}\n", kernel["microseconds"].get<double>(),
-               kernel["calls"].get<int64_t>(), kernel["gflops"].get<double>(),
+    fmt::print("{:10.3f} {:7} {:8.1f} {:10}  {}  {}\n", kernel["microseconds"].get<double>(),
+               kernel["calls"].get<int64_t>(), kernel["gflops"].get<double>(), kernel["bytes"].get<int64_t>(),
                kernel["layer"].get<std::string>(), kernel["loops"].get<std::string>());
   }
   return 0;

@@ -74,12 +74,13 @@ class LoopNest {
     compute_invariants();
     const Vecs totals = emit_reduction(depth, initial_totals());
     if (kernel_.mode == Kernel::Mode::Running) return;
-    tiles_.long_epilogue&& results_.size() > 2 ? finish_in_loops(joined_totals(totals))
-                                               : finish_cells(results_, joined_totals(totals));
+    if (std::ssize(results_) > tiles_.most_finished_in_registers)
+      return finish_in_loops(joined_totals(totals));
+    finish_cells(results_, joined_totals(totals));
   }
 
   void compute_invariants() {
-    const std::vector<bool> inside = kernel_.needed_for(kernel_.reduction->term);
+    const std::vector<bool> inside = kernel_.inside_reduction();
     for (int expr = 0; expr < std::ssize(inside); ++expr) {
       if (!inside[expr] || (tile_.dependence(expr) & ~kernel_.parallel_loops()) != 0) continue;
       for (const Cell& cell : results_) tile_.value(expr, cell);
@@ -160,10 +161,11 @@ class LoopNest {
   }
 
   void finish_cells(const std::vector<Cell>& cells, const Vecs& totals) {
-    for (size_t i = 0; i < cells.size(); ++i) {
-      if (!totals.empty()) tile_.set_total(cells[i], totals[i]);
-      tile_.check_indices(cells[i], false);
-      tile_.store(cells[i]);
+    for (size_t i = 0; i < totals.size(); ++i) tile_.set_total(cells[i], totals[i]);
+    if (kernel_.mode == Kernel::Mode::Plain) tile_.interleave_maths(cells, tiles_.interleaved);
+    for (const Cell& cell : cells) {
+      tile_.check_indices(cell, false);
+      tile_.store(cell);
     }
   }
 

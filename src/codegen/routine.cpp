@@ -61,10 +61,11 @@ SharedStep share(plan::Kernel kernel) {
     buffer = slot->second.first;
     address += -slot->second.second;
   };
-  rebase(kernel.buffer, kernel.address, kernel.exprs[kernel.value].dtype);
+  for (plan::Kernel::Store& store : kernel.stores)
+    rebase(store.buffer, store.address, kernel.exprs[store.value].dtype);
   for (Expr& expr : kernel.exprs) {
     if (expr.kind == Expr::Kind::Load) rebase(expr.buffer, expr.index, expr.dtype);
-    shared.checks_indices |= expr.kind == Expr::Kind::Apply && expr.op == ScalarOp::CheckIndex;
+    shared.checks_indices |= expr.is(ScalarOp::CheckIndex);
   }
   for (int loop = 0; loop < kernel.loop_count(); ++loop) shared.add_axes(kernel.extent(loop));
   kernel.for_each_index([&](const Dim& index) { shared.add_axes(index); });

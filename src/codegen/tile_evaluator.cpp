@@ -1,5 +1,7 @@
 #include "codegen/tile_evaluator.h"
 
+#include <set>
+
 #include "codegen/elementwise.h"
 #include "ir/error.h"
 
@@ -10,14 +12,49 @@ using plan::Expr;
 
 // The index variable that stands for a vector's lane.
 const std::string kLane = "#lane";
-// Up to this stride it is cheaper to load everything and pick than to load each lane.
-constexpr int64_t kWidestShuffledStride = 4;
 
 // A kernel with more maths functions than this calls them, which keeps its compile time low.
 constexpr int kMostInlineMaths = 12;
 
-bool is_maths(const Expr& expr) {
-  return expr.kind == Expr::Kind::Apply && info_of(expr.op).cost >= info_of(ScalarOp::Exp).cost;
+// These have no branches, so several vectors can go through them side by side.
+bool interleaves(const Expr& expr) {
+  return expr.is_maths() && expr.dtype == DType::F32 &&
+         info_of(expr.op).cost <= info_of(ScalarOp::Erfc).cost && expr.operands.size() == 1;
+}
+
+// The vectors end to end. Their number is a power of two.
+Vec joined_vectors(const Vecs& parts) {
+  if (parts.size() == 1) return parts[0];
+  const Vec low = joined_vectors(part(parts, 0, parts.size() / 2));
+  return permute(low, joined_vectors(part(parts, parts.size() / 2)), axis_range(0, 2 * low.lanes));
+}
+
+// Column c of the result is element c of each row. Rows i, i + 4, ... share a register, so that no shuffle
+// crosses 128 bits.
+Vecs transposed(const Vecs& rows) {
+  constexpr int kSide = plan::kTransposedColumns;
+  const int lanes = static_cast<int>(rows.size());
+  Vecs packed;
+  for (int first = 0; first < kSide; ++first) {
+    Vecs together;
+    for (int row = first; row < lanes; row += kSide) together.push_back(rows[row]);
+    packed.push_back(joined_vectors(together));
+  }
+  const auto in_each_group = [&](const Vec& a, const Vec& b, const std::array<int, kSide>& picks) {
+    std::vector<int> order(lanes);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int pick = picks[lane % kSide];
+      order[lane] = pick / kSide * lanes + lane / kSide * kSide + pick % kSide;
+    }
+    return permute(a, b, order);
+  };
+  Vecs columns;
+  for (const std::array<int, kSide>& half : {std::array{0, 4, 1, 5}, std::array{2, 6, 3, 7}}) {
+    const Vecs pairs{in_each_group(packed[0], packed[1], half), in_each_group(packed[2], packed[3], half)};
+    columns.push_back(in_each_group(pairs[0], pairs[1], {0, 1, 4, 5}));
+    columns.push_back(in_each_group(pairs[0], pairs[1], {2, 3, 6, 7}));
+  }
+  return columns;
 }
 
 Dim at_first_lane(const Dim& index) { return index.substitute({{kLane, 0}}); }
@@ -36,8 +73,9 @@ TileEvaluator::TileEvaluator(const plan::Kernel& kernel, DimEmitter& dims, Vecto
       blocks_(kernel.loops.size()) {
   for (const Expr& expr : kernel.exprs) {
     for (const int operand : expr.operands) ++users_[operand];
-    maths_calls_ += is_maths(expr);
+    maths_calls_ += expr.is_maths();
   }
+  for (const plan::Kernel::Store& store : kernel.stores) ++users_[store.value];
 }
 
 std::vector<Cell> TileEvaluator::cells(plan::LoopSet loops, const Cell& base) const {
@@ -128,7 +166,7 @@ Vec TileEvaluator::load(const Expr& expr, const Cell& cell) {
   const Pointer first = dims_.address(base, expr.dtype, at_first_lane(address));
   if (step == 0) return builder_.load(first, expr.dtype);
   if (step == 1) return builder_.load(first, expr.dtype, expr.padded ? Lanes{lanes.width} : lanes);
-  if (lanes.mask || std::abs(step) > kWidestShuffledStride) {
+  if (lanes.mask || std::abs(step) > plan::kWidestShuffledStride) {
     return builder_.gather(first, expr.dtype, builder_.ramp(DType::I64, lanes.width, 0, step), lanes);
   }
   const int reach = (lanes.count - 1) * static_cast<int>(step);
@@ -141,11 +179,82 @@ Vec TileEvaluator::load(const Expr& expr, const Cell& cell) {
   return permute(all, all, order);
 }
 
+// Loads the vectors of four neighbouring cells at once, as rows that are then transposed.
+bool TileEvaluator::load_block(int number, Cell cell) {
+  const Expr& expr = kernel_.exprs[number];
+  const Lanes& lanes = lanes_at(cell);
+  if (kernel_.reduction || lanes.mask || lanes.width < plan::kTransposedColumns || size_of(expr.dtype) != 4)
+    return false;
+  const int loop = kernel_.transposing_loop(expr.index, kernel_.vector_loop);
+  if (loop < 0 || blocks_[loop].count != plan::kTransposedColumns ||
+      kernel_.mode != plan::Kernel::Mode::Plain)
+    return false;
+  cell[loop] = 0;
+  const Dim address = position(expr.index, cell);
+  Vecs rows;
+  for (int lane = 0; lane < lanes.width; ++lane) {
+    const Dim start = address.substitute({{kLane, std::min(lane, lanes.count - 1)}});
+    rows.push_back(builder_.load(dims_.address(buffers_[expr.buffer], expr.dtype, start), expr.dtype,
+                                 {plan::kTransposedColumns}));
+  }
+  for (const Vec& column : transposed(rows)) {
+    values_[key_of(number, cell)] = column;
+    ++cell[loop];
+  }
+  return true;
+}
+
+void TileEvaluator::interleave_maths(const std::vector<Cell>& cells, int most_vectors) {
+  if (maths_calls_ == 0 || maths_calls_ > kMostInlineMaths || most_vectors == 1) return;
+  // Functions at one depth do not depend on each other.
+  std::map<std::pair<int, ScalarOp>, std::set<Key>> batches;
+  std::vector<int> depths(kernel_.exprs.size());
+  const std::vector<bool> needed = kernel_.in_epilogue();
+  for (int number = 0; number < std::ssize(depths); ++number) {
+    for (const int input : kernel_.inputs_of(number))
+      depths[number] = std::max(depths[number], depths[input]);
+    if (!needed[number] || !interleaves(kernel_.exprs[number])) continue;
+    std::set<Key>& batch = batches[{++depths[number], kernel_.exprs[number].op}];
+    for (const Cell& cell : cells) batch.insert(key_of(number, cell));
+  }
+  for (const auto& [kind, batch] : batches) {
+    std::map<int, std::vector<std::pair<Key, Vec>>> by_width;
+    for (const Key& key : batch) {
+      const Vec operand = value(kernel_.exprs[key.first].operands[0], key.second);
+      auto& waiting = by_width[operand.lanes];
+      waiting.emplace_back(key, operand);
+      if (std::ssize(waiting) == most_vectors) apply_together(kind.second, std::exchange(waiting, {}));
+    }
+    for (const auto& [lanes, waiting] : by_width) apply_together(kind.second, waiting);
+  }
+}
+
+// LLVM splits the wide vector again, and leaves the instructions of its parts interleaved.
+void TileEvaluator::apply_together(ScalarOp op, const std::vector<std::pair<Key, Vec>>& operands) {
+  if (operands.size() < 2) return;
+  Vecs parts(std::bit_ceil(operands.size()), operands.back().second);
+  for (size_t i = 0; i < operands.size(); ++i) parts[i] = operands[i].second;
+  const Vec results = emit_elementwise(op, {joined_vectors(parts)}, DType::F32);
+  const int lanes = parts[0].lanes;
+  for (int i = 0; i < std::ssize(operands); ++i)
+    values_[operands[i].first] = permute(results, results, axis_range(i * lanes, (i + 1) * lanes));
+}
+
 void TileEvaluator::store(const Cell& cell) {
-  const Vec result = value(kernel_.value, cell);
-  const Dim address = position(kernel_.address, cell);
+  for (int number = 0; kernel_.stores.size() > 1 && number < std::ssize(kernel_.exprs); ++number) {
+    const Expr& expr = kernel_.exprs[number];
+    const bool overwritten =
+        std::ranges::count(kernel_.stores, expr.buffer, &plan::Kernel::Store::buffer) > 0;
+    if (expr.kind == Expr::Kind::Load && overwritten) value(number, cell);
+  }
+  for (const plan::Kernel::Store& one : kernel_.stores) store(one, cell);
+}
+
+void TileEvaluator::store(const plan::Kernel::Store& store, const Cell& cell) {
+  const Vec result = value(store.value, cell);
+  const Dim address = position(store.address, cell);
   const Lanes lanes = kernel_.vector_loop < kernel_.parallel ? lanes_at(cell) : Lanes{};
-  const Pointer base = buffers_[kernel_.buffer];
+  const Pointer base = buffers_[store.buffer];
   const std::optional<Dim> stride = lane_stride(address);
   if (!stride || !stride->is_constant())
     return builder_.scatter(base, index_vector(address, lanes, DType::I64), result, lanes);
@@ -156,20 +265,21 @@ void TileEvaluator::store(const Cell& cell) {
 
 Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
   const auto is_lone_product = [&](int operand) {
-    return kernel_.exprs[operand].kind == Expr::Kind::Apply && kernel_.exprs[operand].op == ScalarOp::Mul &&
-           users_[operand] == 1;
+    return kernel_.exprs[operand].is(ScalarOp::Mul) && users_[operand] == 1;
   };
-  for (int side = 0; side < 2 && expr.op == ScalarOp::Add && is_float(expr.dtype); ++side) {
+  const bool subtracts = expr.op == ScalarOp::Sub;
+  for (int side = 0; side < 2 && (expr.op == ScalarOp::Add || subtracts) && is_float(expr.dtype); ++side) {
     if (!is_lone_product(expr.operands[side])) continue;
     const std::vector<int>& factors = kernel_.exprs[expr.operands[side]].operands;
-    const Vecs parts{value(factors[0], cell), value(factors[1], cell), value(expr.operands[1 - side], cell)};
+    Vecs parts{value(factors[0], cell), value(factors[1], cell), value(expr.operands[1 - side], cell)};
+    if (subtracts) parts[side == 0 ? 2 : 0] = -parts[side == 0 ? 2 : 0];
     return mul_add(parts[0], parts[1], parts[2]);
   }
   Vecs operands;
   for (const int operand : expr.operands) operands.push_back(value(operand, cell));
   // A contraction's factors may be narrower than their product.
   if (expr.op == ScalarOp::Mul) return convert(operands[0], expr.dtype) * convert(operands[1], expr.dtype);
-  if (maths_calls_ > kMostInlineMaths && is_maths(expr)) {
+  if (maths_calls_ > kMostInlineMaths && expr.is_maths()) {
     return builder_.call_shared(info_of(expr.op).name, operands,
                                 [&](const Vecs& own) { return emit_elementwise(expr.op, own, expr.dtype); });
   }
@@ -186,7 +296,7 @@ Vec TileEvaluator::compute(int number, const Cell& cell) {
   switch (expr.kind) {
     case Expr::Kind::Literal: return builder_.element(expr.literal.value_or(Tensor()));
     case Expr::Kind::Index: return index_vector(position(expr.index, cell), lanes_at(cell), expr.dtype);
-    case Expr::Kind::Load: return load(expr, cell);
+    case Expr::Kind::Load: return load_block(number, cell) ? value(number, cell) : load(expr, cell);
     case Expr::Kind::Apply: return apply(expr, cell);
     case Expr::Kind::Total: break;
   }
@@ -217,8 +327,7 @@ void TileEvaluator::check_indices(const Cell& cell, bool in_reduction) {
   for (int i = 0; i < std::ssize(kernel_.exprs); ++i) {
     const Expr& expr = kernel_.exprs[i];
     const bool reduced = (dependences_[i] & ~kernel_.parallel_loops()) != 0;
-    if (expr.kind == Expr::Kind::Apply && expr.op == ScalarOp::CheckIndex && reduced == in_reduction)
-      value(i, cell);
+    if (expr.is(ScalarOp::CheckIndex) && reduced == in_reduction) value(i, cell);
   }
 }
 

@@ -36,6 +36,9 @@ class TileEvaluator {
   // As value(), but as a vector of `lanes`.
   Vec wide_value(int expr, const Cell& cell, int lanes);
   void set_total(const Cell& cell, const Vec& total);
+  // Emits the cells' maths functions for up to `most_vectors` at a time. One alone would wait on its own
+  // latency.
+  void interleave_maths(const std::vector<Cell>& cells, int most_vectors);
   void store(const Cell& cell);
   // Emits the index checks that depend on the reduction's loops, or those that do not, even if nothing uses
   // them.
@@ -55,6 +58,9 @@ class TileEvaluator {
   Vec apply(const plan::Expr& expr, const Cell& cell);
   Vec index_vector(const Dim& index, const Lanes& lanes, DType dtype);
   Vec load(const plan::Expr& expr, const Cell& cell);
+  bool load_block(int number, Cell cell);
+  void store(const plan::Kernel::Store& store, const Cell& cell);
+  void apply_together(ScalarOp op, const std::vector<std::pair<Key, Vec>>& operands);
   std::optional<Dim> lane_stride(const Dim& address) const;
 
   const plan::Kernel& kernel_;

@@ -19,6 +19,7 @@ constexpr int64_t kCachedBytes = 512 << 10;
 
 constexpr int kLongestTileSide = 16;
 constexpr int kLongEpilogue = 12;
+constexpr int kLongestInterleaved = 200;
 constexpr int64_t kShortReduction = 32;
 constexpr int64_t kLongLoop = 1024;
 constexpr double kShortAxisVectors = 6;
@@ -47,7 +48,7 @@ int choose_lanes(const Kernel& kernel, const Cpu& cpu) {
   const bool wide =
       kernel.reduction
           ? is_wide(kernel.exprs[kernel.reduction->term])
-          : is_wide(kernel.exprs[kernel.value]) ||
+          : is_wide(kernel.exprs[kernel.stores[0].value]) ||
                 std::ranges::any_of(kernel.exprs, [](const Expr& expr) { return expr.dtype == DType::F64; });
   const int64_t longest =
       std::min<int64_t>(kernel.extent(kernel.vector_loop).most(), cpu.vector_bytes / (wide ? 8 : 4));
@@ -60,7 +61,7 @@ class TileSearch {
   TileSearch(const Kernel& kernel, const Cpu& cpu, int lanes, bool fuses, bool may_chain)
       : kernel_(kernel), cpu_(cpu), lanes_(lanes), fuses_(fuses), may_chain_(may_chain) {
     const std::vector<LoopSet> dependences = kernel.dependences();
-    const std::vector<bool> inside = kernel.needed_for(kernel.reduction->term);
+    const std::vector<bool> inside = kernel.inside_reduction();
     for (size_t i = 0; i < inside.size(); ++i) {
       if (inside[i] && kernel.exprs[i].kind == Expr::Kind::Load) loads_.push_back(dependences[i]);
     }
@@ -230,25 +231,48 @@ class TileSearch {
   int most_totals_;
 };
 
+// Unrolling costs compile time, so it is kept for what it does more for than to save the loop's own
+// instructions.
+void unroll_elementwise(const Kernel& kernel, Tiles& tiles) {
+  if (kernel.vector_loop < 0) return;
+  for (const Expr& expr : kernel.exprs) {
+    const int loop =
+        expr.kind == Expr::Kind::Load ? kernel.transposing_loop(expr.index, kernel.vector_loop) : -1;
+    if (loop < 0) continue;
+    tiles.unroll[loop] = plan::kTransposedColumns;
+    return;
+  }
+  const Dim& extent = kernel.extent(kernel.vector_loop);
+  const auto maths = static_cast<int>(std::ranges::count_if(kernel.exprs, &Expr::is_maths));
+  const int cost = cost_of(kernel, std::vector<bool>(kernel.exprs.size(), true));
+  if (maths == 0) {
+    if (cost < kLongEpilogue && (extent.is_constant() || plan::estimate(extent) >= kLongLoop))
+      tiles.unroll[kernel.vector_loop] = 4;
+  } else if (cost < kLongestInterleaved) {
+    const int wanted = std::max(tiles.interleaved / (maths > 2 ? 2 : 1), 1);
+    const int64_t vectors = ceil_div(plan::estimate(extent), tiles.lanes).value();
+    tiles.unroll[kernel.vector_loop] = static_cast<int>(std::min<int64_t>(wanted, vectors));
+    if (kernel.vector_loop > 0)
+      tiles.unroll[kernel.vector_loop - 1] = wanted / tiles.unroll[kernel.vector_loop];
+  }
+}
+
 }  // namespace
 
 Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
   Tiles tiles{choose_lanes(kernel, cpu), axis_range(0, kernel.loop_count()),
               std::vector<int>(kernel.loops.size(), 1)};
+  tiles.interleaved = !cpu.has_fma ? 1 : cpu.registers >= 32 ? 4 : 2;
   if (!kernel.reduction) {
-    const int cost = cost_of(kernel, std::vector<bool>(kernel.exprs.size(), true));
-    // Unrolling costs compile time, and saves only the loop's own few instructions.
-    if (kernel.vector_loop >= 0 && cost < kLongEpilogue) {
-      const Dim& extent = kernel.extent(kernel.vector_loop);
-      if (extent.is_constant() || plan::estimate(extent) >= kLongLoop) tiles.unroll[kernel.vector_loop] = 4;
-    }
+    unroll_elementwise(kernel, tiles);
     return tiles;
   }
   const bool any_order = !reproducible || !is_float(kernel.exprs[kernel.reduction->term].dtype);
   TileSearch(kernel, cpu, tiles.lanes, cpu.has_fma && !reproducible,
              any_order && kernel.mode == Kernel::Mode::Plain)
       .run(tiles);
-  tiles.long_epilogue = cost_of(kernel, kernel.needed_for(kernel.value)) >= kLongEpilogue;
+  if (cost_of(kernel, kernel.in_epilogue()) >= kLongEpilogue)
+    tiles.most_finished_in_registers = 2 * tiles.interleaved;
   if (kernel.vector_loop >= kernel.parallel) {
     std::erase(tiles.order, kernel.vector_loop);
     tiles.order.push_back(kernel.vector_loop);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+
 #include "codegen/cpu.h"
 #include "plan/kernel.h"
 
@@ -12,7 +14,8 @@ struct Tiles {
   std::vector<int> order;   // Of the loops, outermost first; the reduction's come last.
   std::vector<int> unroll;  // By loop: the positions in a tile, counted in vectors for the vector loop.
   int chains = 1;           // Partial totals for each result, which hide the latency of a small tile.
-  bool long_epilogue = false;
+  int interleaved = 1;      // Vectors that go through a maths function together.
+  int most_finished_in_registers = INT_MAX;  // A larger tile's epilogue is a loop.
 };
 
 Tiles choose_tiles(const plan::Kernel& kernel, const Cpu& cpu, bool reproducible);

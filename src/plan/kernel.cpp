@@ -13,11 +13,12 @@ void Kernel::for_each_index(const std::function<void(Dim&)>& visit) {
   for (Expr& expr : exprs) {
     if (expr.kind == Expr::Kind::Index || expr.kind == Expr::Kind::Load) visit(expr.index);
   }
-  visit(address);
+  for (Store& store : stores) visit(store.address);
 }
 
 std::vector<int> Kernel::inputs_of(int expr) const {
   std::vector<int> inputs = exprs[expr].operands;
+  if (exprs[expr].index.is_constant()) return inputs;
   for (const Lookup& lookup : lookups) {
     if (exprs[expr].index.mentions(lookup.variable)) inputs.push_back(lookup.expr);
   }
@@ -45,21 +46,70 @@ LoopSet Kernel::lookup_loops(const Dim& index, const std::vector<LoopSet>& depen
   return set;
 }
 
-std::vector<bool> Kernel::needed_for(int root) const {
+std::vector<bool> Kernel::needed_for(const std::vector<int>& roots) const {
   std::vector<bool> needed(exprs.size());
-  needed[root] = true;
-  for (int expr = root; expr >= 0; --expr) {
+  for (const int root : roots) needed[root] = true;
+  for (int expr = static_cast<int>(exprs.size()) - 1; expr >= 0; --expr) {
     for (const int input : needed[expr] ? inputs_of(expr) : std::vector<int>{}) needed[input] = true;
   }
   return needed;
 }
 
+std::vector<bool> Kernel::inside_reduction() const {
+  return needed_for(reduction ? std::vector{reduction->term} : std::vector<int>{});
+}
+
+std::vector<bool> Kernel::in_epilogue() const {
+  std::vector<int> roots;
+  for (const Store& store : stores) {
+    roots.push_back(store.value);
+    for (const Lookup& lookup : lookups) {
+      if (store.address.mentions(lookup.variable)) roots.push_back(lookup.expr);
+    }
+  }
+  return needed_for(roots);
+}
+
+void Kernel::drop_unused() {
+  const std::vector<bool> stored = in_epilogue();
+  std::vector<int> roots;
+  for (int i = 0; i < std::ssize(exprs); ++i) {
+    if (stored[i] || exprs[i].is(ScalarOp::CheckIndex) || (reduction && i == reduction->term))
+      roots.push_back(i);
+  }
+  const std::vector<bool> needed = needed_for(roots);
+  std::erase_if(lookups, [&](const Lookup& lookup) { return !needed[lookup.expr]; });
+
+  std::vector<int> moved(needed.size());
+  std::vector<Expr> all = std::exchange(exprs, {});
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!needed[i]) continue;
+    for (int& operand : all[i].operands) operand = moved[operand];
+    moved[i] = add(std::move(all[i]));
+  }
+  for (Lookup& lookup : lookups) lookup.expr = moved[lookup.expr];
+  if (reduction) reduction->term = moved[reduction->term];
+  for (Store& store : stores) store.value = moved[store.value];
+}
+
+int Kernel::transposing_loop(const Dim& address, int lane_loop) const {
+  const std::optional<Dim> stride = lane_loop < 0 ? std::nullopt : address.coefficient_of(name(lane_loop));
+  const auto is_mentioned = [&](const Lookup& lookup) { return address.mentions(lookup.variable); };
+  if (!stride || stride->most() <= kWidestShuffledStride || std::ranges::any_of(lookups, is_mentioned))
+    return -1;
+  for (int loop = 0; loop < loop_count(); ++loop) {
+    if (address.coefficient_of(name(loop)) == Dim(1) && estimate(extent(loop)) >= kTransposedColumns)
+      return loop;
+  }
+  return -1;
+}
+
 bool Kernel::is_contraction() const {
   if (!reduction || reduction->op != ScalarOp::Add || mode != Mode::Plain) return false;
   const Expr& term = exprs[reduction->term];
-  return term.kind == Expr::Kind::Apply && term.op == ScalarOp::Mul &&
-         std::ranges::all_of(term.operands,
-                             [&](int operand) { return exprs[operand].kind == Expr::Kind::Load; });
+  return term.is(ScalarOp::Mul) && std::ranges::all_of(term.operands, [&](int operand) {
+           return exprs[operand].kind == Expr::Kind::Load;
+         });
 }
 
 std::string Kernel::text() const {
@@ -91,7 +141,9 @@ std::string Kernel::text() const {
     text += '\n';
   }
   for (const Lookup& lookup : lookups) text += fmt::format("  {} = e{}\n", lookup.variable, lookup.expr);
-  return text + fmt::format("  b{}[{}] = e{}\n", buffer, address, value);
+  for (const Store& store : stores)
+    text += fmt::format("  b{}[{}] = e{}\n", store.buffer, store.address, store.value);
+  return text;
 }
 
 bool Strided::is_static(const Kernel& kernel) const {
@@ -129,12 +181,16 @@ int64_t estimate(const Dim& size) {
       .value();
 }
 
-bool may_be_shorter_than(const Dim& size, int64_t length) {
-  const Dim in_full_tile = size.substitute(
+Dim in_full_tile(const Dim& size) {
+  return size.substitute(
       [](const Atom& axis) { return axis.text == kTileRows ? std::optional<Dim>(axis.most) : std::nullopt; });
-  const Dim smallest = in_full_tile.substitute(
-      [](const Atom& axis) { return std::optional<Dim>(std::max<int64_t>(axis.least, 1)); });
-  return !in_full_tile.is_constant() && smallest.value() < length;
+}
+
+bool may_be_shorter_than(const Dim& size, int64_t length) {
+  const Dim full = in_full_tile(size);
+  const Dim smallest =
+      full.substitute([](const Atom& axis) { return std::optional<Dim>(std::max<int64_t>(axis.least, 1)); });
+  return !full.is_constant() && smallest.value() < length;
 }
 
 }  // namespace ingot::plan

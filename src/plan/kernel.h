@@ -10,6 +10,8 @@
 
 namespace ingot::plan {
 
+using Index = std::vector<Dim>;
+
 // One step in the calculation of a kernel's element. It refers to earlier ones by their place in
 // Kernel::exprs.
 struct Expr {
@@ -28,18 +30,29 @@ struct Expr {
   int buffer = -1;
   bool padded = false;  // The load may read a whole vector even where the loop ends sooner.
   std::optional<Tensor> literal;
+  Index position;  // Of a load, along the tensor's axes. It is kept until layouts are chosen.
+
+  bool is(ScalarOp wanted) const { return kind == Kind::Apply && op == wanted; }
+  // Whether it is a function that takes dozens of instructions.
+  bool is_maths() const { return kind == Kind::Apply && info_of(op).cost >= info_of(ScalarOp::Exp).cost; }
 };
+
+// Up to this stride it is cheaper to load everything and pick than to load each lane.
+inline constexpr int64_t kWidestShuffledStride = 4;
+inline constexpr int kTransposedColumns = 4;
 
 // A set of a kernel's loops, one bit each.
 using LoopSet = uint64_t;
 inline bool has(LoopSet set, int loop) { return loop >= 0 && (set >> loop & 1); }
 
-// A nest of loops that computes one tensor. Every operation that fusion merges is one expression, and every
+// A nest of loops that computes tensors. Every operation that fusion merges is one expression, and every
 // transpose, slice, window or broadcast is only arithmetic in an address:
 //
 //     for each position of the parallel loops:
 //       total = the reduction of exprs[term] over the other loops
-//       buffer[address] = exprs[value]
+//       for each store: buffer[address] = exprs[value]
+//
+// A position may load what it overwrites, and gets the old value.
 struct Kernel {
   enum class Mode {
     Plain,
@@ -56,6 +69,12 @@ struct Kernel {
     ScalarOp op;
     int term;
   };
+  struct Store {
+    int buffer;
+    Dim address;
+    int value;
+    Index position;  // As in Expr.
+  };
 
   Mode mode = Mode::Plain;
   std::vector<Dim> loops;  // Index variables, outermost first.
@@ -66,9 +85,7 @@ struct Kernel {
   std::optional<Reduction> reduction;
   bool byte_dots =
       false;  // The contraction's factors are words of four bytes, the first unsigned and the second signed.
-  int buffer = -1;
-  Dim address;
-  int value = -1;
+  std::vector<Store> stores;
   std::string origin;
 
   int loop_count() const { return static_cast<int>(loops.size()); }
@@ -86,7 +103,15 @@ struct Kernel {
   // The loops on which the lookups in an index depend.
   LoopSet lookup_loops(const Dim& index, const std::vector<LoopSet>& dependences) const;
   // Which expressions are needed to compute `root`, not looking behind Total.
-  std::vector<bool> needed_for(int root) const;
+  std::vector<bool> needed_for(const std::vector<int>& roots) const;
+  // Which expressions the reduction computes, and which the stores do.
+  std::vector<bool> inside_reduction() const;
+  std::vector<bool> in_epilogue() const;
+  // Removes the expressions that no store and no index check needs.
+  void drop_unused();
+  // A loop along which an address is contiguous while lanes along `lane_loop` stride through it, so
+  // that blocks can be loaded and transposed in registers. -1 if there is none.
+  int transposing_loop(const Dim& address, int lane_loop) const;
   // Whether the reduction is a sum of products of two loads.
   bool is_contraction() const;
 
@@ -106,6 +131,8 @@ std::optional<Strided> as_strided(const Kernel& kernel, const Dim& address);
 
 // A typical value of a size, for choosing among ways to compute.
 int64_t estimate(const Dim& size);
+// The size when a tile of the batch has all its rows.
+Dim in_full_tile(const Dim& size);
 // Whether a size depends on the model's run-time axes, and small values of those bring it below `length`.
 bool may_be_shorter_than(const Dim& size, int64_t length);
 

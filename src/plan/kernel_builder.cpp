@@ -60,9 +60,12 @@ Index KernelBuilder::reduction_loops(const Shape& shape) {
 }
 
 int KernelBuilder::load(const Place& place, DType dtype, const Index& index) {
-  reads_planar_ |= place.planar;
-  return kernel_.add(
-      {.kind = Expr::Kind::Load, .dtype = dtype, .index = place.address(index), .buffer = place.buffer});
+  const Index position = place.locate(index);
+  return kernel_.add({.kind = Expr::Kind::Load,
+                      .dtype = dtype,
+                      .index = row_major_address(position, place.shape),
+                      .buffer = place.buffer,
+                      .position = position});
 }
 
 int KernelBuilder::literal(const Tensor& scalar) {
@@ -183,9 +186,8 @@ int KernelBuilder::element(Value value, const Index& index) {
 
 Kernel KernelBuilder::finish(const Place& place, const Index& index, int value, Kernel::Mode mode) {
   kernel_.mode = mode;
-  kernel_.buffer = place.buffer;
-  kernel_.address = place.address(index);
-  kernel_.value = value;
+  const Index position = place.locate(index);
+  kernel_.stores = {{place.buffer, row_major_address(position, place.shape), value, position}};
   return std::move(kernel_);
 }
 

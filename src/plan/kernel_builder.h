@@ -7,13 +7,11 @@
 
 namespace ingot::plan {
 
-using Index = std::vector<Dim>;
-
-// Where a tensor's elements lie.
+// Where a tensor's elements lie: in all or part of a row-major array.
 struct Place {
   int buffer = -1;
-  std::function<Dim(const Index&)> address;
-  bool planar = false;  // Its last axis is outermost.
+  Shape shape;  // The array's.
+  std::function<Index(Index)> locate = std::identity();
 };
 
 // The part of the batch that a routine computes.
@@ -62,7 +60,6 @@ class KernelBuilder {
   // The position in `data` that a Gather reads for position `index` of its result.
   Selected select(const Gather& layout, Value data, const Values& indices, const Index& index);
 
-  bool reads_planar() const { return reads_planar_; }
   Kernel finish(const Place& place, const Index& index, int value, Kernel::Mode mode = Kernel::Mode::Plain);
 
  private:
@@ -75,7 +72,6 @@ class KernelBuilder {
   std::unordered_map<std::string, int> known_;
   const Node* anchor_ = nullptr;
   int total_ = -1;
-  bool reads_planar_ = false;
 };
 
 }  // namespace ingot::plan

@@ -6,6 +6,7 @@ namespace ingot::plan {
 namespace {
 
 constexpr int kMostLoops = 16;
+constexpr int64_t kLongSum = 8;
 
 // Replaces `count` loops from `first` on by others, and rewrites the addresses.
 void replace_loops(Kernel& kernel, int first, int count, const std::vector<Dim>& loops,
@@ -64,38 +65,37 @@ void merge_neighbours(Kernel& kernel) {
   }
 }
 
-void drop_unused(Kernel& kernel) {
-  std::vector<bool> needed(kernel.exprs.size());
-  needed[kernel.value] = true;
-  if (kernel.reduction) needed[kernel.reduction->term] = true;
-  for (const Kernel::Lookup& lookup : kernel.lookups) {
-    if (kernel.address.mentions(lookup.variable)) needed[lookup.expr] = true;
+// Results are written in the order in which they lie.
+void follow_layout(Kernel& kernel) {
+  if (kernel.mode == Kernel::Mode::Update) return;
+  std::map<std::string, std::pair<int64_t, int>> ranks;
+  for (int loop = 0; loop < kernel.parallel; ++loop) {
+    const std::optional<Dim> stride = kernel.stores[0].address.coefficient_of(kernel.name(loop));
+    if (!stride || *stride == 0) return;
+    ranks[kernel.name(loop)] = {-std::abs(estimate(*stride)), loop};
   }
-  for (int i = static_cast<int>(needed.size()) - 1; i >= 0; --i) {
-    if (kernel.exprs[i].kind == Expr::Kind::Apply && kernel.exprs[i].op == ScalarOp::CheckIndex)
-      needed[i] = true;
-    for (const int input : needed[i] ? kernel.inputs_of(i) : std::vector<int>{}) needed[input] = true;
-  }
-  std::erase_if(kernel.lookups, [&](const Kernel::Lookup& lookup) { return !needed[lookup.expr]; });
+  std::ranges::sort(kernel.loops.begin(), kernel.loops.begin() + kernel.parallel, {},
+                    [&](const Dim& loop) { return ranks[loop.text()]; });
+}
 
-  std::vector<int> moved(needed.size());
-  std::vector<Expr> all = std::exchange(kernel.exprs, {});
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (!needed[i]) continue;
-    for (int& operand : all[i].operands) operand = moved[operand];
-    moved[i] = kernel.add(std::move(all[i]));
-  }
-  for (Kernel::Lookup& lookup : kernel.lookups) lookup.expr = moved[lookup.expr];
-  if (kernel.reduction) kernel.reduction->term = moved[kernel.reduction->term];
-  kernel.value = moved[kernel.value];
+// A channel-first convolution sums over a few taps innermost. The rule looks at no layout, so that every
+// routine sums in one order.
+void lengthen_inner_sum(Kernel& kernel) {
+  if (!kernel.is_contraction() || kernel.parallel == kernel.loop_count()) return;
+  const auto is_long = [](const Dim& loop) { return estimate(loop.as_atom()->left) >= kLongSum; };
+  const auto first = kernel.loops.begin() + kernel.parallel;
+  if (is_long(*first) && std::none_of(first + 1, kernel.loops.end(), is_long))
+    std::rotate(first, first + 1, kernel.loops.end());
 }
 
 }  // namespace
 
 void tidy_loops(Kernel& kernel) {
-  drop_unused(kernel);
+  kernel.drop_unused();
+  lengthen_inner_sum(kernel);
   while (kernel.loop_count() < kMostLoops && split_one(kernel)) {
   }
+  follow_layout(kernel);
   merge_neighbours(kernel);
   std::map<std::string, Dim> renamed;
   std::vector<Dim> loops;

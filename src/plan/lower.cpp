@@ -6,22 +6,6 @@
 namespace ingot::plan {
 namespace {
 
-// A last axis this short leaves most of a vector idle, so such tensors are stored with it outermost, and the
-// kernels around them fill their vectors across rows.
-constexpr int64_t kWidestPlanarAxis = 12;
-constexpr int64_t kFewestPlanarRows = 16;
-
-// Whether this is a contraction whose last axis counts features, and not positions as in a channel-first
-// layer.
-bool ends_in_features(const Node& node) {
-  const auto* contract = node.as<Contract>();
-  for (int side = 0; contract && side < 2; ++side) {
-    if (node.operands[side].as<Constant>())
-      return std::ranges::count(contract->labels[side], contract->rank - 1) > 0;
-  }
-  return contract != nullptr;
-}
-
 class Lowering {
  public:
   Lowering(const Graph& graph, const Values& results, const TileScope& tile, Weights& weights)
@@ -49,56 +33,33 @@ class Lowering {
   }
 
  private:
-  static Place row_major(int buffer, const Shape& shape) {
-    return {buffer, [shape](const Index& index) { return row_major_address(index, shape); }};
-  }
-
   Place place_for(const Endpoint& endpoint) {
     const Shape& shape = endpoint.value.shape();
     const int buffer = routine_.add_buffer(endpoint.buffer);
-    if (!endpoint.row_step) return row_major(buffer, shape);
+    if (!endpoint.row_step) return {buffer, shape};
     const int axis = row_axis(shape, tile_.batch).value_or(0);
-    return {buffer, [this, shape, axis, step = *endpoint.row_step](Index index) {
-              index[axis] = tile_.global_position(index[axis], shape[axis], step);
-              return row_major_address(index, shape);
+    return {buffer, shape, [this, axis, extent = shape[axis], step = *endpoint.row_step](Index index) {
+              index[axis] = tile_.global_position(index[axis], extent, step);
+              return index;
             }};
   }
 
-  Shape capacity(const Shape& shape) const { return TileScope{tile_.batch, tile_.rows.most()}.shape(shape); }
-
   Place scratch(const Type& type) {
-    const Dim bytes = product(capacity(type.shape)) * size_of(type.dtype);
-    return row_major(routine_.add_buffer({.kind = Buffer::Kind::Scratch, .bytes = bytes}),
-                     tile_.shape(type.shape));
+    const Shape shape = tile_.shape(type.shape);
+    const Dim bytes = in_full_tile(product(shape)) * size_of(type.dtype);
+    return {routine_.add_buffer({.kind = Buffer::Kind::Scratch, .bytes = bytes, .shape = shape}), shape};
   }
 
-  Place planar_scratch(const Type& type) {
-    const Shape leading = part(type.shape, 0, type.rank() - 1);
-    const auto address = [shape = tile_.shape(leading),
-                          plane = product(capacity(leading))](const Index& index) {
-      return index.back() * plane + row_major_address(index, shape);
-    };
-    return {scratch(type).buffer, address, true};
-  }
-
-  bool is_narrow(const Shape& shape) const {
-    if (shape.size() < 2 || !shape.back().is_constant() || shape.back() == 1) return false;
-    return shape.back().value() <= kWidestPlanarAxis &&
-           estimate(tile_.size(product(shape, 0, shape.size() - 1))) >= kFewestPlanarRows;
-  }
-
-  Place allocate(Value value, bool may_be_planar = false) {
-    if (const auto home = homes_.find(value); home != homes_.end()) return home->second;
-    return may_be_planar && size_of(value.dtype()) > 1 && is_narrow(value.shape())
-               ? planar_scratch(value.type())
-               : scratch(value.type());
+  Place allocate(Value value) {
+    const auto home = homes_.find(value);
+    return home == homes_.end() ? scratch(value.type()) : home->second;
   }
 
   const Place* place_of(Value value) {
     if (const auto* constant = value.as<Constant>(); constant && !places_.contains(value)) {
       const int buffer =
           routine_.add_buffer({.kind = Buffer::Kind::Weights, .constant = weights_.dense(constant->value)});
-      places_[value] = row_major(buffer, value.shape());
+      places_[value] = {buffer, value.shape()};
     }
     const auto found = places_.find(value);
     return found == places_.end() ? nullptr : &found->second;
@@ -115,10 +76,10 @@ class Lowering {
 
   // Computes a value, or copies it if it already has a place. With no destination, it chooses one.
   Place write(Value value, std::optional<Place> destination = std::nullopt) {
-    if (product(value.shape()) == 0) return destination ? *destination : allocate(value);
+    if (!destination) destination = allocate(value);
+    if (product(value.shape()) == 0) return *destination;
     const bool computed_here = !place_of(value);
-    if (computed_here && value.as<Concat>())
-      return write_pieces(value, destination ? *destination : allocate(value));
+    if (computed_here && value.as<Concat>()) return write_pieces(value, *destination);
 
     const auto anchor = computed_here ? fusion_.anchors.find(value) : fusion_.anchors.end();
     const Node* fused = anchor == fusion_.anchors.end() ? nullptr : anchor->second;
@@ -128,8 +89,7 @@ class Lowering {
     if (fused) kernel.add_anchor(*fused, index);
     index = reshaped_index(index, tile_.shape(space), tile_.shape(value.shape()));
     const int element = kernel.element(value, index);
-    if (!destination)
-      destination = allocate(value, (fused && ends_in_features(*fused)) || kernel.reads_planar());
+
     add(kernel.finish(*destination, index, element));
     return *destination;
   }
@@ -139,8 +99,8 @@ class Lowering {
     const int axis = concat.as<Concat>()->axis;
     Dim start;
     for (const Value piece : concat.node->operands) {
-      write(piece,
-            Place{whole.buffer, [&](Index index) { return index[axis] += start, whole.address(index); }});
+      write(piece, Place{whole.buffer, whole.shape,
+                         [&](Index index) { return index[axis] += start, whole.locate(index); }});
       start += piece.dim(axis);
     }
     return whole;

@@ -1,6 +1,9 @@
 #include "ir/rewrite.h"
 #include "plan/arena.h"
+#include "plan/epilogues.h"
+#include "plan/layouts.h"
 #include "plan/lower.h"
+#include "plan/merge.h"
 #include "plan/program.h"
 #include "plan/rows.h"
 #include "plan/vectorize.h"
@@ -92,10 +95,14 @@ class Planner {
   }
 
   Routine lower(const Job& job, const TileScope& tile) {
-    return plan::lower(job.graph, job.parameters, job.results, tile, program_.weights);
+    Routine routine = plan::lower(job.graph, job.parameters, job.results, tile, program_.weights);
+    split_long_epilogues(routine);
+    merge_kernels(routine);
+    return routine;
   }
 
   Routine finish(Routine routine) {
+    choose_layouts(routine, program_.weights, options_);
     vectorize(routine, program_.weights, options_);
     assign_scratch(routine);
     program_.scratch_bytes = max(program_.scratch_bytes, routine.scratch_bytes);

@@ -69,14 +69,33 @@ void for_each_step(const Steps& steps, const std::function<void(const Step&)>& v
   }
 }
 
-std::vector<int> buffers_of(const Step& step) {
-  if (const auto* top = std::get_if<Selection>(&step)) return {top->keys, top->positions};
+void for_each_list(Steps& steps, const std::function<void(Steps&, int)>& visit, int depth) {
+  for (Step& step : steps) {
+    if (auto* loop = std::get_if<Repetition>(&step)) for_each_list(loop->body, visit, depth + 1);
+    if (auto* choice = std::get_if<Choice>(&step)) {
+      for_each_list(choice->if_true, visit, depth);
+      for_each_list(choice->if_false, visit, depth);
+    }
+  }
+  visit(steps, depth);
+}
+
+std::vector<int> buffers_read_by(const Step& step) {
+  if (const auto* top = std::get_if<Selection>(&step)) return {top->keys};
   if (const auto* choice = std::get_if<Choice>(&step)) return {choice->condition};
   if (const auto* loop = std::get_if<Repetition>(&step)) return {loop->condition};
-  const auto& kernel = std::get<Kernel>(step);
-  std::vector<int> buffers{kernel.buffer};
-  for (const Expr& expr : kernel.exprs) {
+  std::vector<int> buffers;
+  for (const Expr& expr : std::get<Kernel>(step).exprs) {
     if (expr.kind == Expr::Kind::Load) buffers.push_back(expr.buffer);
+  }
+  return buffers;
+}
+
+std::vector<int> buffers_of(const Step& step) {
+  std::vector<int> buffers = buffers_read_by(step);
+  if (const auto* top = std::get_if<Selection>(&step)) buffers.push_back(top->positions);
+  if (const auto* kernel = std::get_if<Kernel>(&step)) {
+    for (const Kernel::Store& store : kernel->stores) buffers.push_back(store.buffer);
   }
   return buffers;
 }

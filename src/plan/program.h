@@ -19,6 +19,7 @@ struct Buffer {
   Dim offset;                      // In bytes, within the state, the scratch or the weights.
   Dim bytes;                       // Of a scratch buffer, at most.
   std::optional<Tensor> constant;  // Its contents, until they have a place in the weights.
+  Shape shape;                     // Of a scratch tensor whose axes may lie in any order.
 };
 
 // For each of `rows` dense rows of keys, writes what the TopK primitive gives. A vector past the last key may
@@ -104,7 +105,10 @@ Program make_program(const Graph& graph, const PlanOptions& options);
 
 // Visits each step, control flow before what is inside it.
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
-// The buffers that a step itself touches.
+// Visits each list of steps, the inner ones first, with the number of loops around it.
+void for_each_list(Steps& steps, const std::function<void(Steps&, int)>& visit, int depth = 0);
+// The buffers that a step itself reads, and all that it touches.
+std::vector<int> buffers_read_by(const Step& step);
 std::vector<int> buffers_of(const Step& step);
 
 std::string to_string(const Program& program);

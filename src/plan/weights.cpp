@@ -5,9 +5,10 @@ namespace {
 
 int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
 
-int64_t padded_bytes(const Tensor& view, int64_t width) {
-  return width == 0 ? view.bytes()
-                    : view.bytes() / view.shape().back() * round_up(view.shape().back(), width);
+int64_t padded_bytes(const Tensor& view, int outer_rank, int64_t width) {
+  if (width == 0) return view.bytes();
+  const int64_t panels = product(view.shape(), 0, outer_rank) * round_up(view.shape().back(), width) / width;
+  return panels * Weights::panel_pitch(view, outer_rank, width) * size_of(view.dtype());
 }
 
 std::string layout_key(const Tensor& view, int outer_rank, int64_t width) {
@@ -45,8 +46,17 @@ const Tensor& Weights::as_words(const Tensor& bytes) {
   return words->second;
 }
 
+// Panels are read side by side. A multiple of 2 kB apart, they would crowd into the same sets of the cache.
+int64_t Weights::panel_pitch(const Tensor& view, int outer_rank, int64_t width) {
+  constexpr int64_t kConflictingBytes = 2048;
+  const int size = size_of(view.dtype());
+  const int64_t elements = product(view.shape(), outer_rank, view.rank() - 1) * width;
+  const bool conflicts = elements * size % kConflictingBytes == 0 && view.shape().back() > 2 * width;
+  return conflicts ? elements + kCacheLine / size : elements;
+}
+
 int64_t Weights::add_panels(const Tensor& view, int outer_rank, int64_t width) {
-  const int64_t size = padded_bytes(view, width);
+  const int64_t size = padded_bytes(view, outer_rank, width);
   const int64_t offset = round_up(bytes_, std::min<int64_t>(std::bit_ceil<uint64_t>(size), kCacheLine));
   const auto [entry, added] =
       entries_.emplace(layout_key(view, outer_rank, width), Entry{view, outer_rank, width, offset});
@@ -59,7 +69,7 @@ int64_t Weights::add_panels(const Tensor& view, int outer_rank, int64_t width) {
 
 bool Weights::affords_padding(const Tensor& view, int outer_rank, int64_t width) const {
   constexpr int64_t kAllowance = 48 << 10;
-  const int64_t waste = padded_bytes(view, width) - view.bytes();
+  const int64_t waste = padded_bytes(view, outer_rank, width) - view.bytes();
   if (entries_.contains(layout_key(view, 0, 0))) return false;
   return entries_.contains(layout_key(view, outer_rank, width)) ||
          padding_ + waste <= kAllowance + (bytes_ + view.bytes()) / 8;
@@ -83,6 +93,9 @@ void Weights::write(std::byte* memory) const {
     packed.back() = entry.width;
     packed.insert(packed.begin() + entry.outer_rank, round_up(length, entry.width) / entry.width);
     Extents strides = dense_strides(packed);
+    const int64_t pitch = panel_pitch(view, entry.outer_rank, entry.width);
+    for (int axis = 0; axis <= entry.outer_rank; ++axis)
+      strides[axis] = product(packed, axis + 1, entry.outer_rank + 1) * pitch;
     const int64_t panel_bytes = strides[entry.outer_rank] * size_of(view.dtype());
     strides.erase(strides.begin() + entry.outer_rank);
     for (int64_t start = 0; start < length; start += entry.width) {

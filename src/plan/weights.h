@@ -23,6 +23,8 @@ class Weights {
   int64_t add(const Tensor& view) { return add_panels(view, 0, 0); }
   // Stores a view [outer.., inner.., n] as [outer.., ceil(n / width), inner.., width], padded with zeros.
   int64_t add_panels(const Tensor& view, int outer_rank, int64_t width);
+  // The elements from one such panel to the next.
+  static int64_t panel_pitch(const Tensor& view, int outer_rank, int64_t width);
   // Whether padding the view's last axis to a multiple of `width` keeps the object small.
   bool affords_padding(const Tensor& view, int outer_rank, int64_t width) const;
   // Records that a kernel's vectors step through the tensor by `stride`.
