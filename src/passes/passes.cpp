@@ -12,6 +12,7 @@ std::span<const Pass> passes() {
   static constexpr Pass kPasses[] = {
       {"simplify", simplify},
       {"fold-scales", fold_scales},
+      {"winograd", use_winograd},
       {"dead-code", remove_dead_code},
   };
   return kPasses;

@@ -18,6 +18,9 @@ Graph simplify(const Graph& graph);
 // Moves normalisation and scaling on either side of a layer into its weights and bias.
 Graph fold_scales(const Graph& graph);
 
+// Computes large convolutions with fewer multiplications.
+Graph use_winograd(const Graph& graph);
+
 struct Pass {
   std::string_view name;
   Graph (*run)(const Graph&);

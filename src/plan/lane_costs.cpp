@@ -138,7 +138,7 @@ double LaneCosts::cost_with(int loop) const {
   for (const Kernel::Store& store : kernel_.stores)
     cost += results * store_cost(store.address, epilogue_loop);
   double penalty = loop >= kernel_.parallel ? kPenaltyAlongReduction : 1;
-  if (loop >= 0 && may_be_shorter_than(kernel_.extent(loop), kLanes / 2)) penalty *= kPenaltyIfMaybeShort;
+  if (loop >= 0 && may_be_shorter_than(kernel_.extent(loop), kLanes * 3 / 4)) penalty *= kPenaltyIfMaybeShort;
   for (int i = 0; i < std::ssize(kernel_.exprs); ++i) {
     const Expr& expr = kernel_.exprs[i];
     if (expr.kind == Expr::Kind::Apply) cost += (inside_[i] ? steps : results) * info_of(expr.op).cost;

@@ -2,8 +2,6 @@
 // kernels that touch it, where the tensors still to come count as laid out to suit.
 #include "plan/layouts.h"
 
-#include <cmath>
-
 #include "plan/lane_costs.h"
 #include "plan/loops.h"
 
@@ -13,8 +11,7 @@ namespace {
 // An axis this short goes outermost, so that the axes before it join into long vectors.
 constexpr int64_t kWidestPlanarAxis = 12;
 constexpr int64_t kFewestElements = 48;
-constexpr double kLeastGain = 1.1;
-constexpr double kTypicalTrips = 16;
+constexpr double kLeastGain = 1.02;
 
 // Its strides are those of a full tile, whatever the number of rows.
 Dim address_in(const Axes& order, const Shape& shape, const Index& position) {
@@ -45,14 +42,16 @@ class LayoutChooser {
       open_.push_back(estimate(product(buffer.shape)) >= kFewestElements &&
                       !other_orders(buffer.shape).empty());
     for_each_list(routine.steps, [&](Steps& steps, int depth) {
-      for (Step& step : steps) note(step, std::pow(kTypicalTrips, depth));
+      for (Step& step : steps) note(step, typical_calls(depth));
     });
   }
 
   void run() {
-    for (int buffer = 0; buffer < std::ssize(open_); ++buffer) {
-      if (open_[buffer]) choose(buffer);
-    }
+    for_each_step(routine_.steps, [&](const Step& step) {
+      for (const int buffer : buffers_of(step)) {
+        if (open_[buffer]) choose(buffer);
+      }
+    });
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "plan/lower.h"
 
+#include <set>
+
 #include "plan/fusion.h"
 #include "plan/rows.h"
 
@@ -9,7 +11,9 @@ namespace {
 class Lowering {
  public:
   Lowering(const Graph& graph, const Values& results, const TileScope& tile, Weights& weights)
-      : fusion_(fuse(graph, results)), tile_(tile), weights_(weights) {}
+      : fusion_(fuse(graph, results)), tile_(tile), weights_(weights) {
+    for (const Node* scatter : fusion_.in_place) overwritten_.insert(scatter->operands[0]);
+  }
 
   Routine run(const Graph& graph, const std::vector<Endpoint>& parameters,
               const std::vector<Endpoint>& results) {
@@ -94,14 +98,43 @@ class Lowering {
     return *destination;
   }
 
-  // Each piece is computed straight into its part of the whole.
-  Place write_pieces(Value concat, const Place& whole) {
+  static std::vector<Place> places_of_pieces(Value concat, const Place& whole) {
     const int axis = concat.as<Concat>()->axis;
+    std::vector<Place> places;
     Dim start;
     for (const Value piece : concat.node->operands) {
-      write(piece, Place{whole.buffer, whole.shape,
-                         [&](Index index) { return index[axis] += start, whole.locate(index); }});
+      places.push_back({whole.buffer, whole.shape, [axis, start, locate = whole.locate](Index index) {
+                          index[axis] += start;
+                          return locate(index);
+                        }});
       start += piece.dim(axis);
+    }
+    return places;
+  }
+
+  // A piece that has other readers too is kept in its part of the whole, and they read it there.
+  void house_pieces(Value concat, const Place& whole, const Region& region) {
+    const std::vector<Place> places = places_of_pieces(concat, whole);
+    for (size_t i = 0; i < places.size(); ++i) {
+      const Value piece = concat.node->operands[i];
+      if (!std::ranges::binary_search(region.nodes, piece.node->id, {}, &Node::id) ||
+          overwritten_.contains(piece))
+        continue;
+      if (!fusion_.stored.contains(piece.node)) {
+        if (piece.as<Concat>()) house_pieces(piece, places[i], region);
+      } else if (homes_.emplace(piece, places[i]).second) {
+        housed_.emplace(concat.node, i);
+      }
+    }
+  }
+
+  // Each piece is computed straight into its part of the whole.
+  Place write_pieces(Value concat, const Place& whole) {
+    const std::vector<Place> places = places_of_pieces(concat, whole);
+    for (size_t i = 0; i < places.size(); ++i) {
+      const Value piece = concat.node->operands[i];
+      if (!housed_.contains({concat.node, i}) || place_of(piece)->buffer != whole.buffer)
+        write(piece, places[i]);
     }
     return whole;
   }
@@ -207,14 +240,14 @@ class Lowering {
 
   // Moves all values at once: one that sits in another's destination is set aside first.
   void assign(const Values& values, const std::vector<Place>& destinations) {
-    std::unordered_set<int> overwritten;
+    std::unordered_set<int> replaced;
     for (size_t i = 0; i < values.size(); ++i) {
-      if (place_of(values[i])->buffer != destinations[i].buffer) overwritten.insert(destinations[i].buffer);
+      if (place_of(values[i])->buffer != destinations[i].buffer) replaced.insert(destinations[i].buffer);
     }
     std::vector<Place> sources;
     for (const Value value : values) {
       const Place& source = *place_of(value);
-      sources.push_back(overwritten.contains(source.buffer) ? write(value, scratch(value.type())) : source);
+      sources.push_back(replaced.contains(source.buffer) ? write(value, scratch(value.type())) : source);
     }
     for (size_t i = 0; i < values.size(); ++i) {
       if (sources[i].buffer != destinations[i].buffer) copy(values[i].type(), sources[i], destinations[i]);
@@ -223,6 +256,11 @@ class Lowering {
 
   Steps lower_region(const Region& region, const Values& results, const std::vector<Place>& destinations) {
     Steps outer = std::exchange(steps_, {});
+    for (size_t i = region.nodes.size(); i-- > 0;) {
+      const Value value{region.nodes[i]};
+      if (value.as<Concat>() && fusion_.stored.contains(value.node) && !overwritten_.contains(value))
+        house_pieces(value, homes_.emplace(value, allocate(value)).first->second, region);
+    }
     for (const Node* node : region.nodes) {
       if (!fusion_.stored.contains(node)) continue;
       origin_ = node->origin;
@@ -245,6 +283,8 @@ class Lowering {
   std::string origin_;
   std::unordered_map<Value, Place, ValueHash> places_;
   std::unordered_map<Value, Place, ValueHash> homes_;  // Where a value should go when it is computed.
+  std::set<std::pair<const Node*, size_t>> housed_;    // Pieces of concatenations whose home is their part.
+  std::unordered_set<Value, ValueHash> overwritten_;   // By scatters that work in place.
 };
 
 }  // namespace

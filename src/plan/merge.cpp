@@ -153,22 +153,24 @@ class KernelGroup {
     });
   }
 
-  // Two kernels that load one element load it once.
+  // What both kernels load is loaded once.
   int add_once(Kernel& own, Expr expr) {
-    if (expr.kind != Expr::Kind::Load) return own.add(std::move(expr));
-    const auto key = [](const Expr& load) { return fmt::format("{} {}", load.buffer, load.index); };
-    for (; loads_seen_ < std::ssize(own.exprs); ++loads_seen_) {
-      if (own.exprs[loads_seen_].kind == Expr::Kind::Load)
-        loads_.emplace(key(own.exprs[loads_seen_]), loads_seen_);
+    const auto is_leaf = [](const Expr& leaf) { return leaf.kind == Expr::Kind::Load || leaf.literal; };
+    if (!is_leaf(expr)) return own.add(std::move(expr));
+    const auto key = [](const Expr& leaf) {
+      return leaf.literal ? leaf.literal->identity() : fmt::format("{} {}", leaf.buffer, leaf.index);
+    };
+    for (; exprs_seen_ < std::ssize(own.exprs); ++exprs_seen_) {
+      if (is_leaf(own.exprs[exprs_seen_])) leaves_.emplace(key(own.exprs[exprs_seen_]), exprs_seen_);
     }
-    const auto known = loads_.find(key(expr));
-    return known == loads_.end() ? own.add(std::move(expr)) : known->second;
+    const auto known = leaves_.find(key(expr));
+    return known == leaves_.end() ? own.add(std::move(expr)) : known->second;
   }
 
   Step step_;
   std::set<int> read_, written_;
-  std::unordered_map<std::string, int> loads_;
-  int loads_seen_ = 0;
+  std::unordered_map<std::string, int> leaves_;
+  int exprs_seen_ = 0;
 };
 
 void merge_list(Steps& steps) {

@@ -6,16 +6,11 @@
 #include "plan/merge.h"
 #include "plan/program.h"
 #include "plan/rows.h"
+#include "plan/tile_rows.h"
 #include "plan/vectorize.h"
 
 namespace ingot::plan {
 namespace {
-
-constexpr int64_t kMostTileRows = 64;
-// A tile's activations should stay in the second-level cache. Where the weights will not, more rows share
-// each pass over them instead.
-constexpr int64_t kActivationBudget = 256 << 10;
-constexpr int64_t kCachedWeightBytes = 512 << 10;
 
 // Some of a graph's results, with the part of the graph that they need.
 struct Job {
@@ -107,17 +102,6 @@ class Planner {
     assign_scratch(routine);
     program_.scratch_bytes = max(program_.scratch_bytes, routine.scratch_bytes);
     return routine;
-  }
-
-  static int64_t choose_tile_rows(Routine single) {
-    assign_scratch(single);
-    int64_t weight_bytes = 0;
-    for (const Buffer& buffer : single.buffers)
-      weight_bytes += buffer.constant ? buffer.constant->bytes() : 0;
-    const int64_t budget = weight_bytes <= kCachedWeightBytes ? kActivationBudget
-                                                              : std::max(kActivationBudget, weight_bytes / 2);
-    const int64_t rows = budget / std::max<int64_t>(estimate(single.scratch_bytes), 1);
-    return rows < 4 ? 1 : std::min<int64_t>(std::bit_floor<uint64_t>(rows), kMostTileRows);
   }
 
   Tiling plan_tiles(const Job& job, const RowProof& proof) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <variant>
 
 #include "ir/graph.h"
@@ -107,6 +108,8 @@ Program make_program(const Graph& graph, const PlanOptions& options);
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
 // Visits each list of steps, the inner ones first, with the number of loops around it.
 void for_each_list(Steps& steps, const std::function<void(Steps&, int)>& visit, int depth = 0);
+// A guess at how often steps inside so many loops run.
+inline double typical_calls(int depth) { return std::pow(32, depth); }
 // The buffers that a step itself reads, and all that it touches.
 std::vector<int> buffers_read_by(const Step& step);
 std::vector<int> buffers_of(const Step& step);

@@ -9,6 +9,8 @@
 namespace ingot::plan {
 
 inline constexpr int64_t kCacheLine = 64;
+// What a program can count on keeping in the second-level cache of a server's core.
+inline constexpr int64_t kNearCacheBytes = 768 << 10;
 
 // The model's read-only data. Each layout of a tensor is stored once, for all tiles and CPU levels. Tensors
 // are only referred to until write() copies them into the object.
