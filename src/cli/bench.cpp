@@ -110,6 +110,7 @@ nlohmann::ordered_json profile(Graph graph, CompileOptions options, const std::v
         {{"layer", kernel ? kernel->origin : top->origin},
          {"loops", text.substr(0, text.find(':'))},
          {"calls", calls},
+
          {"microseconds", time},
          {"gflops", kernel ? flops_of(*kernel, sizes) * static_cast<double>(calls) / time / 1e3 : 0},
          {"bytes", std::llround(bytes) * calls}});

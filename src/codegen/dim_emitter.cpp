@@ -67,15 +67,24 @@ Vec DimEmitter::emit(const Dim& dim) {
   return value;
 }
 
+// The innermost loop steps its first few pointers; more would not find registers.
+Pointer DimEmitter::advanced(Pointer base, DType dtype, const Dim& step, size_t level) {
+  constexpr int kMostSteppingPointers = 4;
+  Level& own = levels_[level];
+  const int64_t stride = step.terms()[0].coefficient;
+  if (level + 1 == levels_.size() && step == own.counter * stride && ++own.stepping_pointers <= kMostSteppingPointers)
+    return builder_.stepping(base, dtype, emit(own.counter), stride);
+  at_level(level, [&] { base = builder_.advance(base, dtype, emit(step)); });
+  return base;
+}
+
 Pointer DimEmitter::address(Pointer base, DType dtype, const Dim& offset) {
   std::map<size_t, Dim> parts;
   for (const Dim::Term& term : offset.terms()) parts[level_of(Dim(term))] += Dim(term);
-  for (const auto& entry : parts) {
-    const size_t level = entry.first;
-    const Dim& step = entry.second;
-    Pointer& advanced = levels_[level].pointers[fmt::format("{} {} {}", fmt::ptr(base.ir), dtype, step)];
-    if (!advanced.ir) at_level(level, [&] { advanced = builder_.advance(base, dtype, emit(step)); });
-    base = advanced;
+  for (const auto& [level, step] : parts) {
+    Pointer& known = levels_[level].pointers[fmt::format("{} {} {}", fmt::ptr(base.ir), dtype, step)];
+    if (!known.ir) known = advanced(base, dtype, step, level);
+    base = known;
   }
   return builder_.advance(base, dtype, offset.constant_term());
 }
@@ -95,7 +104,10 @@ Vecs DimEmitter::loop(const Dim& count, const Vecs& initial,
   llvm::BasicBlock* before = builder_.mark();
   return builder_.loop(trips, initial, [&](const Vec& counter, const Vecs& carried) {
     Vecs next;
-    scope(before, [&] { next = body(count.most() == 1 ? 0 : bind_index(counter, count), carried); });
+    scope(before, [&] {
+      if (count.most() > 1) levels_.back().counter = bind_index(counter, count);
+      next = body(Dim(levels_.back().counter), carried);
+    });
     return next;
   });
 }

@@ -33,10 +33,13 @@ class DimEmitter {
     llvm::BasicBlock* mark = nullptr;  // Where its code goes while an inner level is open.
     std::unordered_map<std::string, Vec> values;
     std::unordered_map<std::string, Pointer> pointers;
+    Dim counter;  // Of its loop, if it has one.
+    int stepping_pointers = 0;
   };
 
   size_t level_of(const Dim& dim) const;
   void at_level(size_t level, const std::function<void()>& body);
+  Pointer advanced(Pointer base, DType dtype, const Dim& step, size_t level);
   Vec compute(const Dim& dim);
   Vec compute(const Atom& atom);
 

@@ -8,8 +8,10 @@
 #include "codegen/kernel.h"
 
 #include "codegen/elementwise.h"
+#include "codegen/nonzeros.h"
 #include "codegen/tile_evaluator.h"
 #include "codegen/tiles.h"
+#include "plan/weights.h"
 
 namespace ingot::codegen {
 namespace {
@@ -22,12 +24,17 @@ class LoopNest {
            const std::vector<Pointer>& buffers, Pointer status)
       : kernel_(kernel),
         builder_(builder),
-        dims_(dims),
-        tiles_(choose_tiles(kernel, builder.cpu(), builder.reproducible())),
+        dims_(dims), buffers_(buffers), tiles_(choose_tiles(kernel, builder.cpu(), builder.reproducible())),
         tile_(kernel, dims, builder, buffers, status),
         origin_(kernel.loops.size()) {}
 
-  void emit() { emit_parallel(0); }
+  void emit() {
+    if (tiles_.skips_zeros) {
+      const plan::Expr& inputs = kernel_.factor(0);
+      nonzeros_ = find_nonzeros(builder_, dims_.address(buffers_[inputs.buffer], DType::F32, inputs.index - kernel_.loops[1]), kernel_.extent(1).value());
+    }
+    emit_parallel(0);
+  }
 
  private:
   bool reduces_lanes() const { return kernel_.vector_loop >= kernel_.parallel; }
@@ -62,6 +69,31 @@ class LoopNest {
       });
     }
     return carried;
+  }
+
+  Vecs for_each_nonzero(int loop, const Vecs& carried, const std::function<Vecs(const Vecs&)>& body) {
+    const Dim count = dims_.bind_index(nonzeros_.count, kernel_.extent(loop) + 1);
+    return dims_.loop(count, carried, [&](const Dim& counter, const Vecs& now) {
+      const Vec position = builder_.load(dims_.address(nonzeros_.positions, DType::I32, counter), DType::U32);
+      Vecs next;
+      tile_.block(loop) = {dims_.bind_index(convert(position, DType::I64), kernel_.extent(loop))};
+      tile_.scope([&] { next = body(now); });
+      return next;
+    });
+  }
+
+  // While the rows pass over one column of weights, the next arrives a little at each step.
+  void prefetch_weights() {
+    const plan::Expr& weights = kernel_.factor(1);
+    std::map<std::string, Dim> column;
+    Dim progress;
+    for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
+      column[kernel_.name(loop)] = loop < kernel_.parallel ? tile_.block(loop).origin : 0;
+      progress += tile_.block(loop).origin * tiles_.prefetch.steps[loop];
+    }
+    const Dim next = weights.index.substitute(column) + tiles_.prefetch.distance + progress;
+    for (int line = 0; line < tiles_.prefetch.lines; ++line)
+      builder_.prefetch(dims_.address(buffers_[weights.buffer], weights.dtype, next + line * plan::kCacheLine / size_of(weights.dtype)));
   }
 
   void emit_parallel(int depth) {
@@ -99,20 +131,23 @@ class LoopNest {
   }
 
   // For each chain, one total for each result.
-  Vecs initial_totals() const {
+  Vecs initial_totals() {
+    const int start = kernel_.reduction->start;
     Vecs totals;
     for (int chain = 0; chain < tiles_.chains; ++chain) {
-      for (const Cell& cell : results_)
-        totals.push_back(broadcast(identity(), reduces_lanes() ? tiles_.lanes : tile_.lanes_at(cell).width));
+      for (const Cell& cell : results_) {
+        totals.push_back(broadcast(chain == 0 && start >= 0 ? tile_.value(start, cell) : identity(), reduces_lanes() ? tiles_.lanes : tile_.lanes_at(cell).width));
+      }
     }
     return totals;
   }
 
   Vecs emit_reduction(int depth, Vecs totals) {
     if (depth < kernel_.loop_count()) {
-      return for_each_tile(tiles_.order[depth], totals,
-                           [&](const Vecs& now) { return emit_reduction(depth + 1, now); });
+      const auto inner = [&](const Vecs& now) { return emit_reduction(depth + 1, now); };
+      return tiles_.skips_zeros ? for_each_nonzero(depth, totals, inner) : for_each_tile(tiles_.order[depth], totals, inner);
     }
+    if (tiles_.prefetch.lines > 0) prefetch_weights();
     const int innermost = kernel_.parallel < kernel_.loop_count() ? tiles_.order.back() : -1;
     for (int step = 0; step < (innermost < 0 ? 1 : tile_.block(innermost).count); ++step) {
       for (size_t i = 0; i < results_.size(); ++i) {
@@ -209,11 +244,13 @@ class LoopNest {
   const Kernel& kernel_;
   VectorBuilder& builder_;
   DimEmitter& dims_;
+  const std::vector<Pointer>& buffers_;
   Tiles tiles_;
   TileEvaluator tile_;
   Cell origin_;
   std::vector<Cell> results_;  // The cells of the current tile.
   Pointer spill_;
+ Nonzeros nonzeros_;
 };
 
 }  // namespace

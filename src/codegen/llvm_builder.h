@@ -2,6 +2,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <map>
+
 #include "codegen/vector_builder.h"
 
 namespace ingot::codegen {
@@ -19,7 +21,15 @@ struct VectorBuilder::Llvm : llvm::IRBuilder<> {
   }
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(getContext(), "", function); }
 
+  // A pointer that a loop which is still open advances in each round.
+  struct Stepping {
+    llvm::PHINode* pointer;
+    llvm::Value* start;
+    int64_t bytes;
+  };
+
   llvm::Function* function;
+  std::map<llvm::Value*, std::vector<Stepping>> stepping;  // By the loop's counter.
 };
 
 }  // namespace ingot::codegen

@@ -7,6 +7,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
@@ -30,6 +31,8 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& triple) {
     INGOT_INITIALISE(AArch64);
     INGOT_INITIALISE(PowerPC);
 #undef INGOT_INITIALISE
+    // DimEmitter reduces addresses itself, in a fraction of the time.
+    llvm::cl::getRegisteredOptions().at("disable-lsr")->addOccurrence(0, "disable-lsr", "true");
     return true;
   }();
   std::string error;

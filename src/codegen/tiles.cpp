@@ -1,5 +1,7 @@
 #include "codegen/tiles.h"
 
+#include "plan/weights.h"
+
 namespace ingot::codegen {
 namespace {
 
@@ -19,6 +21,12 @@ constexpr int64_t kCachedBytes = 512 << 10;
 
 constexpr int kLongestTileSide = 16;
 constexpr int kLongEpilogue = 12;
+constexpr int kMostTaps = 5;
+constexpr int64_t kNarrowestSkipping = 32;
+constexpr int64_t kLongestSkipping = 4096;  // The list of nonzeros is on the stack.
+// With fewer rows the loading cannot be hidden, and with more it does not matter.
+constexpr int64_t kFewestPrefetchingRows = 6;
+constexpr int64_t kMostPrefetchingRows = 256;
 constexpr int kLongestInterleaved = 200;
 constexpr int64_t kShortReduction = 32;
 constexpr int64_t kLongLoop = 1024;
@@ -67,6 +75,7 @@ class TileSearch {
     }
     arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
                                           : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
+    if (kernel.is_contraction()) find_sliding_loop();
     if (kernel.byte_dots) arithmetic_ = cpu.has_byte_dot ? 1 : 4;
     int64_t terms = 1;
     for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop) terms *= vectors_in(loop);
@@ -105,6 +114,21 @@ class TileSearch {
     int count = 1;
   };
 
+  // In a depthwise convolution, neighbouring rows of a tile load the same vectors for different taps.
+  void find_sliding_loop() {
+    const int tap = kernel_.loop_count() - 1;
+    const Dim& address = kernel_.factor(0).index;
+    if (tap < kernel_.parallel || !has(loads_[0], kernel_.vector_loop) ||
+        kernel_.extent(tap).most() > kMostTaps || !cpu_.has_fma)
+      return;
+    for (int loop = 0; loop < kernel_.parallel; ++loop) {
+      if (loop != kernel_.vector_loop &&
+          address.coefficient_of(kernel_.name(loop)) == address.coefficient_of(kernel_.name(tap)))
+        sliding_loop_ = loop;
+    }
+  }
+  bool slides(const Side& row) const { return row.loop >= 0 && row.loop == sliding_loop_; }
+
   bool widens_bytes() const { return kernel_.byte_dots && !cpu_.has_byte_dot; }
   int lanes_of(int loop) const { return loop == kernel_.vector_loop ? lanes_ : 1; }
   int64_t vectors_in(int loop) const {
@@ -139,7 +163,7 @@ class TileSearch {
   bool fits(const Side& row, const Side& column) const {
     const int totals = row.count * column.count;
     const int held = row.count > 1 && column.count > 1 ? column.count : 1;
-    const int operands = widens_bytes() ? 2 * held + 4 : held + (fuses_ ? 1 : 2);
+    const int operands = widens_bytes() ? 2 * held + 4 : held + (fuses_ ? 1 : 2) + (slides(row) ? totals : 0);
     return totals <= most_totals_ && totals + operands <= std::min(cpu_.registers, 32);
   }
 
@@ -155,8 +179,13 @@ class TileSearch {
     double loads = 0;
     double streamed = 0;
     for (const LoopSet load : loads_) {
-      loads += copies(load, row, column);
-      if (has(load, kernel_.vector_loop)) streamed += copies(load, row, column) * lanes_ * 4;
+      double count = copies(load, row, column);
+      if (slides(row) && has(load, row.loop)) {
+        const auto taps = static_cast<double>(vectors_in(kernel_.loop_count() - 1));
+        count *= (row.count + taps - 1) / (row.count * taps);
+      }
+      loads += count;
+      if (has(load, kernel_.vector_loop)) streamed += count * lanes_ * 4;
     }
     const double arithmetic = row.count * column.count * arithmetic_ + (widens_bytes() ? 2.5 * loads : 0);
     const double loop_overhead = 3.0 / chains;
@@ -211,12 +240,14 @@ class TileSearch {
         std::ranges::all_of(loads_, [&](LoopSet load) { return has(load, column); }))
       return;
     int64_t bytes = 4;
+    int64_t rows = 1;
     for (int loop = 0; loop < kernel_.loop_count(); ++loop)
-      bytes *= has(*shared, loop) ? plan::estimate(kernel_.extent(loop)) : 1;
+      (has(*shared, loop) ? bytes : rows) *= plan::estimate(kernel_.extent(loop));
+    const bool passes_once = bytes > kCachedBytes || (kernel_.far_weights && rows <= kMostPrefetchingRows);
     const auto rank = [&](int loop) {
       if (loop >= kernel_.parallel) return 4;
-      if (loop == column) return bytes > kCachedBytes ? 1 : 2;
-      return loop == row ? 3 : has(*shared, loop) || bytes <= kCachedBytes ? 0 : 2;
+      if (loop == column) return passes_once ? 1 : 2;
+      return loop == row ? 3 : has(*shared, loop) || !passes_once ? 0 : 2;
     };
     std::ranges::sort(order, {}, [&](int loop) { return std::pair(rank(loop), loop); });
   }
@@ -229,6 +260,7 @@ class TileSearch {
   std::vector<LoopSet> loads_;
   int arithmetic_;
   int most_totals_;
+  int sliding_loop_ = -1;
 };
 
 // Unrolling costs compile time, so it is kept for what it does more for than to save the loop's own
@@ -257,6 +289,49 @@ void unroll_elementwise(const Kernel& kernel, Tiles& tiles) {
   }
 }
 
+bool can_skip_zeros(const Kernel& kernel) {
+  return kernel.skips_zeros && kernel.loop_count() == 2 && kernel.parallel == 1 && kernel.vector_loop == 0 &&
+         kernel.extent(0).least() >= kNarrowestSkipping && kernel.extent(1).most() <= kLongestSkipping &&
+         kernel.lookups.empty() && !kernel.factor(0).index.mentions(kernel.name(0)) &&
+         kernel.factor(0).index.coefficient_of(kernel.name(1)) == Dim(1);
+}
+
+// How many steps of the sum one round of the innermost loop takes.
+int steps_in_round(const Kernel& kernel, const Tiles& tiles, const Cpu& cpu) {
+  const Dim& steps = kernel.extent(tiles.order.back());
+  if (!kernel.is_contraction() || kernel.byte_dots || tiles.skips_zeros || !cpu.has_fma ||
+      !steps.is_constant() || kernel.vector_loop >= kernel.parallel)
+    return tiles.chains;
+  int totals = 1;
+  for (int loop = 0; loop < kernel.parallel; ++loop) totals *= tiles.unroll[loop];
+  if (steps.value() <= kMostTaps && tiles.chains == 1) return static_cast<int>(steps.value());
+  return tiles.chains == 1 && totals <= 16 && steps.value() % 2 == 0 ? 2 : tiles.chains;
+}
+
+Prefetch plan_prefetch(const Kernel& kernel, const Tiles& tiles) {
+  if (!kernel.far_weights || !kernel.factor(1).padded || !kernel.lookups.empty() ||
+      kernel.parallel == kernel.loop_count())
+    return {};
+  const Expr& weights = kernel.factor(1);
+  Prefetch prefetch{int64_t{tiles.unroll[kernel.vector_loop]} * tiles.lanes, Extents(kernel.loops.size())};
+  for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop)
+    prefetch.distance *= plan::estimate(kernel.extent(loop));
+  int64_t left = prefetch.distance;
+  int64_t rows = 1;
+  for (int loop = 0; loop < kernel.parallel; ++loop)
+    rows *= weights.index.mentions(kernel.name(loop)) ? 1 : plan::estimate(kernel.extent(loop));
+  for (const int loop :
+       part(tiles.order, std::ranges::find(tiles.order, kernel.vector_loop) - tiles.order.begin() + 1)) {
+    if (loop < kernel.parallel && weights.index.mentions(kernel.name(loop))) return {};
+    const int64_t extent = std::max<int64_t>(plan::estimate(kernel.extent(loop)), 1);
+    prefetch.steps[loop] = (left + extent - 1) / extent;
+    left = prefetch.steps[loop] * tiles.unroll[loop];
+  }
+  if (rows >= kFewestPrefetchingRows && rows <= kMostPrefetchingRows)
+    prefetch.lines = static_cast<int>(ceil_div(left * size_of(weights.dtype), plan::kCacheLine).value());
+  return prefetch;
+}
+
 }  // namespace
 
 Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
@@ -268,8 +343,9 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
     return tiles;
   }
   const bool any_order = !reproducible || !is_float(kernel.exprs[kernel.reduction->term].dtype);
+  tiles.skips_zeros = can_skip_zeros(kernel);
   TileSearch(kernel, cpu, tiles.lanes, cpu.has_fma && !reproducible,
-             any_order && kernel.mode == Kernel::Mode::Plain)
+             any_order && !tiles.skips_zeros && kernel.mode == Kernel::Mode::Plain)
       .run(tiles);
   if (cost_of(kernel, kernel.in_epilogue()) >= kLongEpilogue)
     tiles.most_finished_in_registers = 2 * tiles.interleaved;
@@ -277,7 +353,9 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
     std::erase(tiles.order, kernel.vector_loop);
     tiles.order.push_back(kernel.vector_loop);
   }
-  if (kernel.parallel < kernel.loop_count()) tiles.unroll[tiles.order.back()] = tiles.chains;
+  if (kernel.parallel < kernel.loop_count())
+    tiles.unroll[tiles.order.back()] = steps_in_round(kernel, tiles, cpu);
+  tiles.prefetch = plan_prefetch(kernel, tiles);
   return tiles;
 }
 

@@ -7,6 +7,13 @@
 
 namespace ingot::codegen {
 
+// How a contraction fetches its next column of weights ahead. All is counted in weights.
+struct Prefetch {
+  int64_t distance = 0;  // From one column to the next.
+  Extents steps;         // By loop: how far one position along it moves on.
+  int lines = 0;         // In each round of the innermost loop.
+};
+
 // How one CPU runs a kernel's loops. A tile is the block of positions that the innermost code holds in
 // registers.
 struct Tiles {
@@ -16,6 +23,8 @@ struct Tiles {
   int chains = 1;           // Partial totals for each result, which hide the latency of a small tile.
   int interleaved = 1;      // Vectors that go through a maths function together.
   int most_finished_in_registers = INT_MAX;  // A larger tile's epilogue is a loop.
+  bool skips_zeros = false;  // The kernel is a vector by a matrix, and sums over a list of its nonzeros.
+  Prefetch prefetch;
 };
 
 Tiles choose_tiles(const plan::Kernel& kernel, const Cpu& cpu, bool reproducible);

@@ -172,7 +172,7 @@ Pointer VectorBuilder::load_pointer(Pointer array, int position) {
 
 void VectorBuilder::prefetch(Pointer at) {
   llvm_->CreateIntrinsic(llvm::Intrinsic::prefetch, {at.ir->getType()},
-                         {at.ir, llvm_->getInt32(0), llvm_->getInt32(3), llvm_->getInt32(1)});
+                         {at.ir, llvm_->getInt32(0), llvm_->getInt32(2), llvm_->getInt32(1)});
 }
 
 Vec VectorBuilder::load_shared(Pointer at, DType dtype) {
@@ -236,6 +236,10 @@ Vecs VectorBuilder::loop(const Vec& count, const Vecs& initial,
     llvm_->SetInsertPoint(head);
     const Vecs carried = merge(*this, joined(Vecs{count.like(0)}, initial), before);
     Vecs next = body(carried[0], part(carried, 1));
+    for (const Llvm::Stepping& each : llvm_->stepping[carried[0].ir]) {
+      each.pointer->addIncoming(each.start, before);
+      each.pointer->addIncoming(advance({each.pointer}, DType::U8, each.bytes).ir, mark());
+    }
     Vec counter = carried[0];
     counter.ir = llvm_->CreateAdd(counter.ir, counter.like(1).ir, "", true, true);
     const Vec done = equal(counter, count);
@@ -250,6 +254,12 @@ Vecs VectorBuilder::loop(const Vec& count, const Vecs& initial,
 
 void VectorBuilder::loop(const Vec& count, const std::function<void(const Vec&)>& body) {
   loop(count, {}, [&](const Vec& counter, const Vecs&) { return body(counter), Vecs{}; });
+}
+
+Pointer VectorBuilder::stepping(Pointer start, DType dtype, const Vec& counter, int64_t step) {
+  llvm::PHINode* pointer = llvm::IRBuilder<>(llvm::cast<llvm::PHINode>(counter.ir)).CreatePHI(start.ir->getType(), 2);
+  llvm_->stepping[counter.ir].push_back({pointer, start.ir, step * size_of(dtype)});
+  return {pointer};
 }
 
 llvm::BasicBlock* VectorBuilder::mark() { return llvm_->GetInsertBlock(); }

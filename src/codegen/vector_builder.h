@@ -155,6 +155,7 @@ class VectorBuilder {
   Vec gather(Pointer base, DType dtype, const Vec& offsets, const Lanes& lanes);
   void scatter(Pointer base, const Vec& offsets, const Vec& value, const Lanes& lanes);
   Pointer load_pointer(Pointer array, int position);
+  // Into the second-level cache. Any address will do.
   void prefetch(Pointer at);
   // For a word that threads race to set to the same value.
   Vec load_shared(Pointer at, DType dtype);
@@ -169,6 +170,10 @@ class VectorBuilder {
   // Runs body(i, carried) for i = 0, 1, ..., count - 1.
   Vecs loop(const Vec& count, const Vecs& initial, const std::function<Vecs(const Vec&, const Vecs&)>& body);
   void loop(const Vec& count, const std::function<void(const Vec&)>& body);
+
+  // start + counter * step for the counter of an open loop(), in a register of its own. Intel's cores split a
+  // multiply-add in two if its address takes two registers.
+  Pointer stepping(Pointer start, DType dtype, const Vec& counter, int64_t step);
 
   // Once a loop or branch has begun, straight-line code can still be added ahead of it, at a mark taken just
   // before.

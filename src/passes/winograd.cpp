@@ -24,8 +24,8 @@ constexpr double kVectorLanes = 16;
 constexpr double kCostOfTransformedVector = 8;  // To store it and load it again.
 constexpr double kCostOfEachTransform = 2;
 constexpr double kCostOfOutputVector = 6;
-constexpr double kCostOfWeightVector = 8;
-constexpr double kLeastSpeedup = 1.25;
+constexpr double kCostOfWeightVector = 6;
+constexpr double kLeastSpeedup = 1.15;
 
 // An axis of the input that two axes of the view slide along.
 struct SlidingAxis {
@@ -156,17 +156,9 @@ class FastConvolution {
     std::erase_if(choices, [](const Transforms& transforms) {
       double growth = 1;
       for (const TransformedAxis& axis : transforms) growth *= axis.rule.error_growth();
-      return growth > (getenv("WG") ? atof(getenv("WG")) : kMostErrorGrowth) ||
-             points_of(transforms) > kMostPoints;
+      return growth > kMostErrorGrowth || points_of(transforms) > kMostPoints;
     });
-    auto best =
-        std::ranges::min(choices, {}, [&](const Transforms& transforms) { return cost_of(transforms); });
-    if (getenv("WV")) {
-      for (auto& a : best)
-        fmt::print(stderr, "F({},{}) g{:.2f} ", a.rule.outputs(), a.rule.taps(), a.rule.error_growth());
-      fmt::print(stderr, "{} {:.0f} of {:.0f}\n", view_.shape(), cost_of(best), cost_of({}));
-    }
-    return best;
+    return std::ranges::min(choices, {}, [&](const Transforms& transforms) { return cost_of(transforms); });
   }
 
   static int points_of(const Transforms& transforms) {

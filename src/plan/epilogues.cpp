@@ -11,10 +11,7 @@ int end_of_cheap_part(const Kernel& kernel) {
   auto cut = static_cast<int>(std::ranges::find(kernel.exprs, Expr::Kind::Total, &Expr::kind) -
                               kernel.exprs.begin());
   while (true) {
-    std::vector<int> users;
-    for (int expr = cut + 1; expr < std::ssize(kernel.exprs); ++expr) {
-      if (std::ranges::count(kernel.inputs_of(expr), cut) > 0) users.push_back(expr);
-    }
+    const std::vector<int> users = kernel.users_of(cut);
     if (users.size() != 1) return cut;
     const Expr& user = kernel.exprs[users[0]];
     if (user.kind != Expr::Kind::Apply || user.is_maths() || user.dtype != kernel.exprs[cut].dtype)

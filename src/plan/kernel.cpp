@@ -25,6 +25,14 @@ std::vector<int> Kernel::inputs_of(int expr) const {
   return inputs;
 }
 
+std::vector<int> Kernel::users_of(int expr) const {
+  std::vector<int> users;
+  for (int later = expr + 1; later < std::ssize(exprs); ++later) {
+    if (std::ranges::count(inputs_of(later), expr) > 0) users.push_back(later);
+  }
+  return users;
+}
+
 std::vector<LoopSet> Kernel::dependences() const {
   std::vector<LoopSet> sets(exprs.size());
   for (int expr = 0; expr < std::ssize(exprs); ++expr) {
@@ -74,7 +82,7 @@ void Kernel::drop_unused() {
   const std::vector<bool> stored = in_epilogue();
   std::vector<int> roots;
   for (int i = 0; i < std::ssize(exprs); ++i) {
-    if (stored[i] || exprs[i].is(ScalarOp::CheckIndex) || (reduction && i == reduction->term))
+    if (stored[i] || exprs[i].is(ScalarOp::CheckIndex) || (reduction && (i == reduction->term || i == reduction->start)))
       roots.push_back(i);
   }
   const std::vector<bool> needed = needed_for(roots);
@@ -89,6 +97,7 @@ void Kernel::drop_unused() {
   }
   for (Lookup& lookup : lookups) lookup.expr = moved[lookup.expr];
   if (reduction) reduction->term = moved[reduction->term];
+ if (reduction && reduction->start >= 0) reduction->start = moved[reduction->start];
   for (Store& store : stores) store.value = moved[store.value];
 }
 
@@ -118,7 +127,7 @@ std::string Kernel::text() const {
     text += fmt::format("{} {}<{}{}", loop == parallel ? " reducing" : "", name(loop), extent(loop),
                         loop == vector_loop ? "(vector)" : "");
   }
-  text += byte_dots ? " by four bytes:\n" : ":\n";
+  text += fmt::format("{}{}{}:\n", byte_dots ? " by four bytes" : "", skips_zeros ? " skipping zeros" : "", far_weights ? " from afar" : "");
   for (size_t i = 0; i < exprs.size(); ++i) {
     const Expr& expr = exprs[i];
     text += fmt::format("  e{}: {} = ", i, expr.dtype);
@@ -136,6 +145,7 @@ std::string Kernel::text() const {
         break;
       case Expr::Kind::Total:
         text += fmt::format("{} of all e{}", info_of(reduction->op).name, reduction->term);
+        if (reduction->start >= 0) text += fmt::format(" from e{}", reduction->start);
         break;
     }
     text += '\n';

@@ -68,6 +68,7 @@ struct Kernel {
   struct Reduction {
     ScalarOp op;
     int term;
+    int start = -1;  // An expression for the total to begin from, instead of the op's identity.
   };
   struct Store {
     int buffer;
@@ -85,6 +86,8 @@ struct Kernel {
   std::optional<Reduction> reduction;
   bool byte_dots =
       false;  // The contraction's factors are words of four bytes, the first unsigned and the second signed.
+  bool skips_zeros = false;  // Many of the contraction's first factors are zero, and no second is infinite.
+  bool far_weights = false;  // Its weights are not in the second-level cache when it starts.
   std::vector<Store> stores;
   std::string origin;
 
@@ -98,6 +101,7 @@ struct Kernel {
   void for_each_index(const std::function<void(Dim&)>& visit);
   // What an expression is computed from: its operands and the lookups in its index.
   std::vector<int> inputs_of(int expr) const;
+  std::vector<int> users_of(int expr) const;
   // The loops on which each expression depends.
   std::vector<LoopSet> dependences() const;
   // The loops on which the lookups in an index depend.
@@ -114,6 +118,7 @@ struct Kernel {
   int transposing_loop(const Dim& address, int lane_loop) const;
   // Whether the reduction is a sum of products of two loads.
   bool is_contraction() const;
+ const Expr& factor(int side) const { return exprs[exprs[reduction->term].operands[side]]; }
 
   std::string text() const;
 };

@@ -1,6 +1,7 @@
 #include "ir/rewrite.h"
 #include "plan/arena.h"
 #include "plan/epilogues.h"
+#include "plan/hints.h"
 #include "plan/layouts.h"
 #include "plan/lower.h"
 #include "plan/merge.h"
@@ -97,9 +98,11 @@ class Planner {
   }
 
   Routine finish(Routine routine) {
-    choose_layouts(routine, program_.weights, options_);
+    mark_sparse_inputs(routine);
+ choose_layouts(routine, program_.weights, options_);
     vectorize(routine, program_.weights, options_);
     assign_scratch(routine);
+ mark_far_weights(routine, program_.weights);
     program_.scratch_bytes = max(program_.scratch_bytes, routine.scratch_bytes);
     return routine;
   }

@@ -100,6 +100,14 @@ std::vector<int> buffers_of(const Step& step) {
   return buffers;
 }
 
+std::set<int> buffers_in(const Steps& steps) {
+  std::set<int> buffers;
+  for_each_step(steps, [&](const Step& step) {
+    for (const int buffer : buffers_of(step)) buffers.insert(buffer);
+  });
+  return buffers;
+}
+
 std::string to_string(const Program& program) {
   std::string text =
       fmt::format("{} bytes of weights, {} of state\n", program.weights.bytes(), program.state_bytes);

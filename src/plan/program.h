@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <set>
 #include <variant>
 
 #include "ir/graph.h"
@@ -113,6 +114,8 @@ inline double typical_calls(int depth) { return std::pow(32, depth); }
 // The buffers that a step itself reads, and all that it touches.
 std::vector<int> buffers_read_by(const Step& step);
 std::vector<int> buffers_of(const Step& step);
+// All that the steps touch, with those inside them.
+std::set<int> buffers_in(const Steps& steps);
 
 std::string to_string(const Program& program);
 

@@ -58,16 +58,20 @@ int64_t choose_tile_rows(Routine single) {
     }
   });
   double weight_bytes = 0;
+  double stored_bytes = 0;
   for (const Buffer& buffer : single.buffers)
     weight_bytes += buffer.constant ? static_cast<double>(buffer.constant->bytes()) : 0;
+  for (const int buffer : buffers_in(single.steps))
+    stored_bytes += static_cast<double>(estimate(single.buffers[buffer].bytes));
   const auto scratch = static_cast<double>(estimate(single.scratch_bytes));
 
   const auto cycles_per_row = [&](double rows) {
     const bool all_near = weight_bytes + rows * scratch <= kNearCacheBytes;
-    const double shared = costs.calls * kCostOfCall + costs.exposed_lines * kCostOfNearLine +
-                          (all_near ? 0 : weight_bytes / kCacheLine * kCostOfFarLine);
+    const double shared =
+        costs.calls * kCostOfCall + costs.exposed_lines * kCostOfNearLine +
+        (all_near ? 0 : std::min(weight_bytes / kCacheLine, costs.exposed_lines) * kCostOfFarLine);
     const double spilled = std::clamp(2 * rows * scratch / kNearCacheBytes - 1, 0.0, 1.0);
-    return costs.arithmetic + shared / rows + spilled * 2 * scratch / kCacheLine * kCostOfFarLine;
+    return costs.arithmetic + shared / rows + spilled * 2 * stored_bytes / kCacheLine * kCostOfFarLine;
   };
   int64_t best = 1;
   for (int64_t rows = 4; rows <= kMostTileRows && static_cast<double>(rows) * scratch <= kMostScratchBytes;

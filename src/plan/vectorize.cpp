@@ -1,6 +1,7 @@
 #include "plan/vectorize.h"
 
 #include "plan/byte_dots.h"
+#include "plan/hints.h"
 #include "plan/lane_costs.h"
 #include "plan/loops.h"
 
@@ -28,6 +29,7 @@ class KernelVectorizer {
         copies.push_back(stage(kernel_.exprs[expr], *staged));
       }
     }
+    if (!options_.reproducible) start_from_bias(kernel_, routine_);
     return copies;
   }
 

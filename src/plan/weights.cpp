@@ -12,7 +12,19 @@ int64_t padded_bytes(const Tensor& view, int outer_rank, int64_t width) {
 }
 
 std::string layout_key(const Tensor& view, int outer_rank, int64_t width) {
-  return fmt::format("{}/{}/{}", outer_rank, width, view.identity());
+  // Routines may split or join a kernel's loops differently, and still read the same weights in the same
+  // order.
+  Extents shape;
+  Extents strides;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const bool joins = axis > 0 && strides.back() == view.strides()[axis] * view.shape()[axis] &&
+                       (width == 0 || (axis != outer_rank && axis != view.rank() - 1));
+    if (!joins) shape.push_back(1), strides.push_back(0);
+    shape.back() *= view.shape()[axis];
+    strides.back() = view.strides()[axis];
+  }
+  return fmt::format("{}/{}/{}", product(view.shape(), 0, outer_rank), width,
+                     view.view(shape, strides, 0).identity());
 }
 
 // One run of the last axis at a time: the source is usually contiguous along it.
