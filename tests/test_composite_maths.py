@@ -57,3 +57,21 @@ def test_error_is_within_four_ulp(tmp_path, dtype):
         errors[op] = max(worst_error(result[op], exact) for result in results)
     print(dtype, {op: round(error, 2) for op, error in errors.items()})
     assert all(error <= 4 for error in errors.values()), errors
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@np.errstate(all="ignore")
+def test_expm1_of_a_bounded_argument(tmp_path, dtype):
+    """A shorter form serves where the argument cannot be positive, and must serve nowhere else."""
+    graph = TextGraph()
+    graph.input("x", [None], dtype)
+    bounds = {"zero": ("Minimum", 0), "below": ("Minimum", -1), "above": ("Minimum", 50), "floor": ("Maximum", -1)}
+    for name, (op, bound) in bounds.items():
+        graph.node("Expm1", graph.node(op, "x", graph.constant(bound, dtype)), name=name)
+    model, x = graph.save(tmp_path / "model.pbtxt"), arguments(dtype)
+    x = x[x != 0]  # The least of two zeros has either sign.
+    for level in host_levels():
+        results = run(model, {"x": x}, tmp_path, "--cpu", level)
+        for name, (op, bound) in bounds.items():
+            exact = np.expm1(getattr(np, op.lower())(x.astype(np.longdouble), bound))
+            assert worst_error(results[name], exact) <= 4, (name, level)

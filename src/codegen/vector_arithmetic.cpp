@@ -57,6 +57,27 @@ Vec unary(llvm::Intrinsic::ID id, const Vec& x) {
   return with_ir(x, x.builder->llvm().CreateUnaryIntrinsic(id, x.ir));
 }
 
+// Applies an instruction that takes exactly `lanes` lanes to operands of any one width. Where they fall short
+// of the smallest register, their lanes are repeated, since what was left there might be slow to work on.
+Vec by_registers(const Vecs& operands, int lanes, const std::function<Vec(const Vecs&)>& instruction) {
+  const int width = operands[0].lanes;
+  if (width == lanes) return instruction(operands);
+  const auto range_of = [&](int first, int count) {
+    std::vector<int> order(count);
+    for (int i = 0; i < count; ++i) order[i] = width < 4 ? i % width : first + i < width ? first + i : -1;
+    Vecs parts;
+    for (const Vec& operand : operands) parts.push_back(permute(operand, operand, order));
+    return parts;
+  };
+  if (width < lanes) {
+    const Vec result = instruction(range_of(0, lanes));
+    return permute(result, result, axis_range(0, width));
+  }
+  const int half = static_cast<int>(std::bit_ceil(static_cast<unsigned>(width)) / 2);
+  const Vec low = by_registers(range_of(0, half), lanes, instruction);
+  return permute(low, by_registers(range_of(half, half), lanes, instruction), axis_range(0, width));
+}
+
 }  // namespace
 
 Vec Vec::like(double value) const { return builder->real(dtype, value); }
@@ -126,20 +147,39 @@ Vec floor_instruction(const Vec& x) { return unary(llvm::Intrinsic::floor, x); }
 // Unlike roundeven, rint is an instruction on all three architectures.
 Vec round_even_instruction(const Vec& x) { return unary(llvm::Intrinsic::rint, x); }
 
-Vec scale_instruction(const Vec& x, const Vec& n) {
-  const int bytes = 4 * x.lanes;
+bool has_table_instructions(const Vec& x) {
   const Cpu& cpu = x.builder->cpu();
-  const bool has_avx512 = cpu.architecture == "x86_64" && cpu.vector_bytes == 64;
-  if (!has_avx512 || x.dtype != DType::F32 || bytes < 16 || bytes > 64) return {};
+  return cpu.architecture == "x86_64" && cpu.vector_bytes == 64 && x.dtype == DType::F32;
+}
+
+Vec scale_instruction(const Vec& x, const Vec& n) {
+  namespace id = llvm::Intrinsic;
+  const auto [value, exponent] = unify<2>({x, n});
   auto& ir = x.builder->llvm();
-  const auto id = bytes == 16   ? llvm::Intrinsic::x86_avx512_mask_scalef_ps_128
-                  : bytes == 32 ? llvm::Intrinsic::x86_avx512_mask_scalef_ps_256
-                                : llvm::Intrinsic::x86_avx512_mask_scalef_ps_512;
-  std::vector<llvm::Value*> arguments{x.ir, n.ir, x.ir,
-                                      llvm::Constant::getAllOnesValue(ir.getIntNTy(std::max(x.lanes, 8)))};
-  constexpr int kCurrentRounding = 4;
-  if (bytes == 64) arguments.push_back(ir.getInt32(kCurrentRounding));
-  return with_ir(x, ir.CreateIntrinsic(id, {}, arguments));
+  const int lanes = value.lanes <= 4 ? 4 : value.lanes <= 8 ? 8 : 16;
+  return by_registers({value, exponent}, lanes, [&](const Vecs& in) {
+    std::vector<llvm::Value*> arguments{in[0].ir, in[1].ir, in[0].ir,
+                                        llvm::Constant::getAllOnesValue(ir.getIntNTy(std::max(lanes, 8)))};
+    constexpr int kCurrentRounding = 4;
+    if (lanes == 16) arguments.push_back(ir.getInt32(kCurrentRounding));
+    return with_ir(in[0], ir.CreateIntrinsic(lanes == 4   ? id::x86_avx512_mask_scalef_ps_128
+                                             : lanes == 8 ? id::x86_avx512_mask_scalef_ps_256
+                                                          : id::x86_avx512_mask_scalef_ps_512,
+                                             {}, arguments));
+  });
+}
+
+Vec look_up_instruction(const RegisterTable& table, const Vec& index) {
+  constexpr int kLanes = 16;
+  auto& ir = index.builder->llvm();
+  const auto from = [&](int first) {
+    return llvm::ConstantDataVector::get(ir.getContext(), llvm::ArrayRef(&table[first], kLanes));
+  };
+  return by_registers({index}, kLanes, [&](const Vecs& in) {
+    llvm::Value* entries = ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_ps_512, {},
+                                              {from(0), in[0].ir, from(kLanes)});
+    return Vec{index.builder, entries, DType::F32, kLanes};
+  });
 }
 
 Vec convert(const Vec& x, DType dtype) {
@@ -168,6 +208,14 @@ std::optional<double> known_constant(const Vec& x) {
                               : static_cast<double>(integer->getZExtValue());
   }
   return std::nullopt;
+}
+
+bool is_known_not_positive(const Vec& x) {
+  auto* choice = llvm::dyn_cast<llvm::SelectInst>(x.ir);
+  const auto* test = choice ? llvm::dyn_cast<llvm::FCmpInst>(choice->getCondition()) : nullptr;
+  return test && test->getPredicate() == Predicate::FCMP_OLT &&
+         test->getOperand(0) == choice->getTrueValue() && test->getOperand(1) == choice->getFalseValue() &&
+         known_constant(with_ir(x, choice->getTrueValue())).value_or(1) <= 0;
 }
 
 Vec broadcast(const Vec& x, int lanes) {

@@ -103,14 +103,21 @@ Vec pop_count(const Vec& x);
 // Only where the Cpu has_rounding.
 Vec floor_instruction(const Vec& x);
 Vec round_even_instruction(const Vec& x);
-// x * 2^n for a whole float n, rounded once. Empty where that is not one instruction.
+// Whether the next two serve the type of x on this CPU, at one instruction for each register.
+bool has_table_instructions(const Vec& x);
+// x * 2^floor(n), rounded once. An infinite n gives 0 or infinity even if x is NaN.
 Vec scale_instruction(const Vec& x, const Vec& n);
+// The entries named by the low five bits of 32-bit integers.
+using RegisterTable = std::array<float, 32>;
+Vec look_up_instruction(const RegisterTable& table, const Vec& index);
 // As static_cast: a float that does not fit the integer type gives an undefined lane, which select() may
 // discard. Not for half types.
 Vec convert(const Vec& x, DType dtype);
 Vec bits_as(const Vec& x, DType dtype);
 // The element, if all lanes are one known constant.
 std::optional<double> known_constant(const Vec& x);
+// Whether x was made by lesser(c, y) with a constant c <= 0.
+bool is_known_not_positive(const Vec& x);
 
 Vec broadcast(const Vec& x, int lanes);
 // Lane i of the result is lane order[i] of a and b laid end to end; -1 gives an undefined lane.

@@ -175,20 +175,38 @@ TEST_P(Maths, StaysWithinItsErrorBound) {
   EXPECT_LE(worst, dtype == DType::F32 ? accuracy.single_bound : accuracy.double_bound) << where;
 }
 
-TEST_P(Maths, GivesTheSameBitsAtEveryLevelAndWidthWhenReproducible) {
-  const auto& [accuracy, dtype] = GetParam();
-  std::vector<OpVariant> variants = on_each_cpu(accuracy.op, dtype);
-  variants.push_back(variants.back());
-  variants.back().lanes = 1;
-  const CompiledOps compiled(variants, true);
+void expect_the_same_bits(const Accuracy& accuracy, const std::vector<OpVariant>& variants,
+                          bool reproducible) {
+  const CompiledOps compiled(variants, reproducible);
   Random random(2);
-  const std::vector<Tensor> operands = sweep(accuracy, dtype, 20'000, random);
+  const std::vector<Tensor> operands = sweep(accuracy, variants[0].result, 20'000, random);
   const std::vector<double> first = compiled.run(0, operands).reals();
   for (size_t i = 1; i < variants.size(); ++i) {
     EXPECT_TRUE(std::ranges::equal(first, compiled.run(i, operands).reals(), [](double a, double b) {
       return std::bit_cast<uint64_t>(a) == std::bit_cast<uint64_t>(b) || (std::isnan(a) && std::isnan(b));
     })) << variants[i].text();
   }
+}
+
+TEST_P(Maths, GivesTheSameBitsAtEveryLevelAndWidthWhenReproducible) {
+  const auto& [accuracy, dtype] = GetParam();
+  std::vector<OpVariant> variants = on_each_cpu(accuracy.op, dtype);
+  for (const int lanes : {1, 4 * variants.back().lanes}) {
+    variants.push_back(variants.back());
+    variants.back().lanes = lanes;
+  }
+  expect_the_same_bits(accuracy, variants, true);
+}
+
+// Some instructions take whole registers, which a Vec is padded to or split into.
+TEST_P(Maths, GivesTheSameBitsAtEveryWidthOfOneLevel) {
+  const auto& [accuracy, dtype] = GetParam();
+  std::vector<OpVariant> variants{on_each_cpu(accuracy.op, dtype).back()};
+  for (int lanes = 1; lanes * size_of(dtype) <= 4 * kMostLanes; lanes *= 2) {
+    variants.push_back(variants.back());
+    variants.back().lanes = lanes;
+  }
+  expect_the_same_bits(accuracy, variants, false);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Maths,

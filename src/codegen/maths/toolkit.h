@@ -17,6 +17,12 @@ inline int exponent_bias(const Vec& x) { return is_single(x) ? 127 : 1023; }
 // 2^mantissa_bits, from which on every float is an integer.
 inline double least_whole(const Vec& x) { return is_single(x) ? 0x1p23 : 0x1p52; }
 
+// From here down, exp(x) rounds to 0.
+inline double vanishing_argument(const Vec& x) { return is_single(x) ? -104 : -746; }
+inline double overflowing_argument(const Vec& x) { return is_single(x) ? 89 : 710; }
+// From here on, adding 1 to exp(x) changes nothing.
+inline double saturating_argument(const Vec& x) { return is_single(x) ? 20 : 40; }
+
 inline Vec signed_bits(const Vec& x) { return bits_as(x, signed_of_size(size_of(x.dtype))); }
 inline Vec unsigned_bits(const Vec& x) { return bits_as(x, unsigned_of_size(size_of(x.dtype))); }
 inline Vec is_nan(const Vec& x) { return ~equal(x, x); }

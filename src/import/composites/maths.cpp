@@ -155,9 +155,13 @@ Value log_add_exp(Value a, Value b) {
 
 Value relu(Value x) { return maximum(x, 0); }
 Value leaky_relu(Value x, const Operand& slope) { return select(x > 0, x, x * slope); }
-Value elu(Value x, double alpha) { return select(x < 0, alpha == 1 ? expm1(x) : expm1(x) * alpha, x); }
+// expm1 is cheaper where its argument is plainly not positive.
+Value elu(Value x, double alpha) {
+  const Value below = expm1(minimum(x, 0));
+  return select(x < 0, alpha == 1 ? below : below * alpha, x);
+}
 Value selu(Value x, double alpha, double scale) {
-  return select(x < 0, expm1(x) * (alpha * scale), x * scale);
+  return select(x < 0, expm1(minimum(x, 0)) * (alpha * scale), x * scale);
 }
 Value softplus(Value x) { return relu(x) + log1p(exp(-abs(x))); }
 Value softsign(Value x) { return x / (abs(x) + 1); }
