@@ -196,6 +196,14 @@ void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
   counted_.push_back(&step);
 }
 
+void RoutineEmitter::emit_strips(Frame& frame, const plan::Strips& strips) {
+  frame.dims.loop(ceil_div(strips.extent, max(strips.length, 1)), [&](const Dim& strip) {
+    frame.dims.bind(plan::kStripStart,
+                    frame.dims.emit(min(strip * strips.length, strips.extent - strips.length)));
+    for (const plan::Step& step : strips.body) emit_call(frame, step);
+  });
+}
+
 void RoutineEmitter::emit_steps(Frame& frame, std::span<const plan::Step> steps) {
   VectorBuilder& builder = frame.builder;
   if (steps.size() > kMostStepsInFunction) {
@@ -209,6 +217,10 @@ void RoutineEmitter::emit_steps(Frame& frame, std::span<const plan::Step> steps)
     return;
   }
   for (const plan::Step& step : steps) {
+    if (const auto* strips = std::get_if<plan::Strips>(&step)) {
+      emit_strips(frame, *strips);
+      continue;
+    }
     const auto* choice = std::get_if<plan::Choice>(&step);
     const auto* loop = std::get_if<plan::Repetition>(&step);
     if (!choice && !loop) {

@@ -28,6 +28,7 @@ class RoutineEmitter {
 
   llvm::Function* define(const plan::Routine& routine, std::span<const plan::Step> steps);
   void emit_steps(Frame& frame, std::span<const plan::Step> steps);
+  void emit_strips(Frame& frame, const plan::Strips& strips);
   void emit_call(Frame& frame, const plan::Step& step);
   Pointer pointer_to(Frame& frame, int buffer, const Dim& extra_bytes = 0);
   std::string next_name(std::string_view kind) {

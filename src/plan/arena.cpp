@@ -15,14 +15,18 @@ void measure_lifetimes(const Steps& steps, int& clock, std::vector<Lifetime>& li
     for (const int buffer : buffers_of(step)) {
       lifetimes[buffer] = {lifetimes[buffer].first < 0 ? start : lifetimes[buffer].first, start};
     }
-    if (const auto* choice = std::get_if<Choice>(&step)) {
-      measure_lifetimes(choice->if_true, clock, lifetimes);
-      measure_lifetimes(choice->if_false, clock, lifetimes);
-    } else if (const auto* loop = std::get_if<Repetition>(&step)) {
-      measure_lifetimes(loop->body, clock, lifetimes);
+    for (const Steps* inner : lists_in(step)) measure_lifetimes(*inner, clock, lifetimes);
+    if (std::holds_alternative<Repetition>(step)) {
       // What comes from before a loop is needed again in its next round.
       for (Lifetime& lifetime : lifetimes) {
         if (lifetime.first <= start && lifetime.last >= start) lifetime.last = clock;
+      }
+      ++clock;
+    } else if (const auto* strips = std::get_if<Strips>(&step)) {
+      // Each strip touches its part of the whole tensors.
+      for (const int buffer : buffers_in(strips->body)) {
+        if (!strips->private_buffers.contains(buffer))
+          lifetimes[buffer] = {std::min(lifetimes[buffer].first, start), clock};
       }
       ++clock;
     }

@@ -14,6 +14,8 @@ constexpr int kMostNodesInKernel = 160;
 constexpr int kMostNestedReshapes = 4;
 // A gather's index is worked out again for each tile of the slice that it selects.
 constexpr int64_t kLongestSliceWithInlineIndex = 64;
+// There it is scalar code, so many indices are better worked out beforehand.
+constexpr int64_t kFewestIndicesInVectors = 16;
 constexpr int kCheapOp = 3;
 
 class Fuser {
@@ -136,7 +138,10 @@ class Fuser {
           demands_[operand].needs_memory = true;
         const int64_t reads = guarded ? INT64_MAX : reads_of_each_element(node, i);
         Use inner = through(use, node, i);
-        inner.repeats |= reads > kLongestSliceWithInlineIndex;
+        const bool fills_vectors =
+            product(operand.shape()).substitute([](const Atom&) { return Dim(1); }).value() >=
+            kFewestIndicesInVectors;
+        inner.repeats |= reads > kLongestSliceWithInlineIndex || (reads > 1 && fills_vectors);
         inner.repeats_a_little |= reads > 1;
         add_use(operand, inner);
       }

@@ -18,13 +18,14 @@ bool is_rectified(const Kernel& kernel, int number) {
   const Expr& expr = kernel.exprs[number];
   return std::ranges::any_of(expr.operands, [&](int operand) {
     const std::optional<Tensor>& literal = kernel.exprs[operand].literal;
-    return expr.is(ScalarOp::Max) ? literal && literal->real(0) == 0 : expr.is(ScalarOp::Min) && is_rectified(kernel, operand);
+    return expr.is(ScalarOp::Max) ? literal && literal->real(0) == 0
+                                  : expr.is(ScalarOp::Min) && is_rectified(kernel, operand);
   });
 }
 
 bool gains_from_zeros(const Kernel& kernel, const Routine& routine, const std::vector<bool>& rectified) {
   if (!kernel.is_contraction()) return false;
-  
+
   const std::optional<Tensor>& weights = routine.buffers[kernel.factor(1).buffer].constant;
   Dim products = 1;
   for (int loop = 0; loop < kernel.loop_count(); ++loop) products *= kernel.extent(loop);
@@ -42,14 +43,16 @@ void mark_sparse_inputs(Routine& routine) {
       auto* kernel = std::get_if<Kernel>(&step);
       if (!kernel) continue;
       kernel->skips_zeros = gains_from_zeros(*kernel, routine, rectified);
-      for (const Kernel::Store& store : kernel->stores) rectified[store.buffer] = is_rectified(*kernel, store.value);
+      for (const Kernel::Store& store : kernel->stores)
+        rectified[store.buffer] = is_rectified(*kernel, store.value);
     }
   });
 }
 
 void start_from_bias(Kernel& kernel, const Routine& routine) {
   if (!kernel.is_contraction() || kernel.vector_loop >= kernel.parallel) return;
-  const auto total = static_cast<int>(std::ranges::find(kernel.exprs, Expr::Kind::Total, &Expr::kind) - kernel.exprs.begin());
+  const auto total = static_cast<int>(std::ranges::find(kernel.exprs, Expr::Kind::Total, &Expr::kind) -
+                                      kernel.exprs.begin());
   const std::vector<int> users = kernel.users_of(total);
   if (users.size() != 1 || !kernel.exprs[users[0]].is(ScalarOp::Add) ||
       std::ranges::count(kernel.stores, total, &Kernel::Store::value) > 0)
@@ -66,12 +69,10 @@ void start_from_bias(Kernel& kernel, const Routine& routine) {
 
 void mark_far_weights(Routine& routine, const Weights& weights) {
   if (weights.bytes() + estimate(routine.scratch_bytes) <= kNearCacheBytes) return;
-  // A loop's weights stay near from one step to the next.
-  for_each_list(routine.steps, [&](Steps& steps, int depth) {
-    for (Step& step : steps) {
-      if (auto* kernel = std::get_if<Kernel>(&step)) kernel->far_weights = depth == 0 && kernel->is_contraction();
-    }
-  });
+  // Inside loops, weights stay near from one round to the next.
+  for (Step& step : routine.steps) {
+    if (auto* kernel = std::get_if<Kernel>(&step)) kernel->far_weights = kernel->is_contraction();
+  }
 }
 
 }  // namespace ingot::plan

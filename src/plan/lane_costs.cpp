@@ -7,9 +7,10 @@ namespace {
 
 constexpr double kCostPerScatteredLane = 1.5;
 constexpr double kCostOfTransposedLoad = 6;
+constexpr double kCostOfMisalignedVector = 2.5;
 constexpr double kCostOfHorizontalSum = 10;
-// With lanes along the reduction both factors are vectors, and seldom aligned.
-constexpr double kPenaltyAlongReduction = 1.3;
+// A register tile then reuses only one of the two factors.
+constexpr double kPenaltyIfBothAreVectors = 1.3;
 // Vectors of activations are neither aligned nor in reading order, as packed weights are.
 constexpr double kPenaltyIfWeightsAreBroadcast = 1.3;
 constexpr double kPenaltyIfMaybeShort = 1.5;
@@ -64,7 +65,7 @@ bool LaneCosts::is_natural(int loop) const {
     if (is_scattered(kernel_.exprs[i].index, loop) || broadcasts_weights(i, loop)) return false;
   }
   return std::ranges::none_of(kernel_.stores,
-                              [&](const auto& store) { return is_scattered(store.address, loop); });
+                              [&](const auto& store) { return store_cost(store.address, loop) > 1; });
 }
 
 double LaneCosts::positions(LoopSet loops, int vector_loop) const {
@@ -82,10 +83,18 @@ bool LaneCosts::is_scattered(const Dim& address, int loop) const {
   return has(kernel_.lookup_loops(address, dependences_), loop) || (stride != Dim(0) && stride != Dim(1));
 }
 
+// Whether most vectors would straddle two cache lines.
+bool LaneCosts::is_misaligned(const Dim& address, int loop) const {
+  if (loop < 0 || extents_[loop] <= kLanes / 2 || !address.mentions(kernel_.name(loop))) return false;
+  return std::ranges::any_of(address.terms(), [&](const Dim::Term& term) {
+    return term.coefficient % kLanes != 0 && !Dim(term).mentions(kernel_.name(loop));
+  });
+}
+
 double LaneCosts::store_cost(const Dim& address, int loop) const {
-  return is_scattered(address, loop)
-             ? kCostPerScatteredLane * static_cast<double>(std::min(extents_[loop], kLanes))
-             : 1;
+  if (is_scattered(address, loop))
+    return kCostPerScatteredLane * static_cast<double>(std::min(extents_[loop], kLanes));
+  return is_misaligned(address, loop) ? kCostOfMisalignedVector : 1;
 }
 
 double LaneCosts::load_cost(const Dim& address, int loop, bool in_blocks) const {
@@ -137,7 +146,10 @@ double LaneCosts::cost_with(int loop) const {
   double cost = loop >= kernel_.parallel ? results * kCostOfHorizontalSum : 0;
   for (const Kernel::Store& store : kernel_.stores)
     cost += results * store_cost(store.address, epilogue_loop);
-  double penalty = loop >= kernel_.parallel ? kPenaltyAlongReduction : 1;
+  double penalty = 1;
+  if (is_contraction_ && std::ranges::all_of(kernel_.exprs[kernel_.reduction->term].operands,
+                                             [&](int factor) { return has(dependences_[factor], loop); }))
+    penalty *= kPenaltyIfBothAreVectors;
   if (loop >= 0 && may_be_shorter_than(kernel_.extent(loop), kLanes * 3 / 4)) penalty *= kPenaltyIfMaybeShort;
   for (int i = 0; i < std::ssize(kernel_.exprs); ++i) {
     const Expr& expr = kernel_.exprs[i];

@@ -37,6 +37,7 @@ class LaneCosts {
   double cost_with(int loop) const;
   double positions(LoopSet loops, int vector_loop) const;
   bool is_scattered(const Dim& address, int loop) const;
+  bool is_misaligned(const Dim& address, int loop) const;
   double store_cost(const Dim& address, int loop) const;
   double load_cost(const Dim& address, int loop, bool in_blocks) const;
   bool is_factor(int expr) const {

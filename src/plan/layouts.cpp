@@ -13,25 +13,35 @@ constexpr int64_t kWidestPlanarAxis = 12;
 constexpr int64_t kFewestElements = 48;
 constexpr double kLeastGain = 1.02;
 
-// Its strides are those of a full tile, whatever the number of rows.
-Dim address_in(const Axes& order, const Shape& shape, const Index& position) {
-  Dim address;
-  for (const int axis : order) address = address * in_full_tile(shape[axis]) + position[axis];
-  return address;
-}
+struct Layout {
+  Axes order;  // Outermost first.
+  Shape room;  // By axis. It is that of a full tile, whatever the number of rows.
 
-// The orders to try besides the row-major one.
-std::vector<Axes> other_orders(const Shape& shape) {
+  Dim address(const Index& position) const {
+    Dim sum;
+    for (const int axis : order) sum = sum * room[axis] + position[axis];
+    return sum;
+  }
+};
+
+// The layouts to try besides the dense row-major one.
+std::vector<Layout> other_layouts(const Shape& shape) {
   Axes axes = axis_range(0, static_cast<int>(shape.size()));
   std::erase_if(axes, [&](int axis) { return shape[axis] == 1; });
-  std::vector<Axes> orders;
-  for (int inner = 0; inner + 1 < std::ssize(axes); ++inner) {
-    Axes order = joined(part(axes, 0, inner), part(axes, inner + 1), Axes{axes[inner]});
+  std::vector<Layout> layouts;
+  for (int inner = 0; axes.size() > 1 && inner < std::ssize(axes); ++inner) {
+    Layout layout{joined(part(axes, 0, inner), part(axes, inner + 1), Axes{axes[inner]})};
+    for (const Dim& extent : shape) layout.room.push_back(in_full_tile(extent));
     const bool planar = inner + 2 == std::ssize(axes) && shape[axes.back()].most() <= kWidestPlanarAxis;
-    if (planar) order = joined(Axes{axes.back()}, part(axes, 0, inner + 1));
-    if (planar || estimate(shape[axes[inner]]) >= kLanes / 2) orders.push_back(order);
+    if (planar) layout.order = joined(Axes{axes.back()}, part(axes, 0, inner + 1));
+    Dim& pitch = layout.room[axes[inner]];
+    if (inner + 1 < std::ssize(axes) && (planar || estimate(pitch) >= kLanes / 2)) layouts.push_back(layout);
+    // Each row can start a cache line.
+    if (!pitch.is_constant() || pitch.value() <= kWidestPlanarAxis || pitch.value() % kLanes == 0) continue;
+    pitch = ceil_div(pitch, kLanes) * kLanes;
+    layouts.push_back(layout);
   }
-  return orders;
+  return layouts;
 }
 
 class LayoutChooser {
@@ -40,7 +50,7 @@ class LayoutChooser {
       : routine_(routine), weights_(weights), options_(options), users_(routine.buffers.size()) {
     for (const Buffer& buffer : routine.buffers)
       open_.push_back(estimate(product(buffer.shape)) >= kFewestElements &&
-                      !other_orders(buffer.shape).empty());
+                      !other_layouts(buffer.shape).empty());
     for_each_list(routine.steps, [&](Steps& steps, int depth) {
       for (Step& step : steps) note(step, typical_calls(depth));
     });
@@ -74,14 +84,12 @@ class LayoutChooser {
     }
   }
 
-  void lay_out(Kernel& kernel, int buffer, const Axes& order) const {
-    const Shape& shape = routine_.buffers[buffer].shape;
+  static void lay_out(Kernel& kernel, int buffer, const Layout& layout) {
     for (Expr& expr : kernel.exprs) {
-      if (expr.kind == Expr::Kind::Load && expr.buffer == buffer)
-        expr.index = address_in(order, shape, expr.position);
+      if (expr.kind == Expr::Kind::Load && expr.buffer == buffer) expr.index = layout.address(expr.position);
     }
     for (Kernel::Store& store : kernel.stores) {
-      if (store.buffer == buffer) store.address = address_in(order, shape, store.position);
+      if (store.buffer == buffer) store.address = layout.address(store.position);
     }
   }
 
@@ -98,12 +106,12 @@ class LayoutChooser {
     return LaneCosts(kernel, routine_, weights_, options_).cheapest();
   }
 
-  // No order means row-major.
-  LaneCosts::Choice total_for(int buffer, const std::optional<Axes>& order) const {
+  // No layout means row-major.
+  LaneCosts::Choice total_for(int buffer, const std::optional<Layout>& layout) const {
     LaneCosts::Choice total{.cost = 0, .is_natural = true};
     for (const User& user : users_[buffer]) {
       Kernel kernel = *user.kernel;
-      if (order) lay_out(kernel, buffer, *order);
+      if (layout) lay_out(kernel, buffer, *layout);
       const LaneCosts::Choice choice = cheapest(std::move(kernel));
       total.cost += choice.cost * user.calls;
       total.is_natural &= choice.is_natural;
@@ -116,13 +124,16 @@ class LayoutChooser {
     const LaneCosts::Choice row_major = total_for(buffer, std::nullopt);
     if (row_major.is_natural) return;
     double least = row_major.cost / kLeastGain;
-    std::optional<Axes> best;
-    for (const Axes& order : other_orders(routine_.buffers[buffer].shape)) {
-      const double cost = total_for(buffer, order).cost;
-      if (cost < least) std::tie(least, best) = std::tuple(cost, order);
+    std::optional<Layout> best;
+    Buffer& memory = routine_.buffers[buffer];
+    for (const Layout& layout : other_layouts(memory.shape)) {
+      const double cost = total_for(buffer, layout).cost;
+      if (cost < least) std::tie(least, best) = std::tuple(cost, layout);
     }
     if (!best) return;
     for (const User& user : users_[buffer]) lay_out(*user.kernel, buffer, *best);
+    const Dim pitch = in_full_tile(memory.shape[best->order.back()]);
+    if (pitch.is_constant()) memory.bytes = floor_div(memory.bytes, pitch) * best->room[best->order.back()];
   }
 
   Routine& routine_;

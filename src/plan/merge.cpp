@@ -29,7 +29,9 @@ void relax_update(Kernel& kernel) {
 class KernelGroup {
  public:
   explicit KernelGroup(Step step) : step_(std::move(step)) {
-    for_each_step_inside([&](const Step& inner) { note_buffers(inner); });
+    note_buffers(step_);
+    for (const Steps* inner : lists_in(step_))
+      for_each_step(*inner, [&](const Step& each) { note_buffers(each); });
   }
 
   Step release() { return std::move(step_); }
@@ -49,15 +51,6 @@ class KernelGroup {
   }
 
  private:
-  void for_each_step_inside(const std::function<void(const Step&)>& visit) const {
-    visit(step_);
-    if (const auto* loop = std::get_if<Repetition>(&step_)) for_each_step(loop->body, visit);
-    if (const auto* choice = std::get_if<Choice>(&step_)) {
-      for_each_step(choice->if_true, visit);
-      for_each_step(choice->if_false, visit);
-    }
-  }
-
   void note_buffers(const Step& step) {
     const std::vector<int> read = buffers_read_by(step);
     read_.insert(read.begin(), read.end());

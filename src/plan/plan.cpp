@@ -7,6 +7,7 @@
 #include "plan/merge.h"
 #include "plan/program.h"
 #include "plan/rows.h"
+#include "plan/strips.h"
 #include "plan/tile_rows.h"
 #include "plan/vectorize.h"
 
@@ -98,11 +99,12 @@ class Planner {
   }
 
   Routine finish(Routine routine) {
+    cut_into_strips(routine);
     mark_sparse_inputs(routine);
- choose_layouts(routine, program_.weights, options_);
+    choose_layouts(routine, program_.weights, options_);
     vectorize(routine, program_.weights, options_);
     assign_scratch(routine);
- mark_far_weights(routine, program_.weights);
+    mark_far_weights(routine, program_.weights);
     program_.scratch_bytes = max(program_.scratch_bytes, routine.scratch_bytes);
     return routine;
   }

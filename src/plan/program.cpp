@@ -5,6 +5,14 @@
 namespace ingot::plan {
 namespace {
 
+template <class List>
+std::vector<List*> inner_lists(auto& step) {
+  if (auto* choice = std::get_if<Choice>(&step)) return {&choice->if_true, &choice->if_false};
+  if (auto* loop = std::get_if<Repetition>(&step)) return {&loop->body};
+  if (auto* strips = std::get_if<Strips>(&step)) return {&strips->body};
+  return {};
+}
+
 void print(const Steps& steps, const std::string& indent, std::string& text) {
   for (const Step& step : steps) {
     if (const auto* kernel = std::get_if<Kernel>(&step)) {
@@ -18,6 +26,9 @@ void print(const Steps& steps, const std::string& indent, std::string& text) {
     } else if (const auto* choice = std::get_if<Choice>(&step)) {
       print(choice->if_true, indent + "  ", text += fmt::format("{}if b{}:\n", indent, choice->condition));
       print(choice->if_false, indent + "  ", text += indent + "else:\n");
+    } else if (const auto* strips = std::get_if<Strips>(&step)) {
+      print(strips->body, indent + "  ",
+            text += fmt::format("{}for each strip of {} in {}:\n", indent, strips->length, strips->extent));
     } else {
       const auto& loop = std::get<Repetition>(step);
       print(loop.body, indent + "  ", text += fmt::format("{}while b{}:\n", indent, loop.condition));
@@ -58,24 +69,19 @@ bool Program::has_byte_dots() const {
   return found;
 }
 
+std::vector<const Steps*> lists_in(const Step& step) { return inner_lists<const Steps>(step); }
+
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit) {
   for (const Step& step : steps) {
     visit(step);
-    if (const auto* loop = std::get_if<Repetition>(&step)) for_each_step(loop->body, visit);
-    if (const auto* choice = std::get_if<Choice>(&step)) {
-      for_each_step(choice->if_true, visit);
-      for_each_step(choice->if_false, visit);
-    }
+    for (const Steps* inner : lists_in(step)) for_each_step(*inner, visit);
   }
 }
 
 void for_each_list(Steps& steps, const std::function<void(Steps&, int)>& visit, int depth) {
   for (Step& step : steps) {
-    if (auto* loop = std::get_if<Repetition>(&step)) for_each_list(loop->body, visit, depth + 1);
-    if (auto* choice = std::get_if<Choice>(&step)) {
-      for_each_list(choice->if_true, visit, depth);
-      for_each_list(choice->if_false, visit, depth);
-    }
+    for (Steps* inner : inner_lists<Steps>(step))
+      for_each_list(*inner, visit, depth + (std::holds_alternative<Repetition>(step) ? 1 : 0));
   }
   visit(steps, depth);
 }
@@ -84,6 +90,7 @@ std::vector<int> buffers_read_by(const Step& step) {
   if (const auto* top = std::get_if<Selection>(&step)) return {top->keys};
   if (const auto* choice = std::get_if<Choice>(&step)) return {choice->condition};
   if (const auto* loop = std::get_if<Repetition>(&step)) return {loop->condition};
+  if (std::holds_alternative<Strips>(step)) return {};
   std::vector<int> buffers;
   for (const Expr& expr : std::get<Kernel>(step).exprs) {
     if (expr.kind == Expr::Kind::Load) buffers.push_back(expr.buffer);

@@ -14,6 +14,9 @@ namespace ingot::plan {
 inline const std::string kTileRows = "$rows";
 inline const std::string kFirstRow = "$first";
 
+// Inside Strips: where the current one starts.
+inline const std::string kStripStart = "$start";
+
 struct Buffer {
   enum class Kind { Input, Output, State, Scratch, Weights };
   Kind kind;
@@ -46,7 +49,14 @@ struct Repetition {
   Steps body;
 };
 
-struct Step : std::variant<Kernel, Selection, Choice, Repetition> {
+// Runs the body for strips of `length` that cover `extent`. The last one ends where the extent does.
+struct Strips {
+  Dim extent, length;
+  Steps body;
+  std::set<int> private_buffers;  // These hold one strip at a time.
+};
+
+struct Step : std::variant<Kernel, Selection, Choice, Repetition, Strips> {
   using variant::variant;
 };
 
@@ -105,6 +115,8 @@ struct PlanOptions {
 
 Program make_program(const Graph& graph, const PlanOptions& options);
 
+// The lists of steps directly inside a step.
+std::vector<const Steps*> lists_in(const Step& step);
 // Visits each step, control flow before what is inside it.
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
 // Visits each list of steps, the inner ones first, with the number of loops around it.

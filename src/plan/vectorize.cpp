@@ -114,12 +114,10 @@ void vectorize(Routine& routine, Weights& weights, const PlanOptions& options) {
       steps.push_back(std::move(step));
     }
   });
-  for_each_step(routine.steps, [&](const Step& step) {
-    for (const int used : buffers_of(step)) {
-      Buffer& buffer = routine.buffers[used];
-      if (buffer.constant) buffer.offset = weights.add(*std::exchange(buffer.constant, std::nullopt));
-    }
-  });
+  for (const int used : buffers_in(routine.steps)) {
+    Buffer& buffer = routine.buffers[used];
+    if (buffer.constant) buffer.offset = weights.add(*std::exchange(buffer.constant, std::nullopt));
+  }
 }
 
 }  // namespace ingot::plan
