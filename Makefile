@@ -6,8 +6,11 @@ CMAKE_FLAGS ?=
 CONFIGURE = cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=ON $(CMAKE_FLAGS)
 # The folder of real models that some tests and the benchmark use.
 export INGOT_MODELS ?= $(abspath ../shared/models)
+# The benchmarks share the tests' harness.
+BENCH = PYTHONPATH=tests $(PYTHON)
+BENCH_FLAGS ?=
 
-.PHONY: all demo build-tests test lint bench clean
+.PHONY: all demo build-tests test lint bench bench-scaling bench-axes bench-compile clean
 
 all:
 	scripts/install_packages.sh build
@@ -31,10 +34,17 @@ lint: build-tests
 	scripts/install_packages.sh lint
 	scripts/lint.sh
 
-bench: all .venv/installed
-	$(PYTHON) bench/against_xla.py
-	$(PYTHON) bench/run_time_axes.py
-	$(PYTHON) bench/compile_cost.py
+bench: all .venv/bench-installed
+	$(BENCH) bench/compare.py $(BENCH_FLAGS)
+
+bench-scaling: all .venv/installed
+	$(BENCH) bench/scaling.py $(BENCH_FLAGS)
+
+bench-axes: all .venv/installed
+	$(BENCH) bench/run_time_axes.py $(BENCH_FLAGS)
+
+bench-compile: all .venv/installed
+	$(BENCH) bench/compile_cost.py $(BENCH_FLAGS)
 
 clean:
 	rm -rf build
@@ -42,5 +52,9 @@ clean:
 .venv/installed: tests/requirements.txt
 	scripts/install_packages.sh test
 	/usr/bin/python3 -m venv .venv
+	$(PYTHON) -m pip install --quiet --no-compile -r $<
+	touch $@
+
+.venv/bench-installed: bench/requirements.txt .venv/installed
 	$(PYTHON) -m pip install --quiet --no-compile -r $<
 	touch $@

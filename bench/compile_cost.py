@@ -4,25 +4,22 @@ It covers the real models if they are there, and made-up ones of doubling length
 """
 
 import argparse
-import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import harness
 import numpy as np
+import shared_cases
 import tensorflow as tf
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.append(str(ROOT / "tests"))
-shared_cases: Any = __import__("shared_cases")
 RANDOM = np.random.default_rng(0)
 
 
 def measure(label: str, model: Path, flags: list[str], folder: Path) -> None:
-    command = ["/usr/bin/time", "-f", "%e %M", str(ROOT / "build/ingot"), "compile", str(model), "-o", str(folder)]
+    command = ["/usr/bin/time", "-f", "%e %M", str(harness.BINARY), "compile", str(model), "-o", str(folder)]
     report = subprocess.run(command + flags, capture_output=True, text=True, check=True).stderr
     seconds, kilobytes = report.split()[-2:]
     size = (folder / "net.o").stat().st_size
@@ -70,7 +67,7 @@ def heavy(megabytes: int) -> Callable[[Any], Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=Path, default=os.environ.get("INGOT_MODELS", ROOT.parent / "shared/models"))
+    parser.add_argument("--models", type=Path, default=harness.MODELS)
     options = parser.parse_args()
     print("| Model | Seconds | Peak memory, MB | Object, MB |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:

@@ -2,18 +2,14 @@
 
 import argparse
 import ctypes
-import os
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.append(str(ROOT / "tests"))
-harness: Any = __import__("harness")
-models: Any = __import__("open_axis_models")
+import harness
+import open_axis_models as models
 
 
 def bound_call(library: Any, inputs: dict[str, Any], sizes: dict[str, int]) -> Callable[[], object]:
@@ -55,7 +51,7 @@ def compare(name: str, model: Any, axes: list[str], all_sizes: list[tuple[int, .
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=Path, default=os.environ.get("INGOT_MODELS", ROOT.parent / "shared/models"))
+    parser.add_argument("--models", type=Path, default=harness.MODELS)
     options = parser.parse_args()
     print("| Model | Sizes | Open, µs | Fixed, µs | Ratio |\n|---|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:

@@ -10,4 +10,6 @@ git ls-files -z '*.py' ':!tests' | xargs -0 .venv/bin/mypy
 
 run-clang-tidy-19 -quiet -p build -j "$(nproc)" '\.(cxx|cpp)$'
 build/ingot compile examples/spirals/model -o build/demo --name spirals
-clang-tidy-19 --quiet examples/spirals/main.cpp bench/*.h -- -xc++ -std=c++20 -isystem build/demo
+# The benchmark's other adapters need their peers' headers, which only `make bench` installs.
+clang-tidy-19 --quiet examples/spirals/main.cpp bench/native/{worker,ingot,fma_peak,litert,tflite}.cpp \
+  -- -std=c++20 -isystem build/demo

@@ -1,0 +1,6 @@
+// XLA's convolution takes a lock as it starts up, from a library that its runtime's sources leave out.
+// A worker has one thread.
+#include "absl/synchronization/mutex.h"
+
+void absl::Mutex::Lock() {}
+void absl::Mutex::Unlock() {}

@@ -1,0 +1,59 @@
+"""Builds the native programs of the benchmark, once."""
+
+import functools
+import importlib.metadata
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from cache import Cache
+
+NATIVE = Path(__file__).with_name("native")
+CXX = os.environ.get("CXX", "g++")
+
+
+def shell(*command: object) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(words)}\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+@functools.cache
+def host_cpu() -> str:
+    return str(re.findall(r"-march=\s+(\S+)", shell("g++", "-march=native", "-Q", "--help=target"))[0])
+
+
+@functools.cache
+def compiler_version() -> str:
+    return shell(CXX, "--version")
+
+
+def installed(package: str, path: str) -> Path:
+    """A file or folder of a Python package, which is not imported."""
+    return Path(str(importlib.metadata.distribution(package).locate_file(path))).resolve()
+
+
+def build(cache: Cache, source: Path, *flags: str | Path, packages: tuple[str, ...] = ()) -> Path:
+    """A flag that is a Path counts by its content, and `packages` are those whose headers or libraries are used."""
+    command = [CXX, "-std=c++20", "-O2", "-DNDEBUG", "-w", "-fPIC", f"-I{NATIVE}"]
+    versions = [compiler_version(), *map(importlib.metadata.version, packages)]
+    headers = [NATIVE / "adapter.h"] if '#include "adapter.h"' in source.read_text() else []
+    ingredients = [source, *headers, *flags, *versions]
+    folder = cache.get(source.stem, ingredients, lambda to: shell(*command, source, *flags, "-o", to / source.stem))
+    return folder / source.stem
+
+
+def linking(library: Path) -> list[str]:
+    # An RPATH, unlike a RUNPATH, also serves the libraries that this one needs.
+    return [str(library), f"-Wl,--disable-new-dtags,-rpath,{library.parent}"]
+
+
+def adapter(cache: Cache, name: str, *flags: str | Path, packages: tuple[str, ...] = ()) -> Path:
+    return build(cache, NATIVE / f"{name}.cpp", "-shared", "-s", *flags, packages=packages)
+
+
+def worker(cache: Cache) -> Path:
+    return build(cache, NATIVE / "worker.cpp", "-ldl")

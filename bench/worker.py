@@ -1,0 +1,70 @@
+"""A process that holds one contestant's model and times it on request. native/worker.cpp is the other end."""
+
+import json
+import math
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+
+from cases import Arrays, Port, Unfit
+from contestants.base import Program
+
+
+def tensor_line(side: str, file: Path, port: Port) -> str:
+    size = math.prod(port.shape) * np.dtype(port.dtype).itemsize
+    return " ".join([side, json.dumps(str(file), ensure_ascii=False), str(size), *map(str, port.shape)])
+
+
+class Worker:
+    def __init__(self, executable: Path, program: Program, inputs: Arrays) -> None:
+        """Loads the model and calls it once. Inputs with too few rows are repeated."""
+        self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [executable, program.adapter, *map(str, program.arguments)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            text=True,
+            env=os.environ | program.environment,
+        )
+        with tempfile.TemporaryDirectory() as name:
+            sources = {port: Path(name, f"in{i}") for i, port in enumerate(program.inputs)}
+            targets = {port: Path(name, f"out{i}") for i, port in enumerate(program.outputs)}
+            for port, file in sources.items():
+                inputs[port.name].tofile(file)
+            lines = [tensor_line("input", file, port) for port, file in sources.items()]
+            lines += [tensor_line("output", file, port) for port, file in targets.items()]
+            self.load_microseconds, self.resident_bytes = map(float, self.ask("\n".join([*lines, ""])).split())
+            mapped = {Path(file) for file in iter(self.answer, "")} - {program.adapter}
+            self.file_bytes = sum(file.stat().st_size for file in mapped | set(program.model_files) if file.is_file())
+            self.outputs = {p.name: np.fromfile(file, p.dtype).reshape(p.shape) for p, file in targets.items()}
+
+    def time(self, request: str) -> float:
+        return float(self.ask(request))
+
+    def ask(self, request: str) -> str:
+        print(request, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def answer(self) -> str:
+        line = cast(IO[str], self.process.stdout).readline()
+        if not line:
+            status = self.process.wait()
+            self.log.seek(0)
+            messages = self.log.read() if status > 0 else f"killed by signal {-status}"
+            raise Unfit(f"cannot run: {messages}")
+        return line.removesuffix("\n")
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+        self.log.close()
+
+
+def pin_to_one_cpu() -> None:
+    """Workers inherit it, so all meet the same core and none can use a second."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
