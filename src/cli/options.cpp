@@ -1,16 +1,10 @@
-#include <charconv>
 #include <ranges>
 
 #include "cli/commands.h"
+#include "import/parse_number.h"
 
 namespace ingot::cli {
 namespace {
-
-std::optional<int64_t> parse_size(std::string_view text) {
-  int64_t size = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
-  return error == std::errc() && end == text.end() ? std::optional(size) : std::nullopt;
-}
 
 std::string_view trimmed(std::string_view text, std::string_view unwanted = " ") {
   text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));
@@ -30,7 +24,7 @@ std::vector<DeclaredAxis> parse_shape(const std::string& feed, std::string_view 
   std::vector<DeclaredAxis> shape;
   for (const auto piece : std::views::split(trimmed(text, " ()[],"), ',')) {
     const std::string_view word = trimmed({piece.begin(), piece.end()});
-    const std::optional<int64_t> size = parse_size(word);
+    const std::optional<int64_t> size = parse_number<int64_t>(word);
     const bool is_name =
         !word.empty() && !std::isdigit(static_cast<unsigned char>(word[0])) &&
         std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
@@ -65,7 +59,7 @@ ImportOptions import_options(const Arguments& arguments) {
   }
   for (const std::string& dim : arguments.dims) {
     const auto [axis, text] = split_assignment(dim, "--dim", "AXIS=N");
-    const int64_t size = parse_size(trimmed(text)).value_or(-1);
+    const int64_t size = parse_number<int64_t>(trimmed(text)).value_or(-1);
     if (size < 0 || size > limits::kAxisSize)
       throw UsageError(fmt::format("--dim {}: the size must be from 0 to {}", dim, limits::kAxisSize));
     options.dims[axis] = size;

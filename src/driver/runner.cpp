@@ -3,20 +3,8 @@
 #include <thread>
 
 #include "ir/evaluator.h"
-#include "plan/rows.h"
 
 namespace ingot {
-namespace {
-
-bool can_split(const plan::Program& program) {
-  if (!program.tiling || program.tiling->positional || !program.once.steps.empty()) return false;
-  const Dim& batch = program.tiling->axis;
-  return std::ranges::all_of(joined(program.inputs, program.outputs), [&](const plan::Port& port) {
-    return !plan::row_axis(port.type.shape, batch) || port.type.shape[0] == batch;
-  });
-}
-
-}  // namespace
 
 Runner::Runner(const Compiled& compiled, uint64_t seed) : compiled_(compiled), object_(compiled.code.object) {
   state_.resize(object_.function<size_t()>(compiled.name + "_state_bytes")() / sizeof(Line));
@@ -50,22 +38,19 @@ Runner::Call Runner::prepare(const std::vector<Tensor>& inputs) {
   return bind(sizes, std::move(dense), std::move(outputs));
 }
 
-std::vector<Runner::Call> Runner::split(const Call& whole, int parts) {
+std::vector<Runner::Call> Runner::split(const Call& whole, const BatchSplit& rule, int workers) {
   const plan::Program& program = compiled_.program;
-  const plan::Tiling& tiling = program.tiling.value();
   AxisSizes sizes = bind_axes(compiled_.graph, whole.inputs_);
-  int64_t& rows = sizes[tiling.axis.text()];
-  const int64_t batch = rows;
-  // Whole tiles, so that each row takes the path that it would on one thread.
-  const int64_t share = ceil_div(batch, parts * tiling.rows).value() * tiling.rows;
+  int64_t& rows = sizes[rule.axis().text()];
+  const std::vector<int64_t> bounds = rule.bounds(rows, workers);
   std::vector<Call> calls;
-  for (int64_t first = 0; first < batch; first += share) {
-    rows = std::min(share, batch - first);
+  for (size_t part = 0; part + 1 < bounds.size(); ++part) {
+    rows = bounds[part + 1] - bounds[part];
     const auto rows_of = [&](std::vector<Tensor> tensors, const std::vector<plan::Port>& ports) {
       for (size_t i = 0; i < ports.size(); ++i) {
-        if (!plan::row_axis(ports[i].type.shape, tiling.axis)) continue;
+        if (!rule.cuts(ports[i])) continue;
         tensors[i] = tensors[i].view(extents_of(ports[i].type.shape, sizes), tensors[i].strides(),
-                                     first * tensors[i].strides()[0]);
+                                     bounds[part] * tensors[i].strides()[0]);
       }
       return tensors;
     };
@@ -78,8 +63,8 @@ std::vector<Runner::Call> Runner::split(const Call& whole, int parts) {
 Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
   Call whole = prepare(inputs);
   int status = 0;
-  if (threads > 1 && can_split(compiled_.program)) {
-    std::vector<Call> calls = split(whole, threads);
+  if (const std::optional<BatchSplit> rule = BatchSplit::of(compiled_.program); rule && threads > 1) {
+    std::vector<Call> calls = split(whole, *rule, threads);
     std::vector<int> statuses(calls.size());
     std::vector<std::jthread> workers;
     for (size_t i = 0; i < calls.size(); ++i) workers.emplace_back([&, i] { statuses[i] = calls[i](); });

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "driver/compile.h"
+#include "emit/batch_split.h"
 #include "emit/loaded_object.h"
 
 namespace ingot {
@@ -49,7 +50,7 @@ class Runner {
 
  private:
   Call bind(const AxisSizes& sizes, std::vector<Tensor> inputs, std::vector<Tensor> outputs);
-  std::vector<Call> split(const Call& whole, int parts);
+  std::vector<Call> split(const Call& whole, const BatchSplit& rule, int workers);
 
   const Compiled& compiled_;
   LoadedObject object_;

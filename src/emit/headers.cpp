@@ -1,5 +1,6 @@
 #include "emit/headers.h"
 
+#include "emit/batch_split.h"
 #include "emit/identifiers.h"
 #include "emit/manifest.h"
 
@@ -52,6 +53,20 @@ const char* {name}_manifest(void);
  *         2 for invalid `dims`, and 3 on a CPU below every compiled level, having touched nothing. */
 int {name}_run(const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch);
 
+/* Calls task(job, i) once for each i below `count`, in any order and on any threads, and returns when all are done. */
+typedef void (*{name}_task)(void* job, size_t index);
+typedef void (*{name}_executor)(void* context, size_t count, {name}_task task, void* job);
+
+/* As {name}_run, and with the same results, but hands the batch to `executor` as {name}_task_count tasks, at most one
+ * for each of `workers`. A lone task is run at once instead. `scratch` holds {name}_scratch_bytes_parallel bytes. */
+static inline int {name}_run_parallel(const int64_t* dims, const void* const* inputs, void* const* outputs, void* state,
+    void* scratch, size_t workers, {name}_executor executor, void* context);
+static inline size_t {name}_task_count(const int64_t* dims, size_t workers);
+static inline size_t {name}_scratch_bytes_parallel(const int64_t* dims, size_t workers);
+
+/* The rest defines those three. */
+
+{parallel}
 #ifdef __cplusplus
 }}
 #endif
@@ -104,6 +119,17 @@ class Model {{
     return static_cast<Status>(::{name}_run(dims.data(), sources.data(), targets.data(), state_.data(), scratch_.data()));
   }}
 
+  // The same results from at most `{workers}` tasks. {executor}(count, task) must call task(i) once for each i below
+  // `count`, in any order and on any threads, and return when all are done. A lone task is run at once instead.
+  template <class {Executor}>
+  [[nodiscard]] Status run_parallel({parameters}{comma}[[maybe_unused]] const Inputs& inputs, const Outputs& outputs,
+                                    std::size_t {workers}, {Executor}&& {executor}) {{
+    const std::array<std::int64_t, {axis_count}> dims{{{arguments}}};
+    const std::array<const void*, {input_count}> sources{{{input_list}}};
+    const std::array<void*, {output_count}> targets{{{output_list}}};
+    return this->run_tasks(dims.data(), sources.data(), targets.data(), {workers}, {executor});
+  }}
+
   // The outputs' shapes, or zeros if the sizes are invalid.
 {shapes}
  private:
@@ -111,6 +137,21 @@ class Model {{
     unsigned char bytes[64];
   }};
   static std::size_t lines_for(std::size_t bytes) {{ return (bytes + sizeof(Line) - 1) / sizeof(Line); }}
+
+  template <class Executor>
+  Status run_tasks(const std::int64_t* dims, const void* const* sources, void* const* targets, std::size_t workers,
+                   Executor& executor) {{
+    const std::size_t lines = lines_for(::{name}_scratch_bytes_parallel(dims, workers));
+    if (scratch_.size() < lines) scratch_.resize(lines);
+    struct Context {{
+      Executor& callable;
+    }} context{{executor}};
+    const auto forward = [](void* opaque, std::size_t count, ::{name}_task task, void* job) {{
+      static_cast<Context*>(opaque)->callable(count, [task, job](std::size_t index) {{ task(job, index); }});
+    }};
+    return static_cast<Status>(
+        ::{name}_run_parallel(dims, sources, targets, state_.data(), scratch_.data(), workers, forward, &context));
+  }}
 
   std::vector<Line> state_;
   std::vector<Line> scratch_;
@@ -178,6 +219,7 @@ std::string make_c_header(const Program& program, const std::string& name) {
     dims += fmt::format("  {}_dim_{}, /* at least {} */\n", name, axes[i], program.axes[i].least());
   return fmt::format(
       kCHeader, fmt::arg("name", name), fmt::arg("dims", dims),
+      fmt::arg("parallel", make_parallel_functions(program, name)),
       fmt::arg("inputs", port_lines(program, program.inputs, "  " + name + "_in_{id}, /* {about} */\n")),
       fmt::arg("outputs", port_lines(program, program.outputs, "  " + name + "_out_{id}, /* {about} */\n")));
 }
@@ -195,7 +237,12 @@ std::string make_cpp_header(const Program& program, const std::string& name) {
     shapes += fill(kShapeFunction, fmt::arg("output", outputs[i]), fmt::arg("index", i),
                    fmt::arg("rank", program.outputs[i].type.rank()));
   }
-  return fill(kCppHeader, fmt::arg("shapes", shapes), fmt::arg("comma", axes.empty() ? "" : ", "),
+  // The axes are parameters of the same function, and keep their names.
+  const std::vector<std::string> own =
+      identifiers_for({"workers", "executor", "Executor"}, {axes.begin(), axes.end()});
+  return fill(kCppHeader, fmt::arg("workers", own[0]), fmt::arg("executor", own[1]),
+              fmt::arg("Executor", own[2]), fmt::arg("shapes", shapes),
+              fmt::arg("comma", axes.empty() ? "" : ", "),
               fmt::arg("inputs", port_lines(program, program.inputs, "  const {type}* {id};  // {about}\n")),
               fmt::arg("outputs", port_lines(program, program.outputs, "  {type}* {id};  // {about}\n")),
               fmt::arg("input_count", program.inputs.size()), fmt::arg("output_count", outputs.size()),

@@ -1,9 +1,9 @@
 #include "import/inputs.h"
 
 #include <cctype>
-#include <charconv>
 #include <ranges>
 
+#include "import/parse_number.h"
 #include "ir/builder.h"
 #include "ir/ops.h"
 
@@ -18,25 +18,22 @@ std::string as_axis_name(std::string text) {
   return text.empty() || std::isdigit(static_cast<unsigned char>(text[0])) ? "n" + text : text;
 }
 
-template <class Number>
-bool parse_number(std::string_view text, Number& number) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end();
-}
-
 bool parse_element(std::string_view text, Tensor& tensor, int64_t position) {
   const DType dtype = tensor.dtype();
   while (text.starts_with(' ')) text.remove_prefix(1);
   if (text == "true" || text == "True") text = "1";
   if (text == "false" || text == "False") text = "0";
-  if (double real = 0; is_float(dtype))
-    return parse_number(text, real) && (tensor.set_real(position, real), true);
-  if (uint64_t word = 0; dtype == DType::U64) {
-    return parse_number(text, word) && (tensor.set_integer(position, static_cast<int64_t>(word)), true);
+  if (is_float(dtype)) {
+    const std::optional<double> real = parse_number<double>(text);
+    return real && (tensor.set_real(position, *real), true);
   }
-  int64_t integer = 0;
-  if (!parse_number(text, integer) || wrap_to(dtype, integer) != integer) return false;
-  tensor.set_integer(position, integer);
+  if (dtype == DType::U64) {
+    const std::optional<uint64_t> word = parse_number<uint64_t>(text);
+    return word && (tensor.set_integer(position, static_cast<int64_t>(*word)), true);
+  }
+  const std::optional<int64_t> integer = parse_number<int64_t>(text);
+  if (!integer || wrap_to(dtype, *integer) != *integer) return false;
+  tensor.set_integer(position, *integer);
   return true;
 }
 

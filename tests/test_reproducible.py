@@ -1,0 +1,114 @@
+"""Real models on every architecture: the same bits with --reproducible, and the reference's outputs without it."""
+
+import io
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import Library, assert_matches, host_levels, ingot
+from shared_cases import NAMES, Case, select_rows
+
+ARCHITECTURES = ["aarch64", "ppc64le"]
+# Each of these has a row that takes seconds to emulate.
+HEAVY = ["basic_pitch", "cms_deepcore", "cms_deepmet", "cms_deeptau_core", "cms_particlenet_hlt", "cms_robust_part", "magika", "tiny_resnet"]
+
+
+@pytest.fixture(scope="module")
+def clients(tmp_path_factory):
+    """The object of bare_client.c for each architecture."""
+    folder = tmp_path_factory.mktemp("clients")
+    for architecture in ARCHITECTURES:
+        build = ["clang-19", f"--target={architecture}-linux-gnu", "-O1", "-ffreestanding", "-fno-pic", "-c"]
+        subprocess.run([*build, Path(__file__).with_name("bare_client.c"), "-o", folder / architecture], check=True)
+    return folder
+
+
+def words(*numbers):
+    return np.array(numbers, np.int64).tobytes()
+
+
+def emulate(case, architecture, clients, folder, calls, *flags):
+    """Runs a model under qemu. Each call is its inputs, and arrays with the types and shapes of its outputs."""
+    ingot("compile", case.model, "-o", folder, "--target", f"{architecture}-linux-gnu", *case.flags(), *flags)
+    subprocess.run(["ld.lld-19", clients / architecture, "net.o", "-o", "client"], cwd=folder, check=True)
+    manifest = json.loads((folder / "net.json").read_text())
+    names = [port["name"] for port in manifest["outputs"]]
+
+    request = words(len(calls))
+    for inputs, like in calls:
+        arrays = [inputs[port["name"]] for port in manifest["inputs"]]
+        sizes = {}
+        for port, array in zip(manifest["inputs"], arrays, strict=True):
+            sizes.update(zip(port["shape"], array.shape, strict=True))
+        request += words(len(manifest["dims"]), *(sizes[axis] for axis in manifest["dims"]), len(arrays))
+        request += b"".join(words(array.nbytes) + array.tobytes() for array in arrays)
+        request += words(len(names), *(like[name].nbytes for name in names))
+    reply = io.BytesIO(subprocess.check_output([f"qemu-{architecture}", folder / "client"], input=request))
+
+    def read_like(array):
+        return np.frombuffer(reply.read(array.nbytes), array.dtype).reshape(array.shape)
+
+    return [{name: read_like(like[name]) for name in names} for _, like in calls]
+
+
+def bits_of(array):
+    if array.dtype.kind != "f":
+        return array
+    return np.where(np.isnan(array), array.dtype.type("nan"), array).view(f"u{array.itemsize}")
+
+
+def assert_same_bits(found, wanted, what):
+    assert found.keys() == wanted.keys()
+    for name, array in wanted.items():
+        np.testing.assert_array_equal(bits_of(found[name]), bits_of(array), f"{name}, {what}", strict=True)
+
+
+def some_rows(inputs, outputs, batch):
+    """A batch of the given rows, in an order that depends on its size."""
+    rows = (np.arange(batch) + batch) % len(next(iter(outputs.values())))
+    return select_rows(inputs, rows), select_rows(outputs, rows)
+
+
+def emulated_calls(case, inputs, outputs):
+    """A lone row and a tile, which take different paths."""
+    if not case.about["batched"]:
+        return [(inputs, outputs)]
+    return [some_rows(inputs, outputs, batch) for batch in ([1] if case.folder.name in HEAVY else [1, 7])]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_reproducible_bits_depend_on_neither_processor_nor_batch(shared_models, clients, tmp_path, name):
+    case = Case(shared_models / name)
+    inputs, expected = next(case.pairs())
+    first = None
+    for level in host_levels():
+        library = Library(case.model, tmp_path / level, "--reproducible", "--cpu", level, *case.flags())
+        outputs = library(inputs)
+        first = first or outputs
+        assert_same_bits(outputs, first, level)
+        for batch in (1, 2, 3) if name in HEAVY else (1, 2, 3, 16, 17, 65, 70):
+            if case.about["batched"]:
+                rows, wanted = some_rows(inputs, first, batch)
+                assert_same_bits(library(rows), wanted, f"{level}, batch {batch}")
+    case.assert_matches(first, expected)
+
+    calls = emulated_calls(case, inputs, first)
+    for architecture in ARCHITECTURES:
+        results = emulate(case, architecture, clients, tmp_path / architecture, calls, "--reproducible")
+        for found, (_, wanted) in zip(results, calls, strict=True):
+            assert_same_bits(found, wanted, architecture)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("name", NAMES)
+def test_other_architectures_match_reference(shared_models, clients, tmp_path, name, architecture):
+    case = Case(shared_models / name)
+    inputs, expected = next(case.pairs())
+    calls = emulated_calls(case, inputs, expected)
+    for found, (_, wanted) in zip(emulate(case, architecture, clients, tmp_path, calls), calls, strict=True):
+        for output, array in expected.items():
+            # The tolerance is that of the whole reference, of which these are some rows.
+            merged = [np.append(array, rows[output]) for rows in (found, wanted)]
+            assert_matches(*merged, case.tolerance, output)
