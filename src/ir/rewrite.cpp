@@ -43,8 +43,8 @@ UseCounts count_live_uses(const Graph& graph, const Values& outputs) {
 
 class Rewriter {
  public:
-  Rewriter(const Graph& graph, const Values& outputs, const Rule& rule)
-      : graph_(graph), outputs_(outputs), rule_(rule), uses_(count_live_uses(graph, outputs)) {}
+  Rewriter(const Graph& graph, const Values& outputs, const Rule& rule, const LoopRule& loop_rule)
+      : graph_(graph), outputs_(outputs), rule_(rule), loop_rule_(loop_rule), uses_(count_live_uses(graph, outputs)) {}
 
   Graph run(std::vector<std::string> output_names) {
     Values parameters;
@@ -115,13 +115,19 @@ class Rewriter {
     builder_.set_origin(node.origin);
     const Values results = node.as<If>()
                                ? builder_.add_if(copies_.at(node.operands[0]), regions[0], regions[1])
-                               : builder_.add_loop(copies_of(live_part(node.operands)), regions[0]);
+                               : add_loop(copies_of(live_part(node.operands)), regions[0]);
     for (size_t i = 0; i < live.size(); ++i) bind({&node, live[i]}, results[i]);
+  }
+
+  Values add_loop(const Values& initial, const Region& body) {
+    const Values replacement = loop_rule_ ? loop_rule_(initial, body) : Values{};
+    return replacement.empty() ? builder_.add_loop(initial, body) : replacement;
   }
 
   const Graph& graph_;
   const Values& outputs_;
   const Rule& rule_;
+  const LoopRule& loop_rule_;
   UseCounts uses_;
   Builder builder_;
   std::unordered_map<Value, Value, ValueHash> copies_;
@@ -130,14 +136,14 @@ class Rewriter {
 
 }  // namespace
 
-Graph rewrite(const Graph& graph, const Rule& rule) {
-  return Rewriter(graph, graph.outputs(), rule).run(graph.output_names);
+Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule) {
+  return Rewriter(graph, graph.outputs(), rule, loop_rule).run(graph.output_names);
 }
 
 Graph with_outputs(const Graph& graph, const Values& outputs) {
   std::vector<std::string> names;
   for (const Value output : outputs) names.push_back(output.node->origin);
-  return Rewriter(graph, outputs, [](const Site&) { return Value{}; }).run(names);
+  return Rewriter(graph, outputs, [](const Site&) { return Value{}; }, {}).run(names);
 }
 
 }  // namespace ingot

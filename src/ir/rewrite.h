@@ -18,8 +18,11 @@ struct Site {
 // Returns what replaces the node, or no value to keep it.
 using Rule = std::function<Value(const Site&)>;
 
+// Returns what replaces a loop's results, or nothing to keep it. The arguments are in the new graph.
+using LoopRule = std::function<Values(const Values& initial, const Region& body)>;
+
 // Copies the live part of a graph through a Builder, offering each node but control flow to the rule.
-Graph rewrite(const Graph& graph, const Rule& rule);
+Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule = {});
 
 // A copy of the graph whose outputs are the given values of its body.
 Graph with_outputs(const Graph& graph, const Values& outputs);

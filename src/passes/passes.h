@@ -18,6 +18,21 @@ Graph simplify(const Graph& graph);
 // Moves normalisation and scaling on either side of a layer into its weights and bias.
 Graph fold_scales(const Graph& graph);
 
+// Drops index checks that cannot fail, and turns indexing whose pattern is known into plainer indexing.
+Graph simplify_indexing(const Graph& graph);
+
+// Gives counted loops one counter, and moves out of them the work that needs nothing from an earlier step.
+Graph hoist_from_loops(const Graph& graph);
+
+// Runs independent loops of one length as one loop, so that their latencies overlap.
+Graph merge_loops(const Graph& graph);
+
+// Moves a dense layer ahead of the gathers, broadcasts and linear layers that feed it, where it has less to do.
+Graph project_early(const Graph& graph);
+
+// Applies what follows a lookup in a constant table to the table.
+Graph fold_tables(const Graph& graph);
+
 // Computes large convolutions with fewer multiplications.
 Graph use_winograd(const Graph& graph);
 

@@ -10,49 +10,12 @@
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "ir/verifier.h"
+#include "pass_checks.h"
 #include "plan/rows.h"
+#include "random_graph.h"
 
 namespace ingot {
 namespace {
-
-const Dim kRows = Dim::axis("batch");
-
-Graph graph_over(const Shape& shape, const std::function<Value(Value)>& compute) {
-  Builder builder;
-  const Value x = builder.add_parameter({DType::F32, shape}, "x");
-  const Value y = compute(x);
-  return builder.finish({x}, {y}, {"y"});
-}
-
-Value varied(const Extents& shape, double scale = 1) {
-  Tensor tensor(DType::F32, shape);
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    tensor.set_real(i, scale * (0.3 + std::sin(scale + static_cast<double>(i * i))));
-  return constant(tensor);
-}
-
-Value dense(Value x, int64_t units) {
-  return contract(x, {0, 1}, varied({x.dim(1).value(), units}), {1, 2}, {0, 2});
-}
-
-// The nodes that are left, without parameters, constants and their broadcasts.
-std::string work_left(const Graph& before) {
-  Graph graph = remove_dead_code(before);
-  for (const Pass& pass : passes()) graph = pass.run(graph);
-  verify(graph);
-  const std::vector<Tensor> inputs = make_up_inputs(before, 5);
-  const Difference error =
-      difference(evaluate(graph, inputs, {}).outputs[0], evaluate(before, inputs, {}).outputs[0]);
-  EXPECT_TRUE(error.within(1e-5)) << error.text();
-  std::string names;
-  for_each_node(graph.body, [&](const Node& node) {
-    if (node.operands.empty() || node.as<View>() || node.as<Reshape>()) return;
-    const std::string text = describe(node.primitive);
-    names += (names.empty() ? "" : " ") +
-             (node.as<Elementwise>() ? node.as<Elementwise>()->attributes() : text.substr(0, text.find('<')));
-  });
-  return names;
-}
 
 TEST(Passes, NormalisationAfterALayerFoldsIntoIt) {
   EXPECT_EQ(work_left(graph_over({kRows, 7},
@@ -108,11 +71,39 @@ TEST(Passes, ConstantsSizesAndRepeatsFold) {
   EXPECT_EQ(work_left(graph_over({kRows, 3, 7}, model)), "tanh mul add");
 }
 
+TEST(Passes, ASumOfZerosIsNotComputed) {
+  const auto work = [](ScalarOp op, double fill) {
+    return work_left(
+        graph_over({kRows, 7}, [&](Value x) { return x * reduce(op, full(x.type(), fill), {0}); }));
+  };
+  EXPECT_EQ(work(ScalarOp::Add, 0), "mul");
+  EXPECT_EQ(work(ScalarOp::Add, 2), "reduce mul");
+}
+
 TEST(Passes, UnusedLoopVariablesGo) {
   const auto model = [](Value x) {
     return repeat(3, {x, x}, [](Value, const Values& now) { return Values{tanh(now[0]), exp(now[1])}; })[0];
   };
-  EXPECT_EQ(work_left(graph_over({kRows, 7}, model)), "tanh add less loop");
+  EXPECT_EQ(work_left(graph_over({kRows, 7}, model)), "loop{tanh add less}");
+}
+
+// Without code generation, many more graphs fit in the time. INGOT_SEED chooses others.
+TEST(Passes, KeepTheResultsOfRandomGraphs) {
+  const char* setting = std::getenv("INGOT_SEED");
+  const unsigned first = setting ? std::stoul(setting) : 1000;
+  for (unsigned seed = first; seed < first + 500; ++seed) {
+    SCOPED_TRACE("INGOT_SEED=" + std::to_string(seed));
+    const Graph before = random_graph(seed);
+    const Graph after = after_passes(before);
+    std::mt19937 random(seed);
+    const std::vector<Tensor> inputs = random_inputs(before, {{"batch", seed % 4}, {"n", seed % 7}}, random);
+    const Evaluated wanted = evaluate(before, inputs, initial_variables(before, 0));
+    const Evaluated found = evaluate(after, inputs, initial_variables(after, 0));
+    for (size_t i = 0; i < wanted.outputs.size(); ++i) {
+      const Difference error = difference(found.outputs[i], wanted.outputs[i]);
+      EXPECT_TRUE(error.within(1e-6)) << error.text();
+    }
+  }
 }
 
 TEST(Verifier, FindsAWrongTypeAndAUseBeforeItsDefinition) {
