@@ -33,7 +33,8 @@ int main(int count, char** words) {
   const void* inputs[net_inputs_count];
   void* outputs[net_outputs_count];
   words += 2;
-  for (int i = 0; i < net_inputs_count; ++i, words += 2) inputs[i] = repeated(words[1], atol(words[0]), copies);
+  for (int i = 0; i < net_inputs_count; ++i, words += 2)
+    inputs[i] = repeated(words[1], atol(words[0]), copies);
   for (int i = 0; i < net_outputs_count; ++i) outputs[i] = malloc(atol(words[i]) * copies);
   void* state = aligned_alloc(64, net_state_bytes());
   void* scratch = aligned_alloc(64, net_scratch_bytes_parallel(&batch, threads));

@@ -1,6 +1,7 @@
-/* Runs the model "net" on requests from standard input. It uses no C library, so that clang alone can build it for
- * aarch64 and ppc64le. A request is three lists, each after its length, in 64-bit words: the run-time sizes; each
- * input's size in bytes and its contents; and each output's size in bytes. The outputs go to standard output. */
+/* Runs the model "net" on requests from standard input. It uses no C library, so that clang alone can build
+ * it for aarch64 and ppc64le. A request is three lists, each after its length, in 64-bit words: the run-time
+ * sizes; each input's size in bytes and its contents; and each output's size in bytes. The outputs go to
+ * standard output. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,7 +14,8 @@ int net_run(const int64_t* dims, const void* const* inputs, void* const* outputs
 enum { kRead = 63, kWrite = 64, kExit = 93 };
 
 static long system_call(long number, long a, void* b, long c) {
-  register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = (long)b, x2 __asm__("x2") = c;
+  register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = (long)b,
+                   x2 __asm__("x2") = c;
   __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
   return x0;
 }
@@ -21,7 +23,8 @@ static long system_call(long number, long a, void* b, long c) {
 enum { kRead = 3, kWrite = 4, kExit = 1 };
 
 static long system_call(long number, long a, void* b, long c) {
-  register long r0 __asm__("r0") = number, r3 __asm__("r3") = a, r4 __asm__("r4") = (long)b, r5 __asm__("r5") = c;
+  register long r0 __asm__("r0") = number, r3 __asm__("r3") = a, r4 __asm__("r4") = (long)b,
+                   r5 __asm__("r5") = c;
   __asm__ volatile("sc; bns+ 1f; neg 3, 3; 1:"
                    : "+r"(r0), "+r"(r3), "+r"(r4), "+r"(r5)
                    :
@@ -80,7 +83,8 @@ static void serve(void) {
 
   void* state = allocate(net_state_bytes());
   net_init_state(state, 0);
-  const int status = net_run(dims, (const void* const*)inputs, outputs, state, allocate(net_scratch_bytes(dims)));
+  const int status =
+      net_run(dims, (const void* const*)inputs, outputs, state, allocate(net_scratch_bytes(dims)));
   if (status != 0) leave(status);
   for (int64_t i = 0; i < output_count; ++i) transfer(kWrite, outputs[i], output_bytes[i]);
 }

@@ -1,6 +1,8 @@
-// The operations of vector_builder.h that quantised layers need.
+// The arithmetic of quantised layers: byte_dots.h, and two operations of vector_builder.h.
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
+#include "codegen/byte_dots.h"
 #include "codegen/llvm_builder.h"
 
 namespace ingot::codegen {
@@ -15,7 +17,54 @@ Vec call_intrinsic(llvm::Intrinsic::ID id, const Vecs& arguments, DType result) 
           first.lanes * size_of(first.dtype) / size_of(result)};
 }
 
+// Which of the 128, 256 and 512-bit forms of an instruction gives these int32 lanes.
+int form_for(const Vec& sums) { return std::countr_zero(static_cast<unsigned>(sums.lanes / 4)); }
+
+// pmaddwd: each int32 lane is the sum of two products of int16.
+Vec dot_halves(const Vec& sums, const Vec& a, const Vec& b) {
+  namespace id = llvm::Intrinsic;
+  constexpr id::ID kForms[] = {id::x86_sse2_pmadd_wd, id::x86_avx2_pmadd_wd, id::x86_avx512_pmaddw_d_512};
+  return sums + call_intrinsic(kForms[form_for(sums)], {a, b}, DType::I32);
+}
+
+// As dot_bytes, if the first two products of each lane have a sum that fits int16, and so have the last two.
+Vec dot_small_bytes(const Vec& sums, const Vec& a, const Vec& b) {
+  namespace id = llvm::Intrinsic;
+  if (sums.lanes < 4) return dot_bytes(sums, a, b);
+  constexpr id::ID kForms[] = {id::x86_ssse3_pmadd_ub_sw_128, id::x86_avx2_pmadd_ub_sw,
+                               id::x86_avx512_pmaddubs_w_512};
+  const Vec pairs =
+      call_intrinsic(kForms[form_for(sums)], {bits_as(a, DType::U8), bits_as(b, DType::I8)}, DType::I16);
+  return dot_halves(sums, pairs, broadcast(pairs.like(1), pairs.lanes));
+}
+
+// Or else LLVM would keep what was loaded as a scalar, and broadcast it with an instruction of its own.
+void forget_loads(VectorBuilder& builder) {
+  auto& ir = builder.llvm();
+  ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(ir.getVoidTy(), false), "", "~{memory}", true));
+}
+
 }  // namespace
+
+Vec mul_add_high(const Vec& a, const Vec& b, const Vec& c) {
+  if (a.builder->cpu().architecture != "x86_64" || a.lanes < 4) {
+    const Vec addend = convert(bits_as(c, DType::U32), DType::I64);
+    return convert((convert(a, DType::I64) * convert(b, DType::I64) + addend) >> 32, DType::I32);
+  }
+  // pmuldq multiplies the even lanes, so the odd ones take a second turn.
+  std::vector<int> odd_lanes;
+  std::vector<int> upper_halves;
+  for (int lane = 0; lane < a.lanes; ++lane) {
+    odd_lanes.push_back(lane | 1);
+    upper_halves.push_back((lane | 1) + lane % 2 * a.lanes);
+  }
+  const auto of_even = [](const Vec& x) { return (bits_as(x, DType::I64) << 32) >> 32; };
+  const auto of_odd = [&](const Vec& x) { return of_even(permute(x, x, odd_lanes)); };
+  const Vec addends = bits_as(c, DType::U64);
+  const Vec even = of_even(a) * of_even(b) + bits_as(addends & int64_t{UINT32_MAX}, DType::I64);
+  const Vec odd = of_odd(a) * of_odd(b) + bits_as(addends >> 32, DType::I64);
+  return permute(bits_as(even, DType::I32), bits_as(odd, DType::I32), upper_halves);
+}
 
 Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b) {
   namespace id = llvm::Intrinsic;
@@ -26,19 +75,46 @@ Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b) {
       total = mul_add((a >> 8 * byte) & 255, (b << (24 - 8 * byte)) >> 24, total);
     return total;
   }
-  const int width = std::countr_zero(static_cast<unsigned>(sums.lanes / 4));
   if (cpu.has_byte_dot) {
-    constexpr id::ID kDots[] = {id::x86_avx512_vpdpbusd_128, id::x86_avx512_vpdpbusd_256,
-                                id::x86_avx512_vpdpbusd_512};
-    return call_intrinsic(kDots[width], {sums, a, b}, DType::I32);
+    constexpr id::ID kForms[] = {id::x86_avx512_vpdpbusd_128, id::x86_avx512_vpdpbusd_256,
+                                 id::x86_avx512_vpdpbusd_512};
+    return call_intrinsic(kForms[form_for(sums)], {sums, a, b}, DType::I32);
   }
-  // pmaddubsw would saturate, so the even and the odd bytes are widened and multiplied in pairs.
-  constexpr id::ID kPairs[] = {id::x86_sse2_pmadd_wd, id::x86_avx2_pmadd_wd, id::x86_avx512_pmaddw_d_512};
+  // pmaddubsw could saturate, so the even and the odd bytes are widened and multiplied in pairs.
   const Vec x = bits_as(a, DType::U16);
   const Vec y = bits_as(b, DType::I16);
-  const Vec even = call_intrinsic(kPairs[width], {x & 255, (y << 8) >> 8}, DType::I32);
-  const Vec odd = call_intrinsic(kPairs[width], {x >> 8, y >> 8}, DType::I32);
-  return sums + (even + odd);
+  return dot_halves(dot_halves(sums, x & 255, (y << 8) >> 8), x >> 8, y >> 8);
+}
+
+Vecs with_fastest_byte_dot(const plan::Kernel& kernel, TileEvaluator& tile, DimEmitter& dims,
+                           VectorBuilder& builder, const std::function<Vecs(ByteDot)>& step) {
+  const Cpu& cpu = builder.cpu();
+  const std::vector<int>& factors = kernel.exprs[kernel.reduction->term].operands;
+  const bool has_pmaddubsw = cpu.architecture == "x86_64" && cpu.vector_bytes > 16;
+  if (factors.size() < 3 || !has_pmaddubsw || cpu.has_byte_dot) return step(dot_bytes);
+
+  Vec may_saturate;
+  tile.scope([&] {
+    const plan::LoopSet rows = tile.dependence(factors[0]) & ~tile.dependence(factors[2]);
+    Vec risky_bits;
+    for (const Cell& word : tile.cells(tile.dependence(factors[2]), Cell(kernel.loops.size()))) {
+      Vec bits;
+      for (const Cell& cell : tile.cells(rows, word))
+        bits = bits ? bits | tile.value(factors[0], cell) : tile.value(factors[0], cell);
+      bits = bits & tile.value(factors[2], word);
+      risky_bits = risky_bits ? risky_bits | bits : bits;
+    }
+    may_saturate = ~equal(risky_bits, 0);
+  });
+  forget_loads(builder);
+  llvm::BasicBlock* before = builder.mark();
+  const auto step_with = [&](ByteDot dot) {
+    Vecs totals;
+    dims.scope(before, [&] { tile.scope([&] { totals = step(dot); }); });
+    return totals;
+  };
+  return builder.branch(
+      ~may_saturate, [&] { return step_with(dot_small_bytes); }, [&] { return step_with(dot_bytes); });
 }
 
 }  // namespace ingot::codegen

@@ -72,7 +72,8 @@ Pointer DimEmitter::advanced(Pointer base, DType dtype, const Dim& step, size_t 
   constexpr int kMostSteppingPointers = 4;
   Level& own = levels_[level];
   const int64_t stride = step.terms()[0].coefficient;
-  if (level + 1 == levels_.size() && step == own.counter * stride && ++own.stepping_pointers <= kMostSteppingPointers)
+  if (level + 1 == levels_.size() && step == own.counter * stride &&
+      ++own.stepping_pointers <= kMostSteppingPointers)
     return builder_.stepping(base, dtype, emit(own.counter), stride);
   at_level(level, [&] { base = builder_.advance(base, dtype, emit(step)); });
   return base;

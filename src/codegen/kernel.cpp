@@ -7,6 +7,7 @@
 //       add the bias, apply the activation, store
 #include "codegen/kernel.h"
 
+#include "codegen/byte_dots.h"
 #include "codegen/elementwise.h"
 #include "codegen/nonzeros.h"
 #include "codegen/tile_evaluator.h"
@@ -24,14 +25,18 @@ class LoopNest {
            const std::vector<Pointer>& buffers, Pointer status)
       : kernel_(kernel),
         builder_(builder),
-        dims_(dims), buffers_(buffers), tiles_(choose_tiles(kernel, builder.cpu(), builder.reproducible())),
+        dims_(dims),
+        buffers_(buffers),
+        tiles_(choose_tiles(kernel, builder.cpu(), builder.reproducible())),
         tile_(kernel, dims, builder, buffers, status),
         origin_(kernel.loops.size()) {}
 
   void emit() {
     if (tiles_.skips_zeros) {
       const plan::Expr& inputs = kernel_.factor(0);
-      nonzeros_ = find_nonzeros(builder_, dims_.address(buffers_[inputs.buffer], DType::F32, inputs.index - kernel_.loops[1]), kernel_.extent(1).value());
+      nonzeros_ = find_nonzeros(
+          builder_, dims_.address(buffers_[inputs.buffer], DType::F32, inputs.index - kernel_.loops[1]),
+          kernel_.extent(1).value());
     }
     emit_parallel(0);
   }
@@ -93,7 +98,8 @@ class LoopNest {
     }
     const Dim next = weights.index.substitute(column) + tiles_.prefetch.distance + progress;
     for (int line = 0; line < tiles_.prefetch.lines; ++line)
-      builder_.prefetch(dims_.address(buffers_[weights.buffer], weights.dtype, next + line * plan::kCacheLine / size_of(weights.dtype)));
+      builder_.prefetch(dims_.address(buffers_[weights.buffer], weights.dtype,
+                                      next + line * plan::kCacheLine / size_of(weights.dtype)));
   }
 
   void emit_parallel(int depth) {
@@ -136,25 +142,32 @@ class LoopNest {
     Vecs totals;
     for (int chain = 0; chain < tiles_.chains; ++chain) {
       for (const Cell& cell : results_) {
-        totals.push_back(broadcast(chain == 0 && start >= 0 ? tile_.value(start, cell) : identity(), reduces_lanes() ? tiles_.lanes : tile_.lanes_at(cell).width));
+        totals.push_back(broadcast(chain == 0 && start >= 0 ? tile_.value(start, cell) : identity(),
+                                   reduces_lanes() ? tiles_.lanes : tile_.lanes_at(cell).width));
       }
     }
     return totals;
   }
 
-  Vecs emit_reduction(int depth, Vecs totals) {
+  Vecs emit_reduction(int depth, const Vecs& totals) {
     if (depth < kernel_.loop_count()) {
       const auto inner = [&](const Vecs& now) { return emit_reduction(depth + 1, now); };
-      return tiles_.skips_zeros ? for_each_nonzero(depth, totals, inner) : for_each_tile(tiles_.order[depth], totals, inner);
+      return tiles_.skips_zeros ? for_each_nonzero(depth, totals, inner)
+                                : for_each_tile(tiles_.order[depth], totals, inner);
     }
     if (tiles_.prefetch.lines > 0) prefetch_weights();
+    const auto step = [&](ByteDot dot) { return emit_step(totals, dot); };
+    return kernel_.byte_dots ? with_fastest_byte_dot(kernel_, tile_, dims_, builder_, step) : step(nullptr);
+  }
+
+  Vecs emit_step(Vecs totals, ByteDot dot) {
     const int innermost = kernel_.parallel < kernel_.loop_count() ? tiles_.order.back() : -1;
     for (int step = 0; step < (innermost < 0 ? 1 : tile_.block(innermost).count); ++step) {
       for (size_t i = 0; i < results_.size(); ++i) {
         Cell cell = results_[i];
         if (innermost >= 0) cell[innermost] = step;
         Vec& total = totals[step % tiles_.chains * results_.size() + i];
-        total = accumulate(total, cell);
+        total = accumulate(total, cell, dot);
         tile_.check_indices(cell, true);
         if (kernel_.mode == Kernel::Mode::Running) finish_cells({cell}, {total});
       }
@@ -162,15 +175,14 @@ class LoopNest {
     return totals;
   }
 
-  Vec accumulate(const Vec& total, const Cell& cell) {
+  Vec accumulate(const Vec& total, const Cell& cell, ByteDot dot) {
     const int term = kernel_.reduction->term;
     Vec next;
     if (kernel_.is_contraction()) {
       Vecs factors;
       for (const int operand : kernel_.exprs[term].operands)
         factors.push_back(convert(tile_.wide_value(operand, cell, total.lanes), total.dtype));
-      next = kernel_.byte_dots ? dot_bytes(total, factors[0], factors[1])
-                               : mul_add(factors[0], factors[1], total);
+      next = dot ? dot(total, factors[0], factors[1]) : mul_add(factors[0], factors[1], total);
     } else {
       next = combine(total, tile_.value(term, cell));
     }
@@ -250,7 +262,7 @@ class LoopNest {
   Cell origin_;
   std::vector<Cell> results_;  // The cells of the current tile.
   Pointer spill_;
- Nonzeros nonzeros_;
+  Nonzeros nonzeros_;
 };
 
 }  // namespace

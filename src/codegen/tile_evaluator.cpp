@@ -164,7 +164,7 @@ Vec TileEvaluator::load(const Expr& expr, const Cell& cell) {
 
   const int64_t step = stride->value();
   const Pointer first = dims_.address(base, expr.dtype, at_first_lane(address));
-  if (step == 0) return builder_.load(first, expr.dtype);
+  if (step == 0) return builder_.load(first, expr.word ? DType::I32 : expr.dtype);
   if (step == 1) return builder_.load(first, expr.dtype, expr.padded ? Lanes{lanes.width} : lanes);
   if (lanes.mask || std::abs(step) > plan::kWidestShuffledStride) {
     return builder_.gather(first, expr.dtype, builder_.ramp(DType::I64, lanes.width, 0, step), lanes);

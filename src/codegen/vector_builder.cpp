@@ -257,7 +257,8 @@ void VectorBuilder::loop(const Vec& count, const std::function<void(const Vec&)>
 }
 
 Pointer VectorBuilder::stepping(Pointer start, DType dtype, const Vec& counter, int64_t step) {
-  llvm::PHINode* pointer = llvm::IRBuilder<>(llvm::cast<llvm::PHINode>(counter.ir)).CreatePHI(start.ir->getType(), 2);
+  llvm::PHINode* pointer =
+      llvm::IRBuilder<>(llvm::cast<llvm::PHINode>(counter.ir)).CreatePHI(start.ir->getType(), 2);
   llvm_->stepping[counter.ir].push_back({pointer, start.ir, step * size_of(dtype)});
   return {pointer};
 }

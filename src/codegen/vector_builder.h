@@ -125,6 +125,8 @@ Vec permute(const Vec& a, const Vec& b, const std::vector<int>& order);
 Vec lane_of(const Vec& x, int lane);
 // A scalar: whether any lane is true.
 Vec any(const Vec& mask);
+// As ScalarOp::MulAddHigh, for operands of one width.
+Vec mul_add_high(const Vec& a, const Vec& b, const Vec& c);
 // Adds to each int32 lane of `sums` the four products of that lane's bytes in a, unsigned, and in b, signed.
 Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b);
 

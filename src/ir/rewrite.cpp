@@ -44,7 +44,11 @@ UseCounts count_live_uses(const Graph& graph, const Values& outputs) {
 class Rewriter {
  public:
   Rewriter(const Graph& graph, const Values& outputs, const Rule& rule, const LoopRule& loop_rule)
-      : graph_(graph), outputs_(outputs), rule_(rule), loop_rule_(loop_rule), uses_(count_live_uses(graph, outputs)) {}
+      : graph_(graph),
+        outputs_(outputs),
+        rule_(rule),
+        loop_rule_(loop_rule),
+        uses_(count_live_uses(graph, outputs)) {}
 
   Graph run(std::vector<std::string> output_names) {
     Values parameters;

@@ -76,6 +76,7 @@ std::vector<ScalarOpInfo> make_table() {
       {"less",        2, false, true,    1, REAL(a < b), INTEGER(less(a, b, t))},
       {"less_equal",  2, false, true,    1, REAL(a <= b), INTEGER(!less(b, a, t))},
       {"select",      3, true,  false,   1, nullptr, nullptr},
+      {"mul_add_high",3, false, false,   6, nullptr, nullptr},
       {"cast",        1, true,  false,   2, nullptr, nullptr},
       {"bitcast",     1, false, false,   0, nullptr, nullptr},
       {"check_index", 2, false, false,   3, nullptr, INTEGER(a)},

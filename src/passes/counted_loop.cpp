@@ -83,7 +83,8 @@ std::optional<CountedLoop> as_counted(const Values& initial, const Region& body)
   // The first step has a condition of its own, which must hold exactly if the count is positive.
   std::vector<Dim> on_entry;
   for (const Value term : conjuncts(initial[0])) {
-    const auto slack = term.is(ScalarOp::Less) ? slack_of(term, modest_size(term.operand(0))) : modest_size(term);
+    const auto slack =
+        term.is(ScalarOp::Less) ? slack_of(term, modest_size(term.operand(0))) : modest_size(term);
     if (!slack) return std::nullopt;
     on_entry.push_back(*slack);
   }

@@ -60,7 +60,9 @@ Tensor apply_matrix(const Tensor& x, int axis, const Tensor& matrix) {
   Extents shape = x.shape();
   shape[axis] = matrix.shape()[1];
   bool clamped = false;
-  return along_one_axis(x.rank(), axis).evaluate({{x, matrix}, DType::F64, shape, {}, clamped}).cast(x.dtype());
+  return along_one_axis(x.rank(), axis)
+      .evaluate({{x, matrix}, DType::F64, shape, {}, clamped})
+      .cast(x.dtype());
 }
 
 }  // namespace ingot

@@ -39,7 +39,8 @@ class TableFolder {
  private:
   static std::optional<TableLookup> reshaped(const TableLookup& lookup, const Shape& shape) {
     for (size_t split = shape.size() + 1; split-- > 0;) {
-      if (product(shape, split) != product(lookup.row()) || product(shape, 0, split) != product(lookup.index.shape()))
+      if (product(shape, split) != product(lookup.row()) ||
+          product(shape, 0, split) != product(lookup.index.shape()))
         continue;
       return TableLookup{reshape(lookup.table, joined(Shape{lookup.table.dim(0)}, part(shape, split))),
                          reshape(lookup.index, part(shape, 0, split)), lookup.exclusive};
@@ -55,7 +56,8 @@ class TableFolder {
     const View leading{part(whole.axes, 0, whole.axes.size() - row.size()), part(whole.starts, 0, rank)};
     for (int i = 0; i < std::ssize(row); ++i) {
       const View::Axis& axis = whole.axes[leading.axes.size() + i];
-      if (axis.extent != row[i] || (row[i] != 1 && (axis.source != rank + i || axis.step != 1))) return std::nullopt;
+      if (axis.extent != row[i] || (row[i] != 1 && (axis.source != rank + i || axis.step != 1)))
+        return std::nullopt;
     }
     if (std::ranges::any_of(leading.axes, [&](const View::Axis& axis) { return axis.source >= rank; }))
       return std::nullopt;
@@ -71,7 +73,8 @@ class TableFolder {
         lookup = {table, value.operand(1), !site_.shared.contains(table)};
     } else if ((value.as<View>() || value.as<Reshape>()) && depth < kMostMovements) {
       lookup = lookup_behind(value.operand(0), depth + 1);
-      if (lookup) lookup = value.as<View>() ? viewed(*lookup, *value.as<View>()) : reshaped(*lookup, value.shape());
+      if (lookup)
+        lookup = value.as<View>() ? viewed(*lookup, *value.as<View>()) : reshaped(*lookup, value.shape());
     }
     if (lookup) lookup->exclusive &= !site_.shared.contains(value);
     return lookup;
@@ -98,7 +101,8 @@ class TableFolder {
     }
     if (!any) return {};
     const int element_bytes = size_of(site_.node.types[0].dtype);
-    const bool replaces_table = any->exclusive && typical_size(any->table.shape()) <= kMostFoldedElements && element_bytes <= size_of(any->table.dtype());
+    const bool replaces_table = any->exclusive && typical_size(any->table.shape()) <= kMostFoldedElements &&
+                                element_bytes <= size_of(any->table.dtype());
     if (!replaces_table && typical_size(any->table.shape()) * element_bytes > kSmallTableBytes) return {};
 
     Values tables;

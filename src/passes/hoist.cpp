@@ -50,7 +50,8 @@ class StepIndexer {
     if (const Value plain = without_fixed_index(node, operands)) return plain;
     if (node.as<Elementwise>()) {
       const DType dtype = node.types[0].dtype;
-      const auto result = node.types[0].rank() == 0 ? progression(node.as<Elementwise>()->op, operands) : std::nullopt;
+      const auto result =
+          node.types[0].rank() == 0 ? progression(node.as<Elementwise>()->op, operands) : std::nullopt;
       return result && (dtype == DType::I32 || dtype == DType::I64) ? spelt(*result, dtype) : Value{};
     }
     const auto index = operands.empty() ? known_.end() : known_.find(operands.back());
@@ -93,7 +94,8 @@ class StepIndexer {
       const auto sizes = known_sizes(operand);
       if (known != known_.end()) {
         parts.push_back(known->second);
-      } else if (sizes && sizes->at(0).least() >= -limits::kAxisSize && sizes->at(0).most() <= limits::kAxisSize) {
+      } else if (sizes && sizes->at(0).least() >= -limits::kAxisSize &&
+                 sizes->at(0).most() <= limits::kAxisSize) {
         parts.push_back({sizes->at(0), 0});
       } else {
         return std::nullopt;
@@ -106,7 +108,8 @@ class StepIndexer {
       case ScalarOp::Cast: return a;
       case ScalarOp::Add: return Progression{a.first + b.first, a.stride + b.stride};
       case ScalarOp::Sub: return Progression{a.first - b.first, a.stride - b.stride};
-      case ScalarOp::CheckIndex: return b.stride == 0 && stays_below(a, b.first) ? std::optional(a) : std::nullopt;
+      case ScalarOp::CheckIndex:
+        return b.stride == 0 && stays_below(a, b.first) ? std::optional(a) : std::nullopt;
       default: return std::nullopt;
     }
   }
@@ -138,8 +141,9 @@ class Hoister {
         if (const auto sum = sums.find(&node); sum != sums.end())
           return gather(sum->second, {step}, 0) + replay_.copy_of(biased_sum(node)->late);
         const auto stream = streams_.find({&node});
-        return stream != streams_.end() && stream->second.worthwhile ? gather(stream->second.all_steps, {step}, 0)
-                                                                     : Value{};
+        return stream != streams_.end() && stream->second.worthwhile
+                   ? gather(stream->second.all_steps, {step}, 0)
+                   : Value{};
       });
     });
   }
@@ -177,7 +181,8 @@ class Hoister {
     // A loop of no steps reports no bad index.
     if (kind == Kind::Invariant && Value{&node}.is(ScalarOp::CheckIndex) && loop_.count.least() < 1)
       return Kind::Recurrent;
-    const bool fits = can_stack(node) && typical_size(joined(Shape{loop_.count}, node.types[0].shape)) <= kMostHoistedElements;
+    const bool fits = can_stack(node) &&
+                      typical_size(joined(Shape{loop_.count}, node.types[0].shape)) <= kMostHoistedElements;
     return kind == Kind::Streamed && !fits ? Kind::Recurrent : kind;
   }
 
@@ -191,7 +196,8 @@ class Hoister {
   void stream(const Node& node) {
     Builder::current().set_origin(node.origin);
     if (reads_step(node)) {
-      streams_[{&node}] = {move_axis(replay_.copy_of(node.operands[0]), node.as<Gather>()->axis, 0), true, false};
+      streams_[{&node}] = {move_axis(replay_.copy_of(node.operands[0]), node.as<Gather>()->axis, 0), true,
+                           false};
       return;
     }
     std::vector<Stackable> operands;
@@ -203,16 +209,18 @@ class Hoister {
       follows_layer |= stacked && stream->second.follows_layer;
     }
     const bool mere_view = node.as<View>() && streams_.at(node.operands[0]).worthwhile;
-    streams_[{&node}] = {apply_stacked(node, operands, loop_.count), mere_view || follows_layer, follows_layer};
+    streams_[{&node}] = {apply_stacked(node, operands, loop_.count), mere_view || follows_layer,
+                         follows_layer};
   }
 
   std::optional<BiasedSum> biased_sum(const Node& node) const {
     const Value total{&node};
     if (!total.is(ScalarOp::Add) || !total.operand(0).is(ScalarOp::Add)) return std::nullopt;
     for (const int side : {0, 1}) {
-      const BiasedSum sum{total.operand(0).operand(side), total.operand(0).operand(1 - side), total.operand(1)};
-      if (sum.early.as<Contract>() && kind_of(sum.early) == Kind::Streamed && streams_.at(sum.early).worthwhile &&
-          kind_of(sum.late) == Kind::Recurrent)
+      const BiasedSum sum{total.operand(0).operand(side), total.operand(0).operand(1 - side),
+                          total.operand(1)};
+      if (sum.early.as<Contract>() && kind_of(sum.early) == Kind::Streamed &&
+          streams_.at(sum.early).worthwhile && kind_of(sum.late) == Kind::Recurrent)
         return sum;
     }
     return std::nullopt;
@@ -239,7 +247,8 @@ class Hoister {
 Value without_reshape(Value value) { return value.as<Reshape>() ? value.operand(0) : value; }
 
 // For a carried value that the body only writes, one that it also reads and that ends the same.
-std::optional<size_t> twin_of(const SteppedLoop& loop, size_t i, const std::unordered_set<Value, ValueHash>& read) {
+std::optional<size_t> twin_of(const SteppedLoop& loop, size_t i,
+                              const std::unordered_set<Value, ValueHash>& read) {
   const Region& body = loop.body;
   if (read.contains(body.parameters[i + 1])) return std::nullopt;
   for (size_t j = 0; j < body.results.size(); ++j) {
@@ -253,7 +262,8 @@ std::optional<size_t> twin_of(const SteppedLoop& loop, size_t i, const std::unor
 Values run_stepped(const SteppedLoop& loop) {
   const Values results = Hoister(loop).run();
   std::unordered_set<Value, ValueHash> read(loop.body.results.begin(), loop.body.results.end());
-  for_each_node(loop.body, [&](const Node& node) { read.insert(node.operands.begin(), node.operands.end()); });
+  for_each_node(loop.body,
+                [&](const Node& node) { read.insert(node.operands.begin(), node.operands.end()); });
   Values merged = results;
   for (size_t i = 0; i < results.size(); ++i) {
     if (const auto twin = twin_of(loop, i, read))
@@ -293,10 +303,10 @@ Values simplify_loop(const Values& initial, const Region& body) {
   };
   if (counted->count == 0 || kept.empty()) return results;
   const Values first = joined(Values{integer_scalar(DType::I64, 0)}, kept_of(initial));
-  const Values last =
-      counted->count == 1
-          ? one_step(first)
-          : run_stepped({counted->count, kept_of(initial), Builder::current().build_region(types_of(first), one_step)});
+  const Values last = counted->count == 1
+                          ? one_step(first)
+                          : run_stepped({counted->count, kept_of(initial),
+                                         Builder::current().build_region(types_of(first), one_step)});
   for (size_t i = 0; i < kept.size(); ++i) results[kept[i]] = last[i];
   return results;
 }
@@ -313,7 +323,8 @@ Value last_of_history(const View& entry, Value history) {
   const auto state = std::ranges::find(body.results, next.operand(1));
   const int axis = write->layout.axis;
   if (!step || next.operand(2) != body.parameters[*step] || state == body.results.end() ||
-      entry.starts[axis] != counted->count - 1 || std::ranges::count(entry.axes, axis, &View::Axis::source) > 0)
+      entry.starts[axis] != counted->count - 1 ||
+      std::ranges::count(entry.axes, axis, &View::Axis::source) > 0)
     return {};
   View rest = entry;
   rest.starts[axis] = 0;

@@ -1,5 +1,5 @@
-// Exporters spell "for each row" with indices: range(batch) as one component, or row * n added to an index into
-// flattened rows. With a batch axis instead, the planner can see that rows are independent.
+// Exporters spell "for each row" with indices: range(batch) as one component, or row * n added to an index
+// into flattened rows. With a batch axis instead, the planner can see that rows are independent.
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -24,7 +24,8 @@ void find_batch_axes(Indexing& op) {
   while (op.indices.size() > 1 && op.layout.axis == op.layout.batch_rank) {
     const int axis = op.layout.axis;
     const auto positions = as_positions(op.indices[0]);
-    if (!positions || positions->axis != axis || positions->scale != 1 || op.indices[0].dim(axis) != op.data.dim(axis))
+    if (!positions || positions->axis != axis || positions->scale != 1 ||
+        op.indices[0].dim(axis) != op.data.dim(axis))
       return;
     op = {{axis + 1, axis + 1}, op.data, part(op.indices, 1)};
   }
@@ -50,7 +51,8 @@ class IndexSimplifier {
     const auto inverse = write->combine ? std::nullopt : invert(op, operands[1]);
     Value result = inverse ? gather_instead(op, *inverse) : Value{};
     if (!result)
-      result = scatter(op.data, operands[1], op.indices, write->combine, op.layout.axis, op.layout.batch_rank);
+      result =
+          scatter(op.data, operands[1], op.indices, write->combine, op.layout.axis, op.layout.batch_rank);
     if (inverse) inverses_.emplace(result, *inverse);
     return result;
   }
@@ -86,8 +88,8 @@ class IndexSimplifier {
           !ranges_.within(local, offsets->scale) || !ranges_.of(index))
         continue;
       const Shape& shape = op.data.shape();
-      const Value rows =
-          reshape(op.data, joined(part(shape, 0, axis), Shape{index.dim(0), offsets->scale}, part(shape, axis + 1)));
+      const Value rows = reshape(
+          op.data, joined(part(shape, 0, axis), Shape{index.dim(0), offsets->scale}, part(shape, axis + 1)));
       return move_axis(gather(move_axis(rows, axis, 0), {local}, axis + 1, 1), 0, axis);
     }
     return {};
@@ -106,8 +108,9 @@ class IndexSimplifier {
     }
     Inverse inverse{op.data, updates, axis, indexed, std::vector<int64_t>(product(indexed).value(), -1)};
     // Writing the same updates twice is how a triangle becomes a symmetric matrix.
-    if (const auto earlier = inverses_.find(op.data); earlier != inverses_.end() && earlier->second.updates == updates &&
-                                                      earlier->second.axis == axis && earlier->second.indexed == indexed)
+    if (const auto earlier = inverses_.find(op.data);
+        earlier != inverses_.end() && earlier->second.updates == updates && earlier->second.axis == axis &&
+        earlier->second.indexed == indexed)
       inverse = earlier->second;
     for (int64_t update = 0; update < std::ssize(components[0]); ++update) {
       int64_t position = 0;
@@ -128,11 +131,14 @@ class IndexSimplifier {
     const Shape& shape = op.data.shape();
     const Shape after = part(shape, inverse.axis + inverse.indexed.size());
     const Dim count = product(op.indices[0].shape(), op.layout.batch_rank);
-    const Value sources = constant(Tensor::from_integers(DType::I32, extents_of(inverse.indexed), inverse.sources));
-    const Value gathered = gather(reshape(inverse.updates, joined(part(shape, 0, inverse.axis), Shape{count}, after)),
-                                  {sources}, inverse.axis);
+    const Value sources =
+        constant(Tensor::from_integers(DType::I32, extents_of(inverse.indexed), inverse.sources));
+    const Value gathered =
+        gather(reshape(inverse.updates, joined(part(shape, 0, inverse.axis), Shape{count}, after)), {sources},
+               inverse.axis);
     if (untouched == 0) return gathered;
-    return select(reshape(sources < 0, joined(inverse.indexed, Shape(after.size(), 1))), inverse.background, gathered);
+    return select(reshape(sources < 0, joined(inverse.indexed, Shape(after.size(), 1))), inverse.background,
+                  gathered);
   }
 
   RangeFinder ranges_;

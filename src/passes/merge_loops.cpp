@@ -1,5 +1,5 @@
-// Each kernel in a small recurrent step waits for the one before. Two independent loops, such as the directions
-// of a bidirectional layer, fill each other's waits if their steps take turns.
+// Each kernel in a small recurrent step waits for the one before. Two independent loops, such as the
+// directions of a bidirectional layer, fill each other's waits if their steps take turns.
 #include <unordered_map>
 #include <unordered_set>
 
@@ -69,9 +69,11 @@ class LoopMerger {
 
   static bool reads_any(const Node& node, const std::unordered_set<const Node*>& nodes) {
     const auto listed = [&](Value value) { return nodes.contains(value.node); };
-    return std::ranges::any_of(node.operands, listed) || std::ranges::any_of(node.regions, [&](const Region& region) {
+    return std::ranges::any_of(node.operands, listed) ||
+           std::ranges::any_of(node.regions, [&](const Region& region) {
              return std::ranges::any_of(region.results, listed) ||
-                    std::ranges::any_of(region.nodes, [&](const Node* inner) { return reads_any(*inner, nodes); });
+                    std::ranges::any_of(region.nodes,
+                                        [&](const Node* inner) { return reads_any(*inner, nodes); });
            });
   }
 
@@ -85,7 +87,8 @@ class LoopMerger {
         continue;
       }
       const auto other = as_mergeable(*nodes[i]);
-      if (!other || other->count != loop.count || loop.weight_bytes + other->weight_bytes > kMostMergedWeightBytes)
+      if (!other || other->count != loop.count ||
+          loop.weight_bytes + other->weight_bytes > kMostMergedWeightBytes)
         continue;
       absorb(graph_.nodes[nodes[first]->id], *nodes[i]);
       // What the second loop needs goes ahead of the merged one.

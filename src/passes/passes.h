@@ -27,7 +27,8 @@ Graph hoist_from_loops(const Graph& graph);
 // Runs independent loops of one length as one loop, so that their latencies overlap.
 Graph merge_loops(const Graph& graph);
 
-// Moves a dense layer ahead of the gathers, broadcasts and linear layers that feed it, where it has less to do.
+// Moves a dense layer ahead of the gathers, broadcasts and linear layers that feed it, where it has less to
+// do.
 Graph project_early(const Graph& graph);
 
 // Applies what follows a lookup in a constant table to the table.

@@ -5,8 +5,8 @@
 //     concat(a, b) . W   becomes   a . Wa + b . Wb, if that lets one of these rules apply to a piece
 //     (x . V + b) . W    becomes   x . (V . W) + b . W
 //
-// Sums change their order, and with it their rounding and where they overflow. The weights must be finite; NaN
-// and infinity in the input then give what they gave before.
+// Sums change their order, and with it their rounding and where they overflow. The weights must be finite;
+// NaN and infinity in the input then give what they gave before.
 #include <cmath>
 
 #include "ir/fold.h"
@@ -112,7 +112,8 @@ class Projector {
   Value run() const {
     const std::optional<DenseLayer> layer = as_dense_layer(site_.node, site_.operands);
     if (!layer || !may_replace(layer->stored_weights)) return {};
-    const Projection whole{layer->input, layer->axis, layer->weights, 0, !site_.shared.contains(layer->input)};
+    const Projection whole{layer->input, layer->axis, layer->weights, 0,
+                           !site_.shared.contains(layer->input)};
     const Route route = best(whole);
     if (route.cost >= kWorthwhileShare * direct(whole).cost || !all_finite(layer->weights)) return {};
     return view(route.build(), layer->arrangement);
@@ -151,7 +152,8 @@ class Projector {
   static std::optional<Route> precomputed(const Projection& p) {
     const double bytes = typical_size(p.shape()) * size_of(p.x.dtype());
     const double freed = (p.exclusive ? typical_bytes(p.x) : 0) + static_cast<double>(p.weights.bytes());
-    if (bytes > std::max(kSmallTableBytes, freed) || direct(p).cost > kMostPrecomputedProducts) return std::nullopt;
+    if (bytes > std::max(kSmallTableBytes, freed) || direct(p).cost > kMostPrecomputedProducts)
+      return std::nullopt;
     return Route{0, [p] { return constant(apply_matrix(p.x.as<Constant>()->value, p.axis, p.weights)); }};
   }
 
@@ -208,7 +210,8 @@ class Projector {
                    const Value table = concat({constant(p.weights), zeros({p.x.dtype(), {1, p.units()}})}, 0);
                    const Value row = squeeze(index, p.axis);
                    // The gather clamps the indices that are too large.
-                   return move_axis(gather(table, {select(row < 0, p.weights.shape()[0], row)}, 0), -1, p.axis);
+                   return move_axis(gather(table, {select(row < 0, p.weights.shape()[0], row)}, 0), -1,
+                                    p.axis);
                  }};
   }
 
@@ -236,13 +239,16 @@ class Projector {
   std::optional<Route> before_bias(const Projection& p) const {
     for (const int side : {1, 0}) {
       Value bias = p.x.operand(side);
-      for (int axis = 0; bias && axis < bias.rank(); ++axis) bias = axis == p.axis ? bias : without_repeats(bias, axis);
-      if (!bias || !bias.as<Constant>() || !all_within(bias.as<Constant>()->value, kMostCancellation)) continue;
+      for (int axis = 0; bias && axis < bias.rank(); ++axis)
+        bias = axis == p.axis ? bias : without_repeats(bias, axis);
+      if (!bias || !bias.as<Constant>() || !all_within(bias.as<Constant>()->value, kMostCancellation))
+        continue;
       const Value rest = p.x.operand(1 - side);
       if (!(rest.as<Reshape>() ? rest.operand(0) : rest).as<Contract>()) continue;
       const Route inner = best(back(p, rest, p.axis));
       return Route{inner.cost + typical_size(p.shape()), [=] {
-                     return inner.build() + constant(apply_matrix(bias.as<Constant>()->value, p.axis, p.weights));
+                     return inner.build() +
+                            constant(apply_matrix(bias.as<Constant>()->value, p.axis, p.weights));
                    }};
     }
     return std::nullopt;
@@ -279,7 +285,8 @@ class Projector {
     for (const Projection& piece : pieces) {
       const Route route = before_difference(piece, pieces).value_or(best(piece));
       // A second contraction over all the rows is a kernel and a tensor of its own.
-      const double separately = std::max(route.cost, 0.0) + addition * (is_lookup(piece) ? 1 : kCostOfStoring);
+      const double separately =
+          std::max(route.cost, 0.0) + addition * (is_lookup(piece) ? 1 : kCostOfStoring);
       const bool splits = separately < kWorthwhileShare * direct(piece).cost;
       cost += splits ? separately : direct(piece).cost;
       splits ? apart.push_back(route) : rest.push_back(piece);
@@ -292,7 +299,9 @@ class Projector {
                  }};
   }
 
-  static bool is_lookup(const Projection& p) { return (p.x.as<Reshape>() ? p.x.operand(0) : p.x).as<Gather>(); }
+  static bool is_lookup(const Projection& p) {
+    return (p.x.as<Reshape>() ? p.x.operand(0) : p.x).as<Gather>();
+  }
 
   static Value project_together(const std::vector<Projection>& pieces) {
     Values inputs;

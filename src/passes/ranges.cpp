@@ -12,7 +12,8 @@ constexpr int64_t kLargestRangeFactor = 1 << 20;
 
 std::optional<Range> RangeFinder::of(Value value, int depth) {
   if (const auto found = known_.find(value); found != known_.end()) return found->second;
-  if (depth > kDeepestRange || (value.dtype() != DType::I32 && value.dtype() != DType::I64)) return std::nullopt;
+  if (depth > kDeepestRange || (value.dtype() != DType::I32 && value.dtype() != DType::I64))
+    return std::nullopt;
   std::optional<Range> range = work_out(value, depth + 1);
   const int64_t limit = value.dtype() == DType::I32 ? limits::kAxisSize : kWidestRange;
   if (range && (range->low.least() < -limit || range->high.most() > limit)) range.reset();

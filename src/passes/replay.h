@@ -6,8 +6,8 @@
 
 namespace ingot {
 
-// Adds the nodes of a region to the current Builder once more, with some values replaced. The region must come
-// from the same Builder, so that the values around it stand for themselves.
+// Adds the nodes of a region to the current Builder once more, with some values replaced. The region must
+// come from the same Builder, so that the values around it stand for themselves.
 class Replay {
  public:
   // Given a node and its new operands, returns what replaces it, or no value to keep it.

@@ -44,7 +44,8 @@ Value simplify_cast(Value x, DType to) {
 
 Value simplify_node(const Site& site) {
   // Keras makes a recurrent layer's first state this way.
-  if (const auto* total = site.node.as<Reduce>(); total && total->op == ScalarOp::Add && is_number(site.operands[0], 0))
+  if (const auto* total = site.node.as<Reduce>();
+      total && total->op == ScalarOp::Add && is_number(site.operands[0], 0))
     return zeros(site.node.types[0]);
   const auto* op = site.node.as<Elementwise>();
   if (!op) return {};

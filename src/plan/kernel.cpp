@@ -82,7 +82,8 @@ void Kernel::drop_unused() {
   const std::vector<bool> stored = in_epilogue();
   std::vector<int> roots;
   for (int i = 0; i < std::ssize(exprs); ++i) {
-    if (stored[i] || exprs[i].is(ScalarOp::CheckIndex) || (reduction && (i == reduction->term || i == reduction->start)))
+    if (stored[i] || exprs[i].is(ScalarOp::CheckIndex) ||
+        (reduction && (i == reduction->term || i == reduction->start)))
       roots.push_back(i);
   }
   const std::vector<bool> needed = needed_for(roots);
@@ -97,7 +98,7 @@ void Kernel::drop_unused() {
   }
   for (Lookup& lookup : lookups) lookup.expr = moved[lookup.expr];
   if (reduction) reduction->term = moved[reduction->term];
- if (reduction && reduction->start >= 0) reduction->start = moved[reduction->start];
+  if (reduction && reduction->start >= 0) reduction->start = moved[reduction->start];
   for (Store& store : stores) store.value = moved[store.value];
 }
 
@@ -127,7 +128,8 @@ std::string Kernel::text() const {
     text += fmt::format("{} {}<{}{}", loop == parallel ? " reducing" : "", name(loop), extent(loop),
                         loop == vector_loop ? "(vector)" : "");
   }
-  text += fmt::format("{}{}{}:\n", byte_dots ? " by four bytes" : "", skips_zeros ? " skipping zeros" : "", far_weights ? " from afar" : "");
+  text += fmt::format("{}{}{}:\n", byte_dots ? " by four bytes" : "", skips_zeros ? " skipping zeros" : "",
+                      far_weights ? " from afar" : "");
   for (size_t i = 0; i < exprs.size(); ++i) {
     const Expr& expr = exprs[i];
     text += fmt::format("  e{}: {} = ", i, expr.dtype);

@@ -29,6 +29,7 @@ struct Expr {
   Dim index;
   int buffer = -1;
   bool padded = false;  // The load may read a whole vector even where the loop ends sooner.
+  bool word = false;    // The load of a byte takes the next three as well, and gives an int32.
   std::optional<Tensor> literal;
   Index position;  // Of a load, along the tensor's axes. It is kept until layouts are chosen.
 
@@ -118,7 +119,7 @@ struct Kernel {
   int transposing_loop(const Dim& address, int lane_loop) const;
   // Whether the reduction is a sum of products of two loads.
   bool is_contraction() const;
- const Expr& factor(int side) const { return exprs[exprs[reduction->term].operands[side]]; }
+  const Expr& factor(int side) const { return exprs[exprs[reduction->term].operands[side]]; }
 
   std::string text() const;
 };

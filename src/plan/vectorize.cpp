@@ -18,7 +18,8 @@ class KernelVectorizer {
     tidy_loops(kernel_);
     group_bytes(kernel_, routine_, weights_);
     const LaneCosts costs(kernel_, routine_, weights_, options_);
-    const int loop = kernel_.vector_loop = costs.cheapest().loop;
+    if (kernel_.vector_loop < 0) kernel_.vector_loop = costs.cheapest().loop;
+    const int loop = kernel_.vector_loop;
     std::vector<Kernel> copies;
     for (int expr = 0; expr < std::ssize(kernel_.exprs); ++expr) {
       if (const auto stride = costs.weight_stride(expr, loop))

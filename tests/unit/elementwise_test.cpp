@@ -100,6 +100,7 @@ std::vector<OpVariant> all_variants(const Cpu* cpu, int lanes) {
         variants.push_back({ScalarOp::Bitcast, {dtype}, to, cpu, lanes});
     }
   }
+  variants.push_back({ScalarOp::MulAddHigh, std::vector(3, DType::I32), DType::I32, cpu, lanes});
   return variants;
 }
 

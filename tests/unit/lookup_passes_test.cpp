@@ -27,7 +27,8 @@ double multiply_adds(const Graph& graph) {
 bool rows_are_independent(const Graph& graph) { return plan::prove_rows(graph).value().mixer == nullptr; }
 
 TEST(Tables, OneHotTimesWeightsIsALookup) {
-  const Graph graph = graph_over({kRows, 3}, [](Value x) { return tanh(dense(encoded(as_ids(x), 9), 6) + varied({6})); });
+  const Graph graph =
+      graph_over({kRows, 3}, [](Value x) { return tanh(dense(encoded(as_ids(x), 9), 6) + varied({6})); });
   EXPECT_EQ(work_in(optimised(graph, Tensor::from_reals(DType::F32, {2, 3}, {-1, 0, 2.7, 3, 3.4, 1e6}))),
             "mul cast less select gather");
 }
@@ -37,7 +38,10 @@ TEST(Tables, OtherEncodingsAndInfiniteWeightsKeepTheirProduct) {
     return multiply_adds(optimised(graph_over({kRows}, model)));
   };
   EXPECT_EQ(work([](Value x) { return dense(encoded(as_ids(x), 9, 1), 6); }), 54);
-  EXPECT_EQ(work([](Value x) { return dense(select(encoded(as_ids(x), 9).operand(0), scalar(DType::F32, 1), 0.5), 6); }), 54);
+  EXPECT_EQ(work([](Value x) {
+              return dense(select(encoded(as_ids(x), 9).operand(0), scalar(DType::F32, 1), 0.5), 6);
+            }),
+            54);
   EXPECT_EQ(work([](Value x) {
               const Value weights = select(varied({9, 6}) > 1.2, HUGE_VAL, varied({9, 6}));
               return contract(encoded(as_ids(x), 9), {0, 2}, weights, {2, 1}, {0, 1});
@@ -47,8 +51,8 @@ TEST(Tables, OtherEncodingsAndInfiniteWeightsKeepTheirProduct) {
 
 TEST(Tables, ALayerJoinsItsEmbeddingUnlessTheTableWouldGrowLarge) {
   const auto work = [](int64_t rows, int64_t width, int64_t units) {
-    return multiply_adds(optimised(
-        graph_over({kRows}, [&](Value x) { return dense(gather(varied({rows, width}), {as_ids(x)}, 0), units); })));
+    return multiply_adds(optimised(graph_over(
+        {kRows}, [&](Value x) { return dense(gather(varied({rows, width}), {as_ids(x)}, 0), units); })));
   };
   EXPECT_EQ(work(20, 8, 32), 0);
   EXPECT_EQ(work(2000, 32, 16), 0);
@@ -65,17 +69,20 @@ TEST(Tables, EmbeddingsLeaveAConcatenation) {
 
 TEST(Tables, OnlyWhatIsTheSameForEveryIndexJoinsATable) {
   const auto work = [](const std::function<Value(Value, Value)>& then) {
-    return work_left(graph_over({kRows, 4}, [&](Value x) { return then(gather(varied({5, 4}), {as_ids(x)}, 0), x); }));
+    return work_left(
+        graph_over({kRows, 4}, [&](Value x) { return then(gather(varied({5, 4}), {as_ids(x)}, 0), x); }));
   };
   EXPECT_EQ(work([](Value rows, Value) { return rows * erf(rows + varied({4})); }), "mul cast gather");
   EXPECT_EQ(work([](Value rows, Value) { return exp(transpose(rows, {1, 0, 2})); }), "mul cast gather");
   EXPECT_EQ(work([](Value rows, Value) { return rows + varied({4, 1}); }), "mul cast gather add");
-  EXPECT_EQ(work([](Value rows, Value) { return transpose(rows, {0, 2, 1}) + varied({4}); }), "mul cast gather add");
+  EXPECT_EQ(work([](Value rows, Value) { return transpose(rows, {0, 2, 1}) + varied({4}); }),
+            "mul cast gather add");
   EXPECT_EQ(work([](Value rows, Value) { return reverse(rows, 2) + varied({4}); }), "mul cast gather add");
   EXPECT_EQ(work([](Value rows, Value) { return rows + reverse(rows, 1); }), "mul cast gather add");
 }
 
-// Each point's neighbours, as PyTorch exports them: [batch, features, points] to [batch, features, points, 4].
+// Each point's neighbours, as PyTorch exports them: [batch, features, points] to [batch, features, points,
+// 4].
 Value neighbours(Value x, int64_t shift = 0) {
   const Dim points = x.dim(2);
   const Value distances = cast(contract(x, {0, 3, 1}, x, {0, 3, 2}, {0, 1, 2}) * 1000, DType::I32);
@@ -147,7 +154,8 @@ TEST(Indexing, AConstantScatterThatFillsMostOfItsResultIsAGather) {
   const auto work = [](const std::vector<int64_t>& i, const std::vector<int64_t>& j, double second_factor) {
     return work_left(graph_over({kRows, std::ssize(i)}, [&](Value x) {
       const Value rows = positions_along(x.shape(), 0, DType::I64);
-      const Value lower = scatter(full({DType::F32, {kRows, 3, 3}}, 7), x, {rows, index_list(i), index_list(j)}, {});
+      const Value lower =
+          scatter(full({DType::F32, {kRows, 3, 3}}, 7), x, {rows, index_list(i), index_list(j)}, {});
       return scatter(lower, x * second_factor, {rows, index_list(j), index_list(i)}, {});
     }));
   };

@@ -41,10 +41,12 @@ Value recurrent(Value x, int64_t units, double scale = 0.2, bool backwards = fal
   const Dim steps = x.dim(1);
   const auto step = [&](Value time, const Values& now) {
     const Value at = checked(backwards ? size_scalar(steps - 1, DType::I32) - time : time, steps);
-    const Value h = tanh(dense(gather(x, {at}, 1), units, scale) + dense(now[0], units, scale / 2) + varied({units}));
+    const Value h =
+        tanh(dense(gather(x, {at}, 1), units, scale) + dense(now[0], units, scale / 2) + varied({units}));
     return Values{h, scatter(now[1], h, {at}, std::nullopt, 1)};
   };
-  return while_loop({steps}, {zeros({DType::F32, {kRows, units}}), zeros({DType::F32, {kRows, steps, units}})}, step)[2];
+  return while_loop(
+      {steps}, {zeros({DType::F32, {kRows, units}}), zeros({DType::F32, {kRows, steps, units}})}, step)[2];
 }
 
 int occurrences(const std::string& text, const std::string& word) {
@@ -61,7 +63,9 @@ TEST(LoopPasses, TheInputLayerAndItsBiasLeaveTheLoop) {
 }
 
 TEST(LoopPasses, AShortSumStaysInTheLoop) {
-  EXPECT_EQ(occurrences(work_left(graph_over({kRows, 6, 3}, [](Value x) { return recurrent(x, 5); })), "contract add loop"), 0);
+  EXPECT_EQ(occurrences(work_left(graph_over({kRows, 6, 3}, [](Value x) { return recurrent(x, 5); })),
+                        "contract add loop"),
+            0);
 }
 
 TEST(LoopPasses, TheLengthMayBeKnownOnlyAtRunTime) {
@@ -117,13 +121,15 @@ TEST(LoopPasses, InvariantsLeaveButNotACheckThatMayNeverRun) {
       return Values{sin(now[0]) + exp(total) + cast(checked(cast(total, DType::I32) - 9, 2), DType::F32)};
     })[1];
   };
-  const std::string work = work_in(optimised(graph_over({kRows, Dim::axis("steps")}, model), Tensor(DType::F32, {2, 0})));
+  const std::string work =
+      work_in(optimised(graph_over({kRows, Dim::axis("steps")}, model), Tensor(DType::F32, {2, 0})));
   EXPECT_LT(work.find("exp"), work.find("loop"));
   EXPECT_GT(work.find("check_index"), work.find("loop"));
 }
 
 TEST(LoopPasses, OtherCountsKeepTheirMeaning) {
-  for (const WhileLoop& loop : std::vector<WhileLoop>{{7, 2}, {7, -3}, {7, 0, 2}, {2, 5}, {2, 5, 1, true}, {1200, 1}}) {
+  for (const WhileLoop& loop :
+       std::vector<WhileLoop>{{7, 2}, {7, -3}, {7, 0, 2}, {2, 5}, {2, 5, 1, true}, {1200, 1}}) {
     optimised(graph_over({kRows}, [&](Value x) {
       const Values last = while_loop(
           loop, {x}, [](Value time, const Values& now) { return Values{now[0] + cast(time, DType::F32)}; });

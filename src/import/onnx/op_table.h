@@ -1,5 +1,6 @@
 #pragma once
 
+#include "import/composites/windows.h"
 #include "import/onnx/call.h"
 
 namespace ingot::onnx {
@@ -48,7 +49,7 @@ const Op& op_named(const std::string& name);
 // Gives a datum for each of the node's outputs.
 Data lower_op(const Op& op, Call call);
 
-// The convolution that a Conv node's attributes describe, without a bias. In ops/window.cpp.
-Value convolve(const Call& call, Value x, Value weights);
+// The windows that a Conv node's attributes describe. In ops/window.cpp.
+Windows convolution_windows(const Call& call, Value x, Value weights);
 
 }  // namespace ingot::onnx

@@ -27,6 +27,29 @@ Value rounded_right_shift(Value x, Value count, bool rectified) {
   return surely_within(count, 1, INT32_MAX) ? rounded : select(count > 0, rounded, x);
 }
 
+// A constant as int32, and as a scalar if its elements are all the same.
+Value compact_int32(Value known) {
+  const std::vector<int64_t> numbers = constant_of(known).integers();
+  const bool uniform = !numbers.empty() && std::ranges::count(numbers, numbers[0]) == std::ssize(numbers);
+  return uniform ? int32_of(wrap_to(DType::I32, numbers[0])) : cast(known, DType::I32);
+}
+
+// For a known factor below one half. A shift by n after the high product makes both roundings one:
+// (x * mantissa + 2^30 + 2^(30 + n)) >> (31 + n), with 2^31 less inside for negative x.
+Value scale_down(Value x, const Multiplier& by, bool rectified, int zero) {
+  const Value count = cast(-by.exponent, DType::I64);
+  // The upper half of the product takes up to 30 bits, and the zero point must fit beside it.
+  const bool takes_zero = surely_within((2 * std::abs(zero) + 1) << count, 0, INT32_MAX);
+  const Value addend = kHalf + ((takes_zero ? 2 * zero + 1 : 1) * kHalf << count);
+  const auto half = [&](int first_bit) {
+    const Value usual = compact_int32(addend >> first_bit);
+    return rectified ? usual : select(x < 0, compact_int32((addend - 2 * kHalf) >> first_bit), usual);
+  };
+  const Value upper = elementwise(ScalarOp::MulAddHigh, {x, by.mantissa, half(0)});
+  const Value scaled = (upper + half(32)) >> compact_int32(count - 1);
+  return takes_zero ? scaled : scaled + zero;
+}
+
 // A 16-bit constant is the 32-bit one rounded again.
 Value fixed_constant(double real, int integer_bits, int bits) {
   return rounding_shift(int32_of(std::llround(std::ldexp(real, 31 - integer_bits))), 32 - bits);
@@ -78,12 +101,16 @@ Multiplier multiplier_of(const std::vector<double>& reals) {
           constant(Tensor::from_integers(DType::I32, shape, exponents))};
 }
 
-Value rescale(Value x, const Multiplier& by, bool rectified) {
+Value rescale(Value x, const Multiplier& by, bool rectified, int zero) {
   const bool is_power_of_two = by.mantissa.rank() == 0 && surely_within(by.mantissa, kHalf, kHalf);
-  if (is_power_of_two && surely_within(by.exponent, 1, 1)) return x;
-  if (!surely_within(by.exponent, INT32_MIN, 0)) x = x << maximum(by.exponent, 0);
-  return rounded_right_shift(is_power_of_two ? x - (x >> 1) : high_product(x, by.mantissa),
-                             maximum(-by.exponent, 0), rectified);
+  if (!is_power_of_two && surely_within(by.mantissa, 0, INT32_MAX) && surely_within(by.exponent, -31, -1))
+    return scale_down(x, by, rectified, zero);
+  if (!is_power_of_two || !surely_within(by.exponent, 1, 1)) {
+    if (!surely_within(by.exponent, INT32_MIN, 0)) x = x << maximum(by.exponent, 0);
+    x = rounded_right_shift(is_power_of_two ? x - (x >> 1) : high_product(x, by.mantissa),
+                            maximum(-by.exponent, 0), rectified);
+  }
+  return zero == 0 ? x : x + zero;
 }
 
 Value high_product(Value a, Value b, int bits) {

@@ -16,9 +16,9 @@ Multiplier multiplier_of(double real);
 // One for each position along the last axis, or one for all.
 Multiplier multiplier_of(const std::vector<double>& reals);
 
-// x times the multiplier, rounded twice. With `rectified`, a result below zero only keeps from being
-// positive.
-Value rescale(Value x, const Multiplier& by, bool rectified = false);
+// x times the multiplier, rounded twice, plus `zero`. With `rectified`, a product below zero only keeps from
+// being positive.
+Value rescale(Value x, const Multiplier& by, bool rectified = false, int zero = 0);
 
 // a * b / 2^(bits - 1), with halves rounded up.
 Value high_product(Value a, Value b, int bits = 32);

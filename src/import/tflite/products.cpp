@@ -1,19 +1,12 @@
 #include "import/tflite/products.h"
 
+#include "import/composites/integer_products.h"
 #include "import/composites/maths.h"
-#include "import/composites/movement.h"
 
 namespace ingot::tflite {
 namespace {
 
 constexpr int kSignBit = 128;
-
-Value flipped(Value bytes, DType dtype) {
-  return bytes.dtype() == dtype ? bytes : cast(cast(bytes, DType::U8) ^ kSignBit, dtype);
-}
-
-// Byte dot products take four at a time.
-Value in_fours(Value x) { return pad_with_zeros(x, -1, 0, floor_mod(-x.dim(-1), 4)); }
 
 // Vector units multiply unsigned by signed bytes. The zero points come out as sums of either operand.
 Value byte_products(const Layer& layer, Value x, Value zero, Value weights, int weight_zero, Value bias) {
@@ -21,14 +14,17 @@ Value byte_products(const Layer& layer, Value x, Value zero, Value weights, int 
                 fmt::format("weights of shape {} do not fit the shape {}", weights.shape(), x.shape()));
   if (x.dtype() == DType::I8) zero = zero + kSignBit;
   if (weights.dtype() == DType::U8) weight_zero -= kSignBit;
-  weights = flipped(weights, DType::I8);
-  const auto multiply = [&](Value by) {
-    return layer.multiply(in_fours(flipped(x, DType::U8)), in_fours(by), cast(zero, DType::U8));
-  };
+  x = with_signedness(x, DType::U8);
+  weights = with_signedness(weights, DType::I8);
+  const Value fill = cast(zero, DType::U8);
   const Value shift = zero * sum(cast(weights, DType::I32) - weight_zero, axis_range(1, weights.rank()));
-  const Value products = multiply(weights) + (bias ? bias - shift : -shift);
-  if (weight_zero == 0) return products;
-  return products - multiply(full({DType::I8, joined(Shape{1}, part(weights.shape(), 1))}, 1)) * weight_zero;
+  const Value offset = bias ? bias - shift : -shift;
+  if (weight_zero == 0) return layer.multiply(x, weights, fill) + offset;
+  // Both products read the same padded copy of x.
+  const auto multiply = [&](Value by) { return layer.multiply(in_fours(x), in_fours(by), fill); };
+  const Value ones = full({DType::I8, joined(Shape{1}, part(weights.shape(), 1))}, 1);
+  const Value products = multiply(weights) + offset;
+  return products - multiply(ones) * weight_zero;
 }
 
 struct QuantizedRows {
@@ -58,6 +54,7 @@ QuantizedRows quantize_asymmetric(Value x, const Axes& axes) {
 
 Layer matrix_layer() {
   return {[](Value x, Value weights, Value /*padding*/) {
+    if (x.dtype() == DType::U8) std::tie(x, weights) = std::pair(in_fours(x), in_fours(weights));
     const int last = x.rank() - 1;
     return contract(x, axis_range(0, x.rank()), weights, {x.rank(), last},
                     joined(axis_range(0, last), Axes{x.rank()}));
@@ -69,9 +66,9 @@ Value integer_products(const Layer& layer, Value x, Value zero, Value weights, i
     require(dtype == DType::I8 || dtype == DType::U8, "quantised products of {} are not supported", dtype);
   require(!bias || bias.dtype() == DType::I32, "the bias of quantised products must be int32");
   if (layer.is_dense) return byte_products(layer, x, zero, weights, weight_zero, bias);
-  const Value products = layer.multiply(cast(x, DType::I32) - zero, cast(weights, DType::I32) - weight_zero,
+  const Value products = layer.multiply(less_zero_point(x, zero), cast(weights, DType::I32) - weight_zero,
                                         integer_scalar(DType::I32, 0));
-  return bias ? products + bias : products;
+  return bias ? shifted_integers(products, bias) : products;
 }
 
 Value hybrid_products(const Layer& layer, Value x, int first_axis, bool asymmetric, Value weights,

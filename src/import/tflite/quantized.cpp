@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "import/composites/integer_products.h"
 #include "import/composites/maths.h"
 #include "import/composites/normalization.h"
 
@@ -28,20 +29,31 @@ Value along_channels(const Tensor& vector, int axis, Value x) {
   return along_axis(constant(vector), axis, x.rank());
 }
 
+// int8 results are made as uint8, which is how the next layer wants them.
+Affine as_computed(const Affine& affine) {
+  return affine.dtype == DType::I8 ? Affine{DType::U8, affine.scale, affine.zero - INT8_MIN} : affine;
+}
+
+// `steps` include the zero point of as_computed(to).
+Value clamped_steps(Value steps, const Affine& to, float low, float high) {
+  const Affine made = as_computed(to);
+  const auto nearest = [&](float real) {
+    return static_cast<int64_t>(std::clamp(static_cast<double>(std::round(real / made.scale)) + made.zero,
+                                           static_cast<double>(min_integer(made.dtype)),
+                                           static_cast<double>(max_integer(made.dtype))));
+  };
+  return with_signedness(cast(clip(steps, nearest(low), nearest(high)), made.dtype), to.dtype);
+}
+
 }  // namespace
 
 Value Affine::centred(Value x) const {
   require(x.dtype() == dtype, "an operand is {} instead of {}", x.dtype(), dtype);
-  return zero == 0 ? cast(x, DType::I32) : cast(x, DType::I32) - zero;
+  return less_zero_point(x, integer_scalar(DType::I32, zero));
 }
 
 Value Affine::saturated(Value centred, float low, float high) const {
-  const auto nearest = [&](float real) {
-    return static_cast<int64_t>(std::clamp(static_cast<double>(std::round(real / scale)) + zero,
-                                           static_cast<double>(min_integer(dtype)),
-                                           static_cast<double>(max_integer(dtype))));
-  };
-  return cast(clip(zero == 0 ? centred : centred + zero, nearest(low), nearest(high)), dtype);
+  return clamped_steps(centred + as_computed(*this).zero, *this, low, high);
 }
 
 Value Affine::saturated(Value centred, schema::Activation activation) const {
@@ -50,8 +62,9 @@ Value Affine::saturated(Value centred, schema::Activation activation) const {
 }
 
 Value Affine::requantized(Value x, const Multiplier& by, schema::Activation activation) const {
-  const bool rectified = bounds_of(activation).first == 0 || zero == min_integer(dtype);
-  return saturated(rescale(x, by, rectified), activation);
+  const auto [low, high] = bounds_of(activation);
+  const bool rectified = low == 0 || zero == min_integer(dtype);
+  return clamped_steps(rescale(x, by, rectified, as_computed(*this).zero), *this, low, high);
 }
 
 Value ChannelAffine::scales_for(Value x) const {

@@ -17,6 +17,10 @@ Type Elementwise::infer(const std::vector<Type>& operands) const {
         "cannot read {} bits as {}", from, to);
     return {to, last.shape};
   }
+  if (op == ScalarOp::MulAddHigh) {
+    for (const Type& operand : operands) expect(operand.dtype == DType::I32, "mul_add_high takes int32");
+    return last;
+  }
   const DType first = operands[op == ScalarOp::Select ? 1 : 0].dtype;
   require(first == last.dtype, "{} of the types {} and {}", info.name, first, last.dtype);
   if (op == ScalarOp::Select) {
@@ -39,6 +43,9 @@ Tensor Elementwise::evaluate(const Evaluation& context) const {
   walk<4>(context.shape, {result.strides(), a.strides(), b.strides(), middle.strides()}, [&](const auto& at) {
     if (op == ScalarOp::Select) {
       a.integer(at[1]) ? result.set_element(at[0], middle, at[3]) : result.set_element(at[0], b, at[2]);
+    } else if (op == ScalarOp::MulAddHigh) {
+      const auto addend = static_cast<uint32_t>(b.integer(at[2]));
+      result.set_integer(at[0], (a.integer(at[1]) * middle.integer(at[3]) + addend) >> 32);
     } else if (is_float(a.dtype())) {
       result.set_real(at[0], info.on_reals(a.real(at[1]), b.real(at[2])));
     } else {

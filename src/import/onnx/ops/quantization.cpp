@@ -1,3 +1,4 @@
+#include "import/composites/integer_products.h"
 #include "import/composites/maths.h"
 #include "import/composites/movement.h"
 #include "import/composites/normalization.h"
@@ -76,7 +77,12 @@ std::pair<Value, Value> as_bytes(DType dtype, Value x, Value zero_point) {
   require(is_integer(x.dtype()) && size_of(x.dtype()) == 1, "{} is not a quantised type", x.dtype());
   const Value zero = zero_point ? cast(zero_point, DType::I32) : integer_scalar(DType::I32, 0);
   if (x.dtype() == dtype) return {x, zero};
-  return {bitcast(x ^ 0x80, dtype), zero + (is_signed(dtype) ? -128 : 128)};
+  return {with_signedness(x, dtype), zero + (is_signed(dtype) ? -128 : 128)};
+}
+
+bool is_known_zero(Value x) {
+  const std::optional<Tensor> known = known_tensor(x);
+  return known && known->integers() == Extents(known->size(), 0);
 }
 
 // CPUs multiply unsigned by signed bytes, so the zero points are taken off after the product.
@@ -85,15 +91,32 @@ Value integer_matmul(Value left, Value left_zero, Value right, Value right_zero)
     return matmul(centred(left, left_zero), centred(right, right_zero));
   const auto [a, a_zero] = as_bytes(DType::U8, left, per_row(left_zero));
   const auto [b, b_zero] = as_bytes(DType::I8, right, per_column(right_zero));
-  const Value sums = matmul(a, b) - a_zero * sum(centred(b, b_zero), {-2}, true);
-  const std::optional<Tensor> known = known_tensor(b_zero);
-  if (known && known->integers() == Extents(known->size(), 0)) return sums;
-  return sums - b_zero * sum(cast(a, DType::I32), {-1}, true);
+  require_equal(a.dim(-1), b.dim(-2),
+                fmt::format("cannot multiply the shapes {} and {}", a.shape(), b.shape()));
+  const Value products =
+      b.as<Constant>() ? matmul(in_fours(a), in_fours(move_axis(b, -2, -1)), false, true) : matmul(a, b);
+  const Value sums = products + -a_zero * sum(centred(b, b_zero), {-2}, true);
+  return is_known_zero(b_zero) ? sums : sums - b_zero * sum(cast(a, DType::I32), {-1}, true);
 }
 
+// The result has its channels last, as byte products need them. Between two layers the moves cancel.
 Value integer_convolution(const Call& c, Value x, Value x_zero, Value weights, Value weights_zero) {
-  return convolve(c, centred(x, x_zero ? reshape(x_zero, {}) : x_zero),
-                  centred(weights, weights_zero ? per_axis(weights_zero, 0, weights.rank()) : weights_zero));
+  Windows windows = convolution_windows(c, x, weights);
+  for (Window& window : windows) --window.axis;
+  const auto [a, a_zero] = as_bytes(DType::U8, move_axis(x, 1, -1), x_zero ? reshape(x_zero, {}) : x_zero);
+  const auto [b, b_zero] = as_bytes(DType::I8, move_axis(weights, 1, -1),
+                                    weights_zero ? per_axis(weights_zero, 0, weights.rank()) : weights_zero);
+  if (a.dim(-1) != b.dim(-1))
+    return convolution_of_differences(centred(a, a_zero), {centred(b, b_zero), -1, 0}, windows);
+  const Value fill = cast(a_zero, DType::U8);
+  const Value offset = -a_zero * sum(centred(b, b_zero), axis_range(1, b.rank()));
+  if (is_known_zero(b_zero)) return byte_convolution(a, b, windows, fill) + offset;
+  // Both products read the same padded copy of x.
+  const auto multiply = [&, padded = in_fours(a)](Value by) {
+    return byte_convolution(padded, in_fours(by), windows, fill);
+  };
+  const Value sums = multiply(b) + offset;
+  return sums - multiply(full({DType::I8, joined(Shape{1}, part(b.shape(), 1))}, 1)) * flatten(b_zero);
 }
 
 // Inputs 6 and 7 of the QLinear ops are the result's scale and zero point.
@@ -107,8 +130,8 @@ Value lower_qlinear_matmul(const Call& c) {
 
 Value lower_qlinear_conv(const Call& c) {
   const Value sums = integer_convolution(c, c[0], c[2], c[3], c[5]);
-  return requantized(c, c.has(8) ? sums + along_axis(c[8], 1, sums.rank()) : sums,
-                     reshape(c[1], {}) * per_axis(c[4], 1, sums.rank()));
+  const Value biased = c.has(8) ? shifted_integers(sums, along_axis(c[8], -1, sums.rank())) : sums;
+  return move_axis(requantized(c, biased, reshape(c[1], {}) * per_axis(c[4], -1, sums.rank())), -1, 1);
 }
 
 }  // namespace
@@ -122,7 +145,9 @@ Ops quantization_ops() {
       {"MatMulInteger", Numbers,
        [](const Call& c) { return integer_matmul(c[0], c.optional(2), c[1], c.optional(3)); }},
       {"ConvInteger", Numbers,
-       [](const Call& c) { return integer_convolution(c, c[0], c.optional(2), c[1], c.optional(3)); }},
+       [](const Call& c) {
+         return move_axis(integer_convolution(c, c[0], c.optional(2), c[1], c.optional(3)), -1, 1);
+       }},
       {"QLinearMatMul", Numbers, lower_qlinear_matmul},
       {"QLinearConv", Numbers, lower_qlinear_conv},
   };

@@ -68,6 +68,10 @@ Shape kernel_shape(const Call& c, Value weights) {
 
 Value with_bias(const Call& c, Value y) { return c.has(2) ? y + along_axis(c[2], 1, y.rank()) : y; }
 
+Value lower_conv(const Call& c) {
+  return with_bias(c, convolution(c[0], {c[1], 1, 0}, convolution_windows(c, c[0], c[1])));
+}
+
 Value lower_conv_transpose(const Call& c) {
   const Shape sizes = spatial_shape(c[0]), taps = kernel_shape(c, c[1]);
   const Placement placement(c, sizes.size());
@@ -159,19 +163,19 @@ Value lower_col2im(const Call& c) {
 
 }  // namespace
 
-Value convolve(const Call& call, Value x, Value weights) {
-  const Windows windows = windows_over(call, spatial_shape(x), kernel_shape(call, weights));
+Windows convolution_windows(const Call& call, Value x, Value weights) {
+  Windows windows = windows_over(call, spatial_shape(x), kernel_shape(call, weights));
   const int64_t groups = call.integer("group", 1);
   require_equal(
       x.dim(1), weights.dim(1) * groups,
       fmt::format("{} groups of weights {} do not fit the shape {}", groups, weights.shape(), x.shape()));
-  return convolution(x, {weights, 1, 0}, windows);
+  return windows;
 }
 
 Ops window_ops() {
   using enum Takes;
   return {
-      {"Conv", Floats, [](const Call& c) { return with_bias(c, convolve(c, c[0], c[1])); }},
+      {"Conv", Floats, lower_conv},
       {"ConvTranspose", Floats, lower_conv_transpose},
       {"MaxPool", Numbers, lower_max_pool},
       {"MaxUnpool", Floats, lower_max_unpool},

@@ -1,5 +1,6 @@
 // Layers with weights. Each says how it multiplies, and weigh() does that in the types of the model.
 #include "import/composites/array_ops.h"
+#include "import/composites/integer_products.h"
 #include "import/composites/movement.h"
 #include "import/composites/products.h"
 #include "import/tflite/op_table.h"
@@ -105,6 +106,9 @@ Windows planar_windows(const Call& c, const Options& o) {
 
 Layer convolving(const Windows& windows, int input_axis, int output_axis, bool is_dense) {
   const auto multiply = [=](Value x, Value weights, Value padding) {
+    if (x.dtype() == DType::U8) return byte_convolution(x, weights, windows, padding);
+    if (x.dtype() == DType::I32)
+      return convolution_of_differences(x, {weights, input_axis, output_axis}, windows);
     Windows inside = windows;
     for (Window& window : inside)
       x = pad(x, window.axis, std::exchange(window.before, 0), std::exchange(window.after, 0), padding);
