@@ -5,6 +5,7 @@
 #include "driver/accuracy.h"
 #include "guarded_call.h"
 #include "ir/rewrite.h"
+#include "random_network.h"
 
 namespace ingot {
 namespace {
@@ -48,6 +49,59 @@ TEST(RandomGraphs, CompiledCodeAgreesWithTheEvaluator) {
   for (unsigned seed = first; seed < first + setting("INGOT_GRAPHS", 300); ++seed) {
     SCOPED_TRACE("INGOT_SEED=" + std::to_string(seed));
     EXPECT_NO_THROW(check_seed(seed));
+  }
+}
+
+Tensor normal_input(const Graph& graph, const AxisSizes& sizes, std::mt19937& random) {
+  Tensor input(DType::F32, extents_of(graph.inputs()[0].shape(), sizes));
+  std::normal_distribution<double> normal;
+  for (int64_t i = 0; i < input.size(); ++i) input.set_real(i, normal(random));
+  return input;
+}
+
+// The given row, `count` times.
+Tensor repeated_row(const Tensor& tensor, int64_t row, int64_t count) {
+  return tensor
+      .view(joined(Extents{count}, part(tensor.shape(), 1)), joined(Extents{0}, part(tensor.strides(), 1)),
+            row * tensor.strides()[0])
+      .dense();
+}
+
+void check_network(unsigned seed) {
+  const Graph graph = random_network(seed);
+  const std::vector<const Cpu*> cpus = host_cpus();
+  const auto compiled_for = [&](size_t level, bool reproducible) {
+    CompileOptions options{.target = make_target("", {std::string(cpus[level % cpus.size()]->name)}),
+                           .reproducible = reproducible};
+    if (setting("INGOT_DUMP", 0)) options.dump_stages = {"import", "plan"};
+    return compile(with_outputs(graph, graph.outputs()), options);
+  };
+  std::mt19937 random(seed);
+  const AxisSizes sizes{{"batch", 2}, {"n0", 1 + random() % 40}, {"n1", 1 + random() % 12}};
+  const Tensor input = normal_input(graph, sizes, random);
+  const std::vector<Tensor> wanted = evaluate(graph, {input}, {}, {.float64 = true}).outputs;
+
+  // Each call is of one row repeated, so that the evaluator's work serves every batch size.
+  const auto expect_rows = [&](const Compiled& compiled, const std::vector<Tensor>& outputs, double tolerance) {
+    for (const int64_t batch : {1U, 2 + static_cast<unsigned>(random() % 20), 65U}) {
+      const Evaluated found = call_guarded(compiled, {repeated_row(input, batch % 2, batch)}, seed % 2 == 0);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const Difference error = difference(found.outputs[i], repeated_row(outputs[i], batch % 2, batch));
+        EXPECT_TRUE(error.within(tolerance)) << "output " << i << " with batch " << batch << ": " << error.text();
+      }
+    }
+  };
+  if (seed % 4 != 0) return expect_rows(compiled_for(seed, false), wanted, 1e-4);
+  const std::vector<Tensor> bits = call_guarded(compiled_for(seed / 4, true), {input}, true).outputs;
+  for (size_t i = 0; i < bits.size(); ++i) EXPECT_TRUE(difference(bits[i], wanted[i]).within(1e-4));
+  expect_rows(compiled_for(seed / 4 + 1, true), bits, 0);
+}
+
+TEST(RandomNetworks, CompiledCodeAgreesWithTheEvaluatorAndReproducibleCodeWithItself) {
+  const unsigned first = setting("INGOT_SEED", 0);
+  for (unsigned seed = first; seed < first + setting("INGOT_GRAPHS", 80); ++seed) {
+    SCOPED_TRACE("INGOT_SEED=" + std::to_string(seed));
+    EXPECT_NO_THROW(check_network(seed));
   }
 }
 
