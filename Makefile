@@ -10,7 +10,7 @@ export INGOT_MODELS ?= $(abspath ../shared/models)
 BENCH = PYTHONPATH=tests $(PYTHON)
 BENCH_FLAGS ?=
 
-.PHONY: all demo build-tests test lint bench bench-scaling bench-axes bench-compile clean
+.PHONY: all demo build-tests test lint bench bench-scaling bench-kernels bench-threads bench-axes bench-compile clean
 
 all:
 	scripts/install_packages.sh build
@@ -39,6 +39,12 @@ bench: all .venv/bench-installed
 
 bench-scaling: all .venv/installed
 	$(BENCH) bench/scaling.py $(BENCH_FLAGS)
+
+bench-kernels: all .venv/installed
+	$(BENCH) bench/kernels.py $(BENCH_FLAGS)
+
+bench-threads: all .venv/installed
+	$(BENCH) bench/threads.py $(BENCH_FLAGS)
 
 bench-axes: all .venv/installed
 	$(BENCH) bench/run_time_axes.py $(BENCH_FLAGS)

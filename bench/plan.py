@@ -52,14 +52,17 @@ def prepare_race(case: Case, contestants: list[Contestant]) -> Race:
     return Race(case, multiply_adds(case), entries)
 
 
-def prepare(cases: list[Case], contestants: list[Contestant], cache: Cache, avx2: bool) -> Plan:
+def fma_peak(cache: Cache, avx2: bool) -> Program:
     cpu = "haswell" if avx2 else toolchain.host_cpu()
-    fma_peak = toolchain.adapter(cache, "fma_peak", f"-march={cpu}", "-ffp-contract=fast")
+    return Program(toolchain.adapter(cache, "fma_peak", f"-march={cpu}", "-ffp-contract=fast"), [PEAK_MULTIPLY_ADDS])
+
+
+def prepare(cases: list[Case], contestants: list[Contestant], cache: Cache, avx2: bool) -> Plan:
     return Plan(
         avx2=avx2,
         peer_versions={peer.title: peer.version() for peer in contestants if not isinstance(peer, Ingot)},
         without_footprint=[contestant.title for contestant in contestants if not contestant.has_own_footprint],
         worker=toolchain.worker(cache),
-        fma_peak=Program(fma_peak, [PEAK_MULTIPLY_ADDS]),
+        fma_peak=fma_peak(cache, avx2),
         races=[prepare_race(case, contestants) for case in cases],
     )

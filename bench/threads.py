@@ -1,19 +1,15 @@
 """Compares the throughput of one large batch split over threads with that of as many independent processes."""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
+import harness
 import numpy as np
-
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.append(str(ROOT / "tests"))
-harness: Any = __import__("harness")
-shared_cases: Any = __import__("shared_cases")
+import shared_cases
 
 DEFAULT_CASES = ["cms_electron_id", "cms_tfaot_simple", "cms_track_dnn", "keras3_transformer", "tiny_kws"]
 
@@ -23,7 +19,7 @@ def build_client(case: Any, folder: Path) -> list[str]:
     library = harness.Library(case.model, folder, "--cpu=native", *case.flags())
     if len(library.manifest["dims"]) != 1:
         sys.exit(f"{case.folder.name}: the batch must be the only run-time axis")
-    source = ROOT / "bench" / "threads_client.c"
+    source = Path(__file__).with_name("threads_client.c")
     subprocess.run(["cc", "-O2", "-fopenmp", "-I.", source, "net.o", "-o", "client"], cwd=folder, check=True)
     inputs = next(case.pairs())[0]
     rows = len(next(iter(inputs.values())))
@@ -57,7 +53,7 @@ def compare(case: Any, folder: Path, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=DEFAULT_CASES)
-    parser.add_argument("--models", type=Path, default=os.environ.get("INGOT_MODELS", ROOT.parent / "shared/models"))
+    parser.add_argument("--models", type=Path, default=harness.MODELS)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--batch", type=int, help="by default, about 20 ms of work")
     parser.add_argument("--seconds", type=float, default=0.2, help="the length of each of 15 timings of a model")

@@ -85,6 +85,29 @@ def test_bench_reports_each_kernel():
     assert sum(kernel["microseconds"] for kernel in report["kernels"]) == pytest.approx(report["microseconds"])
 
 
+def test_profile_counts_the_bytes_and_arithmetic_of_a_layer(tmp_path):
+    dense_model(tmp_path / "model.pbtxt")
+    (kernel,) = json.loads(ingot("bench", tmp_path / "model.pbtxt", "--profile", "--json").stdout)["kernels"]
+    assert kernel["bytes"] == 4 * (5 + 5 * 20 + 20 + 20)
+    assert kernel["gflops"] * kernel["microseconds"] * 1000 == pytest.approx(2 * 5 * 20)
+
+
+def test_without_winograd_a_nan_stays_within_its_window(tmp_path):
+    graph = TextGraph()
+    weights = graph.constant(np.random.default_rng(0).normal(size=(3, 3, 32, 32)))
+    attributes = {"strides": "list { i: [1, 1, 1, 1] }", "padding": 's: "SAME"'}
+    graph.node("Conv2D", graph.input("x", [1, 24, 24, 32]), weights, name="y", **attributes)
+    model = graph.save(tmp_path / "model.pbtxt")
+    x = np.ones((1, 24, 24, 32), np.float32)
+    x[0, 10, 13, 5] = np.nan
+    rows, columns = np.indices((24, 24))
+    distance = np.maximum(abs(rows - 10), abs(columns - 13))
+    direct, fast = (run(model, {"x": x}, tmp_path, *flags)["y"][0] for flags in (["--skip-pass=winograd"], []))
+    np.testing.assert_array_equal(np.isnan(direct).any(axis=-1), distance <= 1)
+    assert np.isnan(fast[distance <= 1]).all()
+    assert_matches(fast[distance > 7], direct[distance > 7])
+
+
 def test_threads_give_the_same_rows(tmp_path):
     reference = dense_model(tmp_path / "model.pbtxt")
     alone = run(tmp_path / "model.pbtxt", {"x": X}, tmp_path)["y"]

@@ -12,7 +12,16 @@ from shared_cases import NAMES, Case, select_rows
 
 ARCHITECTURES = ["aarch64", "ppc64le"]
 # Each of these has a row that takes seconds to emulate.
-HEAVY = ["basic_pitch", "cms_deepcore", "cms_deepmet", "cms_deeptau_core", "cms_particlenet_hlt", "cms_robust_part", "magika", "tiny_resnet"]
+HEAVY = [
+    "basic_pitch",
+    "cms_deepcore",
+    "cms_deepmet",
+    "cms_deeptau_core",
+    "cms_particlenet_hlt",
+    "cms_robust_part",
+    "magika",
+    "tiny_resnet",
+]
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ struct Arguments {
   std::string triple;
   std::vector<std::string> cpus;
   bool reproducible = false;
-  std::vector<std::string> dump_stages;
+  std::vector<std::string> dump_stages, skipped_passes;
 
   bool json = false;
   std::string format;

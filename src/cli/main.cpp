@@ -27,6 +27,9 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
   add("--target", arguments.triple, "TRIPLE", "Default: this machine's");
   add("--cpu", arguments.cpus, "LIST", "Levels to compile: x86-64, x86-64-v3, x86-64-v4 or native")
       ->delimiter(',');
+  add("--skip-pass", arguments.skipped_passes, "LIST", "Leave out these rewrites")
+      ->delimiter(',')
+      ->check(CLI::IsMember(pass_names()));
   command
       .add_flag("--reproducible", arguments.reproducible,
                 "The same bits on every CPU and at every batch size")

@@ -72,7 +72,8 @@ ImportOptions import_options(const Arguments& arguments) {
 }
 
 CompileOptions compile_options(const Arguments& arguments, bool runs_here) {
-  CompileOptions options{arguments.name, {}, arguments.reproducible, false, arguments.dump_stages};
+  CompileOptions options{arguments.name,          {}, arguments.reproducible, false, arguments.dump_stages,
+                         arguments.skipped_passes};
   try {
     options.target =
         make_target(arguments.triple, runs_here && arguments.cpus.empty() && arguments.triple.empty()

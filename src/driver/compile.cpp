@@ -11,10 +11,15 @@
 
 namespace ingot {
 
-std::vector<std::string> stage_names() {
-  std::vector<std::string> names{"import"};
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
   for (const Pass& pass : passes()) names.emplace_back(pass.name);
-  return joined(names, std::vector<std::string>{"plan", "llvm"});
+  return names;
+}
+
+std::vector<std::string> stage_names() {
+  using Names = std::vector<std::string>;
+  return joined(Names{"import"}, pass_names(), Names{"plan", "llvm"});
 }
 
 Graph graph_or_error(Imported imported) {
@@ -38,6 +43,7 @@ Compiled compile(Graph graph, const CompileOptions& options) {
   verify(graph);
   if (shown("import")) show("import", to_string(graph));
   for (const Pass& pass : passes()) {
+    if (std::ranges::count(options.skipped_passes, pass.name) > 0) continue;
     graph = pass.run(graph);
     verify(graph);
     if (shown(pass.name)) show(pass.name, to_string(graph));

@@ -13,7 +13,11 @@ struct CompileOptions {
   bool reproducible = false;
   bool profile = false;
   std::vector<std::string> dump_stages;  // Whose results are printed to standard output.
+  std::vector<std::string> skipped_passes;
 };
+
+// The names that --skip-pass takes, in order.
+std::vector<std::string> pass_names();
 
 // The names that --dump-ir takes, in order.
 std::vector<std::string> stage_names();

@@ -193,9 +193,31 @@ int64_t estimate(const Dim& size) {
       .value();
 }
 
+// A strip's length is the rows divided by a count of strips, so fewer rows may give a longer one.
+static bool divides_by_rows(const Dim& size) {
+  return std::ranges::any_of(size.terms(), [](const Dim::Term& term) {
+    return std::ranges::any_of(term.factors, [](const AtomRef& atom) {
+      return !atom->is_variable() &&
+             ((atom->kind == Atom::Kind::Quotient && atom->right.mentions(kTileRows)) ||
+              divides_by_rows(atom->left) || divides_by_rows(atom->right));
+    });
+  });
+}
+
 Dim in_full_tile(const Dim& size) {
-  return size.substitute(
-      [](const Atom& axis) { return axis.text == kTileRows ? std::optional<Dim>(axis.most) : std::nullopt; });
+  if (!divides_by_rows(size)) {
+    return size.substitute([](const Atom& axis) {
+      return axis.text == kTileRows ? std::optional<Dim>(axis.most) : std::nullopt;
+    });
+  }
+  Dim total = size.constant_term();
+  for (const Dim::Term& term : size.terms()) {
+    Dim bound = term.coefficient;
+    for (const AtomRef& atom : term.factors)
+      bound *= divides_by_rows(Dim(atom)) ? Dim(atom->most) : in_full_tile(Dim(atom));
+    total += bound;
+  }
+  return total;
 }
 
 bool may_be_shorter_than(const Dim& size, int64_t length) {

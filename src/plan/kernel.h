@@ -137,7 +137,7 @@ std::optional<Strided> as_strided(const Kernel& kernel, const Dim& address);
 
 // A typical value of a size, for choosing among ways to compute.
 int64_t estimate(const Dim& size);
-// The size when a tile of the batch has all its rows.
+// The size when a tile of the batch has all its rows, or more if a shorter tile can make it larger.
 Dim in_full_tile(const Dim& size);
 // Whether a size depends on the model's run-time axes, and small values of those bring it below `length`.
 bool may_be_shorter_than(const Dim& size, int64_t length);

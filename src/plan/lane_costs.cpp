@@ -14,11 +14,19 @@ constexpr double kPenaltyIfBothAreVectors = 1.3;
 // Vectors of activations are neither aligned nor in reading order, as packed weights are.
 constexpr double kPenaltyIfWeightsAreBroadcast = 1.3;
 constexpr double kPenaltyIfMaybeShort = 1.5;
+// Zeros are skipped only in a sum over one loop.
+constexpr double kPenaltyIfZerosCount = 2;
+constexpr double kCostOfDividingAddress = 6;
 // How many times a register tile reuses an operand that does not depend on one of its loops.
 constexpr int64_t kTileReuse = 4;
 constexpr int64_t kSmallWeightBytes = 2048;
 
 int64_t vectors_for(int64_t elements) { return (elements + kLanes - 1) / kLanes; }
+
+bool divides_a_loop(const Dim& address, const Kernel& kernel) {
+  return std::ranges::any_of(kernel.loops,
+                             [&](const Dim& loop) { return !address.coefficient_of(loop.text()); });
+}
 
 }  // namespace
 
@@ -146,7 +154,7 @@ double LaneCosts::cost_with(int loop) const {
   double cost = loop >= kernel_.parallel ? results * kCostOfHorizontalSum : 0;
   for (const Kernel::Store& store : kernel_.stores)
     cost += results * store_cost(store.address, epilogue_loop);
-  double penalty = 1;
+  double penalty = kernel_.skips_zeros && kernel_.loop_count() > 2 ? kPenaltyIfZerosCount : 1;
   if (is_contraction_ && std::ranges::all_of(kernel_.exprs[kernel_.reduction->term].operands,
                                              [&](int factor) { return has(dependences_[factor], loop); }))
     penalty *= kPenaltyIfBothAreVectors;
@@ -162,6 +170,7 @@ double LaneCosts::cost_with(int loop) const {
         std::min<double>(positions(kernel_.parallel_loops() & ~dependences_[i], loop), kTileReuse);
     if (staged) cost += positions(dependences_[i], loop) * (each + 1);
     cost += (inside_[i] ? steps : results) / reuse * (staged || packable(i, loop) ? 1 : each);
+    if (divides_a_loop(expr.index, kernel_)) cost += (inside_[i] ? steps : results) * kCostOfDividingAddress;
     if (stores_weights_again(i, loop)) penalty *= 4;
     if (loop >= 0 && broadcasts_weights(i, loop)) penalty *= kPenaltyIfWeightsAreBroadcast;
   }

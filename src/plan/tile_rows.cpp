@@ -34,13 +34,12 @@ void add_costs(const Kernel& kernel, const Routine& routine, double calls, RowCo
   for (int loop = 0; loop < kernel.loop_count(); ++loop)
     positions *= static_cast<double>(estimate(kernel.extent(loop)));
   double instructions = 0;
-  for (const Expr& expr : kernel.exprs) {
+  for (const Expr& expr : kernel.exprs)
     instructions += expr.kind == Expr::Kind::Apply ? info_of(expr.op).cost : 0;
-    if (expr.kind != Expr::Kind::Load || !kernel.is_contraction() || !routine.buffers[expr.buffer].constant)
-      continue;
-    const Tensor& weights = *routine.buffers[expr.buffer].constant;
-    const double lines = calls * static_cast<double>(weights.bytes()) / kCacheLine;
-    if (positions < kEnoughReuse * static_cast<double>(weights.size())) costs.exposed_lines += lines;
+  for (int side = 0; side < 2 && kernel.is_contraction(); ++side) {
+    const std::optional<Tensor>& weights = routine.buffers[kernel.factor(side).buffer].constant;
+    if (weights && positions < kEnoughReuse * static_cast<double>(weights->size()))
+      costs.exposed_lines += calls * static_cast<double>(weights->bytes()) / kCacheLine;
   }
   costs.arithmetic += calls * positions / kLanes * (kernel.is_contraction() ? 1 : instructions) / 2;
   costs.calls += calls;

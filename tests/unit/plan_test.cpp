@@ -29,9 +29,10 @@ plan::Program checked_program(const Graph& graph, std::vector<Tensor> inputs = {
 template <class Kind = plan::Kernel>
 std::vector<Kind> steps_in(const plan::Program& program) {
   std::vector<Kind> found;
-  plan::for_each_step((program.tiling ? program.tiling->single : program.once).steps, [&](const plan::Step& step) {
-    if (const auto* wanted = std::get_if<Kind>(&step)) found.push_back(*wanted);
-  });
+  plan::for_each_step((program.tiling ? program.tiling->single : program.once).steps,
+                      [&](const plan::Step& step) {
+                        if (const auto* wanted = std::get_if<Kind>(&step)) found.push_back(*wanted);
+                      });
   return found;
 }
 
@@ -92,12 +93,18 @@ TEST(Plan, TransposesOfEverySizeAreRight) {
 
 TEST(Plan, ALongAxisGoesThroughAllLayersInStrips) {
   constexpr int64_t kParticles = 5003;
-  const Graph graph = graph_over({1, kParticles, 6}, [](Value x) {
-    return dense(tanh(dense(tanh(dense(x, 48, 0.3)), 32, 0.1)), 2);
-  });
+  const Graph graph = graph_over(
+      {1, kParticles, 6}, [](Value x) { return dense(tanh(dense(tanh(dense(x, 48, 0.3)), 32, 0.1)), 2); });
   const plan::Program program = checked_program(graph);
   EXPECT_EQ(steps_in<plan::Strips>(program).size(), 1);
   EXPECT_LT(program.scratch_bytes.value(), kParticles * 48 * 4 / 2);
+}
+
+TEST(Plan, ScratchHoldsTheLongestStripOfAnyTile) {
+  const Dim rows = Dim::axis(plan::kTileRows, 2, 32);
+  const Dim length = min(ceil_div(rows, ceil_div(rows, 14)), 14);
+  for (int64_t count = 2; count <= 32; ++count)
+    EXPECT_GE(plan::in_full_tile(19 * length).value(), 19 * length.evaluate({{plan::kTileRows, count}}));
 }
 
 TEST(Plan, ALoneRowSkipsItsZerosButNotItsNaN) {
@@ -123,8 +130,9 @@ TEST(Winograd, NeedsFewerProductsAndAtMostFourTimesTheWeights) {
     Extents filter;
     int first_axis;
   };
-  for (const Layer& layer : {Layer{{1, 18, 21, 32}, {3, 3, 32, 48}, 1}, Layer{{1, 32, 19, 16}, {3, 3, 32, 32}, 2},
-                             Layer{{1, 203, 48}, {5, 48, 64}, 1}}) {
+  for (const Layer& layer :
+       {Layer{{1, 18, 21, 32}, {3, 3, 32, 48}, 1}, Layer{{1, 32, 19, 16}, {3, 3, 32, 32}, 2},
+        Layer{{1, 203, 48}, {5, 48, 64}, 1}}) {
     const plan::Program program = checked_program(graph_over(
         layer.input, [&](Value x) { return convolved(x, varied(layer.filter, 0.1), layer.first_axis); }));
     const int64_t places = product(layer.input).value() / layer.filter.end()[-2];

@@ -82,12 +82,14 @@ void check_network(unsigned seed) {
   const std::vector<Tensor> wanted = evaluate(graph, {input}, {}, {.float64 = true}).outputs;
 
   // Each call is of one row repeated, so that the evaluator's work serves every batch size.
-  const auto expect_rows = [&](const Compiled& compiled, const std::vector<Tensor>& outputs, double tolerance) {
+  const auto expect_rows = [&](const Compiled& compiled, const std::vector<Tensor>& outputs,
+                               double tolerance) {
     for (const int64_t batch : {1U, 2 + static_cast<unsigned>(random() % 20), 65U}) {
       const Evaluated found = call_guarded(compiled, {repeated_row(input, batch % 2, batch)}, seed % 2 == 0);
       for (size_t i = 0; i < outputs.size(); ++i) {
         const Difference error = difference(found.outputs[i], repeated_row(outputs[i], batch % 2, batch));
-        EXPECT_TRUE(error.within(tolerance)) << "output " << i << " with batch " << batch << ": " << error.text();
+        EXPECT_TRUE(error.within(tolerance))
+            << "output " << i << " with batch " << batch << ": " << error.text();
       }
     }
   };

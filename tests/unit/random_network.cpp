@@ -12,7 +12,8 @@ namespace {
 // The tensor between layers has the axes batch, none to two of space, and channels second or last.
 class NetworkMaker {
  public:
-  explicit NetworkMaker(unsigned seed) : random_(seed), spatial_(pick({0, 1, 1, 2, 2})), first_(below(2) == 0) {}
+  explicit NetworkMaker(unsigned seed)
+      : random_(seed), spatial_(pick({0, 1, 1, 2, 2})), first_(below(2) == 0) {}
 
   Graph make() {
     Builder builder;
@@ -33,7 +34,9 @@ class NetworkMaker {
 
  private:
   int below(int bound) { return static_cast<int>(random_() % bound); }
-  int pick(std::initializer_list<int> choices) { return choices.begin()[below(static_cast<int>(choices.size()))]; }
+  int pick(std::initializer_list<int> choices) {
+    return choices.begin()[below(static_cast<int>(choices.size()))];
+  }
   int width() { return spatial_ == 0 ? pick({1, 7, 33, 64, 100, 200}) : pick({1, 3, 8, 16, 20, 32, 40}); }
   int channel_axis() const { return first_ ? 1 : spatial_ + 1; }
   int space_axis(int which) const { return which + (first_ ? 2 : 1); }

@@ -9,7 +9,7 @@ namespace ingot {
 using Cell = std::function<Values(Value input, const Values& states)>;
 
 struct Recurrence {
-  Value inputs;  // [batch, steps, features]. Project them first: one large product beats one for each step.
+  Value inputs;  // [batch, steps, features].
   Values states;
   bool backwards = false;
   Value lengths;  // Optional, [batch]. Steps beyond them keep the states and give zeros.

@@ -69,7 +69,7 @@ struct Direction {
   }
 };
 
-// A cell, and the part of the recurrent bias that can be added ahead of the loop.
+// A cell, and the part of the recurrent bias that can be added to the input's.
 struct CellPlan {
   Cell cell;
   Value early_bias;
@@ -183,13 +183,17 @@ class Layer {
       direction.activations.push_back(
           reader_.read(names.empty() ? kind_.activations[i] : names.at(index * each + i)));
     const CellPlan plan = kind_.plan(c_, direction);
-    Recurrence recurrence{
-        .inputs = matmul(x_, take(c_[1], 0, index), false, true) + (biases[0] + plan.early_bias),
-        .backwards = index == 1 || direction_ == "reverse",
-        .lengths = c_.optional(4),
-        .keeps_history = c_.wants(0)};
+    Recurrence recurrence{.inputs = x_,
+                          .backwards = index == 1 || direction_ == "reverse",
+                          .lengths = c_.optional(4),
+                          .keeps_history = c_.wants(0)};
     for (int i = 0; i < kind_.states; ++i) recurrence.states.push_back(initial_state(i, index));
-    return recur(recurrence, plan.cell);
+    const Value weights = take(c_[1], 0, index);
+    const Value bias = biases[0] + plan.early_bias;
+    // The hoist pass projects all steps at once, where that pays.
+    return recur(recurrence, [&](Value input, const Values& states) {
+      return plan.cell(matmul(input, weights, false, true) + bias, states);
+    });
   }
 
   const Call& c_;

@@ -1,0 +1,66 @@
+"""The share of the FMA peak that wide matrix and convolution kernels reach at batch 64."""
+
+import argparse
+import json
+import re
+from typing import Any
+
+import plan
+import report
+import selection
+import toolchain
+from cache import Cache
+from cases import Case
+from contestants.ingot import ingot
+from worker import Worker, pin_to_one_cpu
+
+BATCH = 64
+WIDE = 64
+
+
+def is_wide(kernel: Any) -> bool:
+    """A float product with at least WIDE outputs along its vectors, and as many terms in each sum."""
+    outputs, _, summed = kernel["loops"].partition("reducing")
+    width = re.search(r"<(\d+)\(vector\)", outputs)
+    terms = 1
+    for extent in re.findall(r"<(\d+)", summed):
+        terms *= int(extent)
+    return bool(kernel["gflops"] and width and min(int(width[1]), terms) >= WIDE and "bytes" not in summed)
+
+
+def wide_kernels(case: Case) -> list[Any]:
+    profile = json.loads(ingot("bench", case.model.path, *case.source.flags(), "--batch", BATCH, "--profile", "--json"))
+    return list(filter(is_wide, profile["kernels"]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    selection.add_options(parser)
+    parser.add_argument("--rounds", type=int, default=3, help="profiles of each model (default: %(default)s)")
+    options = parser.parse_args()
+    cache = Cache(options.cache)
+    cases = selection.chosen(options, cache, [BATCH])
+    gauge_program, executable = plan.fma_peak(cache, False), toolchain.worker(cache)
+    pin_to_one_cpu()
+    gauge = Worker(executable, gauge_program, {})
+    peak = 0.0
+    best: dict[str, list[Any]] = {}
+    for case in cases * options.rounds:
+        peak = max(peak, *(2 * plan.PEAK_MULTIPLY_ADDS / gauge.time("window") / 1000 for _ in range(20)))
+        kernels = wide_kernels(case)
+        pairs = zip(kernels, best.get(case.name, kernels), strict=True)
+        best[case.name] = [max(pair, key=lambda kernel: kernel["gflops"]) for pair in pairs]
+    gauge.close()
+
+    def row(name: str, kernels: list[Any]) -> list[str]:
+        time = sum(kernel["microseconds"] for kernel in kernels)
+        together = sum(kernel["gflops"] * kernel["microseconds"] for kernel in kernels) / time
+        least = min(kernel["gflops"] for kernel in kernels)
+        return [f"`{name}`", str(len(kernels)), f"{together / peak:.0%}", f"{least / peak:.0%}"]
+
+    print(f"The measured peak is {peak:.0f} GFLOP/s.\n")
+    print(report.table(["Model", "Kernels", "Together", "Least"], (row(*entry) for entry in best.items() if entry[1])))
+
+
+if __name__ == "__main__":
+    main()
