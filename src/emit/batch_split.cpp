@@ -129,7 +129,7 @@ std::string part_pointers(const plan::Program& program, const BatchSplit& split,
 
 std::optional<BatchSplit> BatchSplit::of(const plan::Program& program) {
   if (!program.tiling || program.tiling->positional || !program.once.steps.empty()) return std::nullopt;
-  const BatchSplit split(program.tiling->axis, program.tiling->rows);
+  BatchSplit split(program.tiling->axis, program.tiling->rows);
   const auto mentions_batch = [&](const Dim& size) { return size.mentions(split.axis_.text()); };
   // Or else the size of a part might be invalid.
   if (split.axis_.least() > 1 || std::ranges::any_of(program.conditions, mentions_batch)) return std::nullopt;

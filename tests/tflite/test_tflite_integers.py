@@ -96,7 +96,7 @@ def test_the_largest_depthwise_sums(tmp_path):
         image[0, 0, 0] = 254
         for value, zero in ((255, 0), (0, 255)):
             weights = g.const(np.full((1, *taps, 2), value, np.uint8), (1, zero))
-            biases = g.const(np.int32([-3, 40]) - (value - zero) * 255 * int(np.prod(taps)))
+            biases = g.const(np.int32([-3, 40]) - (value - zero) * 255 * int(np.prod(taps)), (1, 0))
             fields = {"padding": VALID, "depthMultiplier": 1, **STEP}
             g.case("DEPTHWISE_CONV_2D", g.feed(image, (1, 0)), weights, biases, q=(3, 128), **fields)
     check(model, tmp_path)
