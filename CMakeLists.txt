@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ingot VERSION 0.1.0 LANGUAGES C CXX)
+project(ingot VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Compiles a trained model into one object file")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,6 +12,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 option(INGOT_TESTS "Build the unit tests" OFF)
+option(INGOT_PYTHON "Build the Python module" OFF)
 option(INGOT_WERROR "Make warnings errors" OFF)
 # Most of a file's compile time goes into the standard headers, so files are compiled in groups.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
@@ -23,10 +24,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-add_library(llvm INTERFACE)
-target_include_directories(llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(llvm INTERFACE LLVM)
+find_package(CLI11 REQUIRED)
+include(cmake/Llvm.cmake)
 
 # Makes the sources of the current folder the library ingot_NAME. It can include the headers of no folder but its own
 # and those of the libraries it USES, so the build enforces the direction of the dependencies.
@@ -49,8 +48,15 @@ add_subdirectory(src/plan)
 add_subdirectory(src/codegen)
 add_subdirectory(src/emit)
 add_subdirectory(src/driver)
+add_subdirectory(src/runtime)
+add_subdirectory(src/compat)
 add_subdirectory(src/cli)
+add_subdirectory(compat)
+include(cmake/Install.cmake)
 
+if(INGOT_PYTHON)
+  add_subdirectory(python)
+endif()
 if(INGOT_TESTS)
   add_subdirectory(tests/unit)
 endif()

@@ -15,7 +15,7 @@ BENCH_FLAGS ?=
 all:
 	scripts/install_packages.sh build
 	$(CONFIGURE)
-	cmake --build build -j $(JOBS) --target ingot
+	cmake --build build -j $(JOBS)
 
 demo: all
 	build/ingot compile examples/spirals/model -o build/demo --name spirals

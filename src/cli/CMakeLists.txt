@@ -1,6 +1,8 @@
-find_package(CLI11 REQUIRED)
-ingot_library(cli USES ingot_driver PRIVATE nlohmann_json::nlohmann_json)
+ingot_library(cli USES ingot_compat PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(ingot main.cpp)
 target_link_libraries(ingot PRIVATE ingot_cli CLI11::CLI11)
 target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+# The build folder has the layout of an installation, so that its parts find each other in the same way.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(CREATE_LINK ../ingot ${PROJECT_BINARY_DIR}/bin/ingot SYMBOLIC)

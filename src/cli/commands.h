@@ -20,6 +20,8 @@ struct Arguments {
   std::string output;
   std::string name = "net";
   bool shared = false;
+  std::string depfile;
+  bool print_sources = false;
   std::string inputs, expected;
   int threads = 1;
   uint64_t seed = 0;

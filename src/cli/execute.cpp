@@ -45,10 +45,15 @@ bool matches_expected(const Arguments& arguments, const Graph& graph, const std:
 int compile(const Arguments& arguments) {
   const CompileOptions options = compile_options(arguments, false);
   const ImportOptions importing = import_options(arguments);
-  // A statement of its own, so that the model's file leaves memory before the rest begins.
-  Graph graph = graph_or_error(import_model(*open_model(arguments.model), importing));
+  std::unique_ptr<Model> model = open_model(arguments.model);
+  Graph graph = graph_or_error(import_model(*model, importing));
+  const std::vector<std::filesystem::path> sources = model->files();
+  model.reset();  // Its file leaves memory before the rest begins.
   const Compiled compiled = ingot::compile(std::move(graph), options);
+  if (!arguments.depfile.empty())
+    write_depfile(arguments.depfile, std::filesystem::path(arguments.output) / (arguments.name + ".o"), sources);
   write_files(compiled, arguments.output, arguments.shared);
+  for (size_t i = 0; arguments.print_sources && i < sources.size(); ++i) fmt::print("{}{}", sources[i].string(), '\0');
   if (!compiled.program.why_not_tiled.empty())
     fmt::print(stderr, "ingot: note: {}\n", compiled.program.why_not_tiled);
   return 0;

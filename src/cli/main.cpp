@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "compat/tools.h"
+#include "driver/installation.h"
 
 namespace ingot::cli {
 namespace {
@@ -39,6 +41,10 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
 int run_command_line(int argc, char** argv) {
   CLI::App app("Ingot compiles a trained model into one object file that depends on nothing.", "ingot");
   app.set_version_flag("--version", "ingot " INGOT_VERSION);
+  app.add_flag_callback(
+      "--cmake-dir",
+      [] { throw CLI::CallForVersion((installation_folder() / "lib/cmake/ingot").string(), 0); },
+      "Print the folder to give CMake as ingot_DIR");
   app.footer("Exit status: 0 done; 1 the model or data is refused, or the check fails; 2 wrong usage.");
   app.require_subcommand(1);
   app.get_formatter()->column_width(32);
@@ -80,6 +86,8 @@ int run_command_line(int argc, char** argv) {
   command->add_option("--name", arguments.name, "Names the files and starts every symbol")
       ->capture_default_str();
   command->add_flag("--shared", arguments.shared, "Also write libNAME.so");
+  command->add_option("--depfile", arguments.depfile, "Write a Make rule that lists the model's files")->type_name("FILE");
+  command->add_flag("--print-sources", arguments.print_sources, "Print the model's files, each followed by a NUL");
 
   command = add_command("run", "Compile a model and run it on arrays", run);
   command->add_option("--inputs", arguments.inputs, "An array for each input, by name")
@@ -107,6 +115,9 @@ int run_command_line(int argc, char** argv) {
       ->capture_default_str()
       ->check(CLI::Range(int64_t{0}, limits::kAxisSize));
   command->add_flag("--profile", arguments.profile, "Also time each kernel");
+
+  app.add_subcommand("compat", "Stand in for TensorFlow's and CMS's AOT tools");
+  if (argc > 1 && argv[1] == std::string_view("compat")) return compat::run({argv + 2, argv + argc});
 
   try {
     app.parse(argc, argv);

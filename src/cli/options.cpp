@@ -1,6 +1,7 @@
 #include <ranges>
 
 #include "cli/commands.h"
+#include "emit/identifiers.h"
 #include "import/parse_number.h"
 
 namespace ingot::cli {
@@ -25,9 +26,7 @@ std::vector<DeclaredAxis> parse_shape(const std::string& feed, std::string_view 
   for (const auto piece : std::views::split(trimmed(text, " ()[],"), ',')) {
     const std::string_view word = trimmed({piece.begin(), piece.end()});
     const std::optional<int64_t> size = parse_number<int64_t>(word);
-    const bool is_name =
-        !word.empty() && !std::isdigit(static_cast<unsigned char>(word[0])) &&
-        std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
+    const bool is_name = is_identifier(word);
     if (word == "?" || word == "None" || size == -1) {
       shape.emplace_back();
     } else if (is_name || size >= 0) {

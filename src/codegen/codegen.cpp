@@ -55,8 +55,7 @@ class Interface {
       : program_(program),
         options_(options),
         module_(options.target.triple, options.reproducible),
-        weights_(module_.weights(program.weights.bytes(),
-                                 [&program](std::byte* memory) { program.weights.write(memory); })) {}
+        weights_(module_, program.weights, options.shares_weights) {}
 
   Generated run() {
     if (options_.profile) define_counters();
@@ -94,7 +93,8 @@ class Interface {
     });
     export_function("init_state", Slot::Void, {Slot::Pointer, Slot::I64}, [&](VectorBuilder& builder) {
       for (const plan::Program::StateSlot& slot : program_.state) {
-        const Pointer from = builder.advance(weights_, DType::U8, slot.initial);
+        const auto [block, offset] = weights_.find(slot.initial);
+        const Pointer from = builder.advance(block, DType::U8, offset);
         const Pointer to = builder.advance(builder.pointer_argument(0), DType::U8, slot.offset);
         builder.loop(builder.integer(slot.bytes), [&](const Vec& i) {
           const Vec byte = builder.load(builder.advance(from, DType::U8, i), DType::U8);
@@ -232,7 +232,7 @@ class Interface {
   const plan::Program& program_;
   const CodegenOptions& options_;
   Module module_;
-  Pointer weights_;
+  WeightBlocks weights_;
   Pointer counters_;
   std::vector<const plan::Step*> counted_;
 };

@@ -14,6 +14,7 @@ struct CodegenOptions {
   // thread.
   bool profile = false;
   std::function<void(const std::string&)> show_llvm_ir;
+  bool shares_weights = false;  // As in CompileOptions.
 };
 
 struct Generated {

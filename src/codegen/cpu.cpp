@@ -2,6 +2,7 @@
 
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
+#include <llvm/TargetParser/X86TargetParser.h>
 
 #include <algorithm>
 
@@ -74,6 +75,34 @@ std::vector<const Cpu*> host_cpus() {
   std::vector<const Cpu*> cpus = cpus_of(llvm::Triple(llvm::sys::getProcessTriple()));
   std::erase_if(cpus, [](const Cpu* cpu) { return !host_has(cpu->needs); });
   return cpus;
+}
+
+Target target_for_processor(const std::string& triple, const std::string& processor, const std::string& features) {
+  Target target = make_target(triple, {});
+  if (target.cpus.size() == 1) return target;
+  if (processor == "native") return make_target(triple, {processor});
+  const std::string name = processor == "generic" ? "x86-64" : processor;
+  require(llvm::X86::parseArchX86(name, true) != llvm::X86::CK_None, "'{}' is no x86-64 processor that LLVM 19 knows", processor);
+  const auto features_of = [](llvm::StringRef cpu) {
+    llvm::SmallVector<llvm::StringRef> names;
+    llvm::X86::getFeaturesForCPU(cpu, names);
+    return names;
+  };
+  llvm::StringMap<bool> present;
+  for (const llvm::StringRef feature : features_of(name)) present[feature] = true;
+  llvm::SmallVector<llvm::StringRef> changes;
+  llvm::StringRef(features).split(changes, ',', -1, false);
+  for (llvm::StringRef change : changes) {
+    const bool added = !change.consume_front("-");
+    change.consume_front("+");
+    present[change] = added;
+    llvm::X86::updateImpliedFeatures(change, added, present);
+  }
+  const auto is_present = [&](llvm::StringRef feature) { return present[feature]; };
+  while (target.cpus.size() > 1 && !std::ranges::all_of(features_of(target.cpus.back()->llvm_name), is_present))
+    target.cpus.pop_back();
+  target.cpus = {target.cpus.back()};
+  return target;
 }
 
 Target with_byte_dots(Target target) {

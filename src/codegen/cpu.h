@@ -36,6 +36,9 @@ struct Target {
 // Reads --target and --cpu. No triple means the host's, and no names mean all its levels.
 Target make_target(const std::string& triple, const std::vector<std::string>& cpu_names);
 
+// The best level that a processor has, given LLVM's name for it and changes such as "+avx2,-fma".
+Target target_for_processor(const std::string& triple, const std::string& processor, const std::string& features);
+
 // Adds the variants of the target's levels that multiply bytes in one instruction. They pay only in quantised
 // models.
 Target with_byte_dots(Target target);

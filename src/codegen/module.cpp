@@ -1,5 +1,6 @@
 #include "codegen/module.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
@@ -7,17 +8,18 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
 
+#include <map>
+
 #include "ir/error.h"
 
 namespace ingot::codegen {
 namespace {
-
-constexpr llvm::StringLiteral kWeightsSection = ".rodata.weights";
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& triple) {
   [[maybe_unused]] static const bool initialised = [] {
@@ -62,7 +64,7 @@ struct Module::State {
   std::unique_ptr<llvm::TargetMachine> machine;
   bool reproducible = false;
   int64_t weight_bytes = 0;
-  std::function<void(std::byte*)> fill_weights;
+  std::map<std::string, std::function<void(std::byte*)>> fill_by_section;
 
   llvm::Type* type_of(Slot slot) {
     if (slot == Slot::Void) return llvm::Type::getVoidTy(context);
@@ -70,13 +72,21 @@ struct Module::State {
     return llvm::Type::getIntNTy(context, slot == Slot::I32 ? 32 : 64);
   }
 
-  llvm::GlobalVariable* zeros(int64_t bytes, bool constant, const char* name) {
+  llvm::GlobalVariable* zeros(int64_t bytes, bool constant, const std::string& name) {
     auto* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(context), bytes);
     auto* global = new llvm::GlobalVariable(module, type, constant, llvm::GlobalValue::InternalLinkage,
                                             llvm::Constant::getNullValue(type), name);
     global->setAlignment(llvm::Align(64));
     // Or else LLVM would fold loads to the zeros that stand in for the contents.
     global->setExternallyInitialized(true);
+    return global;
+  }
+
+  llvm::GlobalVariable* weights(int64_t bytes, const std::string& name, std::function<void(std::byte*)> fill) {
+    llvm::GlobalVariable* global = zeros(std::max<int64_t>(bytes, 1), true, name);
+    global->setSection(".rodata." + name);
+    weight_bytes += bytes;
+    expect(fill_by_section.emplace(global->getSection(), std::move(fill)).second, "a block of weights is new");
     return global;
   }
 };
@@ -115,11 +125,19 @@ llvm::Function* Module::define(const FunctionSpec& spec, const std::function<voi
 Pointer Module::zeroed_global(int64_t bytes) { return {state_->zeros(bytes, false, "cache")}; }
 
 Pointer Module::weights(int64_t bytes, std::function<void(std::byte*)> fill) {
-  expect(!state_->fill_weights, "a module has one block of weights");
-  llvm::GlobalVariable* global = state_->zeros(std::max<int64_t>(bytes, 1), true, "weights");
-  global->setSection(kWeightsSection);
-  state_->weight_bytes = bytes;
-  state_->fill_weights = std::move(fill);
+  return {state_->weights(bytes, "weights", std::move(fill))};
+}
+
+Pointer Module::shared_weights(std::shared_ptr<const void> owner, std::span<const std::byte> contents) {
+  const auto digest = llvm::BLAKE3::hash<16>({reinterpret_cast<const uint8_t*>(contents.data()), contents.size()});
+  const std::string name = "ingot_weights_" + llvm::toHex(digest, true);
+  if (llvm::GlobalVariable* same = state_->module.getGlobalVariable(name)) return {same};
+  llvm::GlobalVariable* global =
+      state_->weights(std::ssize(contents), name,
+                      [owner = std::move(owner), contents](std::byte* memory) { std::ranges::copy(contents, memory); });
+  global->setLinkage(llvm::GlobalValue::LinkOnceAnyLinkage);
+  global->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  global->setComdat(state_->module.getOrInsertComdat(name));
   return {global};
 }
 
@@ -156,9 +174,10 @@ Object Module::compile() {
   const auto object = llvm::cantFail(llvm::object::ObjectFile::createObjectFile({bytes, "ingot"}));
   expect_self_contained(*object);
   for (const llvm::object::SectionRef& section : object->sections()) {
-    if (llvm::cantFail(section.getName()) != kWeightsSection) continue;
+    const auto fill = state_->fill_by_section.find(llvm::cantFail(section.getName()).str());
+    if (fill == state_->fill_by_section.end()) continue;
     const ptrdiff_t offset = llvm::cantFail(section.getContents()).data() - bytes.data();
-    state_->fill_weights(reinterpret_cast<std::byte*>(buffer->data() + offset));
+    fill->second(reinterpret_cast<std::byte*>(buffer->data() + offset));
   }
   return {buffer, bytes};
 }

@@ -153,7 +153,8 @@ llvm::Function* RoutineEmitter::define(const plan::Routine& routine, std::span<c
 Pointer RoutineEmitter::pointer_to(Frame& frame, int number, const Dim& extra_bytes) {
   const Buffer& buffer = frame.routine.buffers[number];
   VectorBuilder& builder = frame.builder;
-  Pointer base = weights_;
+  Pointer base;
+  Dim offset = buffer.offset;
   switch (buffer.kind) {
     case Buffer::Kind::Input:
       base = builder.load_pointer(builder.pointer_argument(kInputs), buffer.port);
@@ -163,9 +164,9 @@ Pointer RoutineEmitter::pointer_to(Frame& frame, int number, const Dim& extra_by
       break;
     case Buffer::Kind::State: base = builder.pointer_argument(kState); break;
     case Buffer::Kind::Scratch: base = builder.pointer_argument(kScratch); break;
-    case Buffer::Kind::Weights: break;
+    case Buffer::Kind::Weights: std::tie(base, offset) = weights_.find(offset.value()); break;
   }
-  return builder.advance(base, DType::U8, frame.dims.emit(buffer.offset + extra_bytes));
+  return builder.advance(base, DType::U8, frame.dims.emit(offset + extra_bytes));
 }
 
 void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "codegen/dim_emitter.h"
-#include "codegen/module.h"
+#include "codegen/weight_blocks.h"
 #include "plan/program.h"
 
 namespace ingot::codegen {
@@ -15,7 +15,7 @@ class RoutineEmitter {
  public:
   // If `counters` is set, each kernel adds the cycles it takes and its number of calls to its own pair of
   // int64s there.
-  RoutineEmitter(Module& module, const plan::Program& program, const Cpu& cpu, Pointer weights,
+  RoutineEmitter(Module& module, const plan::Program& program, const Cpu& cpu, const WeightBlocks& weights,
                  Pointer counters)
       : module_(module), program_(program), cpu_(cpu), weights_(weights), counters_(counters) {}
 
@@ -38,7 +38,7 @@ class RoutineEmitter {
   Module& module_;
   const plan::Program& program_;
   const Cpu& cpu_;
-  Pointer weights_;
+  const WeightBlocks& weights_;
   Pointer counters_;
   std::map<std::string, llvm::Function*> kernels_;
   std::map<std::string, int> variants_;

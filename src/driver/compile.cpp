@@ -56,6 +56,7 @@ Compiled compile(Graph graph, const CompileOptions& options) {
   codegen::CodegenOptions codegen{options.name, target,
                                   make_manifest(program, options.name, target, options.reproducible),
                                   options.reproducible, options.profile};
+  codegen.shares_weights = options.shares_weights;
   if (shown("llvm")) codegen.show_llvm_ir = [&](const std::string& text) { show("llvm", text); };
   codegen::Generated code = codegen::generate(program, codegen);
   return {options.name, std::move(graph), std::move(program), codegen.manifest, std::move(code)};
@@ -69,6 +70,20 @@ void write_files(const Compiled& compiled, const std::filesystem::path& folder, 
   files.write(name + ".hpp", make_cpp_header(compiled.program, name));
   files.write(name + ".json", compiled.manifest);
   if (shared_library) link_shared_library(files.path_for(name + ".o"), files.path_for("lib" + name + ".so"));
+  files.commit();
+}
+
+void write_depfile(const std::filesystem::path& path, const std::filesystem::path& target, const std::vector<std::filesystem::path>& sources) {
+  const auto escaped = [](const std::filesystem::path& file) {
+    require(file.native().find_first_of("\n\t") == std::string::npos, "--depfile cannot spell the name {}", quoted_for_comment(file));
+    std::string text;
+    for (const char c : file.native()) text += (c == ' ' || c == '#' ? "\\" : c == '$' ? "$" : "") + std::string(1, c);
+    return text;
+  };
+  std::string rule = escaped(target) + ":";
+  for (const std::filesystem::path& source : sources) rule += " \\\n  " + escaped(source);
+  const StagedFiles files(path.parent_path());
+  files.write(path.filename(), rule + "\n");
   files.commit();
 }
 

@@ -14,6 +14,7 @@ struct CompileOptions {
   bool profile = false;
   std::vector<std::string> dump_stages;  // Whose results are printed to standard output.
   std::vector<std::string> skipped_passes;
+  bool shares_weights = false;  // A linker keeps one copy of the weights that several objects have.
 };
 
 // The names that --skip-pass takes, in order.
@@ -38,5 +39,8 @@ Compiled compile(Graph graph, const CompileOptions& options);
 
 // Writes the object, the headers, the manifest and optionally a shared library: all of them, or none.
 void write_files(const Compiled& compiled, const std::filesystem::path& folder, bool shared_library);
+
+// A rule for Make, Ninja or CMake that makes the target depend on the sources.
+void write_depfile(const std::filesystem::path& path, const std::filesystem::path& target, const std::vector<std::filesystem::path>& sources);
 
 }  // namespace ingot

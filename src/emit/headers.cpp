@@ -171,13 +171,6 @@ constexpr std::string_view kShapeFunction =
   }}
 )";
 
-std::string c_type(DType dtype) {
-  if (dtype == DType::Bool) return "bool";
-  if (is_half(dtype)) return "std::uint16_t";
-  if (is_float(dtype)) return dtype == DType::F32 ? "float" : "double";
-  return fmt::format("std::{}_t", dtype);
-}
-
 std::vector<std::string> port_identifiers(const std::vector<Port>& ports) {
   std::vector<std::string> names;
   names.reserve(ports.size());

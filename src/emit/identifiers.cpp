@@ -8,7 +8,7 @@
 namespace ingot {
 namespace {
 
-bool is_reserved(const std::string& word) {
+bool is_keyword(const std::string& word) {
   // Keywords of C and C++, and the lower-case macros and types that compilers and C libraries define.
   constexpr std::string_view kWords =
       " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t "
@@ -24,9 +24,13 @@ bool is_reserved(const std::string& word) {
       "union"
       " unsigned using virtual void volatile wchar_t while xor xor_eq"
       " assert complex errno i386 imaginary linux math_errhandling noreturn std stderr stdin stdout unix ";
+  return kWords.find(' ' + word + ' ') != std::string_view::npos;
+}
+
+bool is_reserved(const std::string& word) {
   // Any word in capitals may be a macro, as NULL, EOF and I are.
   const bool capitals = std::ranges::none_of(word, [](unsigned char c) { return std::islower(c); });
-  return kWords.find(' ' + word + ' ') != std::string_view::npos ||
+  return is_keyword(word) ||
          (capitals && (word.size() > 1 || word == "I"));
 }
 
@@ -70,6 +74,20 @@ std::vector<std::string> identifiers_for(const std::vector<std::string>& names, 
     }
   }
   return identifiers;
+}
+
+bool is_identifier(std::string_view text) {
+  return !text.empty() && !std::isdigit(static_cast<unsigned char>(text[0])) &&
+         std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
+}
+
+bool is_class_name(const std::string& text) { return is_identifier(text) && !is_keyword(text); }
+
+std::string c_type(DType dtype) {
+  if (dtype == DType::Bool) return "bool";
+  if (is_half(dtype)) return "std::uint16_t";
+  if (is_float(dtype)) return dtype == DType::F32 ? "float" : "double";
+  return fmt::format("std::{}_t", dtype);
 }
 
 std::string quoted_for_comment(const std::string& text) {

@@ -25,20 +25,36 @@ StagedFiles::~StagedFiles() {
 }
 
 void StagedFiles::write(const std::string& name, std::string_view contents) const {
+  fs::create_directories(path_for(name).parent_path());
   std::ofstream file(path_for(name), std::ios::binary);
   file << contents;
   file.close();
   if (!file) fail("cannot write {}: {}", (folder_ / name).string(), std::strerror(errno));
 }
 
+// Permissions are not copied: a read-only source must not give a result that cannot be replaced.
+void StagedFiles::copy(const fs::path& source, const std::string& name) const {
+  if (fs::is_directory(source)) {
+    for (const fs::path& inner : fs::directory_iterator(source)) copy(inner, fs::path(name) / inner.filename());
+    return;
+  }
+  fs::create_directories(path_for(name).parent_path());
+  fs::copy_file(source, path_for(name));
+  fs::permissions(path_for(name), fs::perms::owner_write, fs::perm_options::add);
+}
+
 void StagedFiles::commit() const {
-  const std::vector<fs::path> files(fs::directory_iterator(staging_), fs::directory_iterator{});
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staging_)) {
+    if (!entry.is_directory()) files.push_back(entry.path().lexically_relative(staging_));
+  }
   for (const fs::path& file : files) {
-    const fs::path target = folder_ / file.filename();
+    const fs::path target = folder_ / file;
+    fs::create_directories(target.parent_path());
     require(!fs::exists(target) || fs::is_regular_file(target), "cannot write {}: it is not a regular file",
             target.string());
   }
-  for (const fs::path& file : files) fs::rename(file, folder_ / file.filename());
+  for (const fs::path& file : files) fs::rename(staging_ / file, folder_ / file);
 }
 
 }  // namespace ingot

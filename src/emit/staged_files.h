@@ -15,7 +15,10 @@ class StagedFiles {
 
   // Where to create a file for now.
   std::filesystem::path path_for(const std::string& name) const { return staging_ / name; }
+  // The name may lie in a subfolder.
   void write(const std::string& name, std::string_view contents) const;
+  // Copies a file, or a folder with all in it.
+  void copy(const std::filesystem::path& source, const std::string& name) const;
   void commit() const;
 
  private:

@@ -22,6 +22,15 @@ using DeclaredShape = std::optional<std::vector<DeclaredAxis>>;  // None if even
 struct Feed {
   std::string name;
   DeclaredShape shape;
+  std::optional<DType> dtype;  // For a tensor of TensorFlow's whose node does not tell.
+};
+
+// A variable of TensorFlow's that the caller keeps. It is an input after the others and, if the model writes it, an
+// output after the others.
+struct FedVariable {
+  std::string node;
+  std::optional<Type> type;  // By default, what the node declares.
+  bool written = false;      // Found by the import.
 };
 
 struct ImportOptions {
@@ -31,6 +40,8 @@ struct ImportOptions {
   std::vector<std::string> fetches;
   std::map<std::string, int64_t> dims;        // --dim
   std::map<std::string, std::string> consts;  // --const, as typed.
+  std::vector<FedVariable> variables;
+  bool feeds_every_variable = false;
 
   // What `run` takes from its arrays, by input name.
   std::map<std::string, int> ranks;
@@ -68,6 +79,7 @@ struct Imported {
   std::string signature;           // The one chosen; empty if the model has none.
   std::map<std::string, int> ops;  // How often each source op occurs on the way to the outputs.
   AxisSources axis_sources;        // Set by import_model.
+  std::vector<FedVariable> variables;
 };
 
 class InputDeclarer;
@@ -83,6 +95,8 @@ class Model {
   // Adds the model to the current Builder and finishes it. Faults of nodes are returned as obstacles, all of
   // them; a wrong option or a damaged file throws an Error.
   virtual Imported lower(const ImportOptions& options, InputDeclarer& inputs) const = 0;
+  // The files that it has read so far.
+  virtual std::vector<std::filesystem::path> files() const = 0;
 };
 
 std::unique_ptr<Model> open_model(const std::filesystem::path& path);

@@ -38,7 +38,7 @@ bool looks_like_text(std::string_view head) {
 }
 
 void read_message(const std::filesystem::path& path, std::string_view what,
-                  google::protobuf::Message& message) {
+                  google::protobuf::Message& message, UnknownFields unknown) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   constexpr int kDeepestNesting = 100;
   const std::string head = file_head(path);
@@ -54,7 +54,7 @@ void read_message(const std::filesystem::path& path, std::string_view what,
   }
   FirstSyntaxError error;
   google::protobuf::TextFormat::Parser parser;
-  parser.AllowUnknownField(true);
+  parser.AllowUnknownField(unknown == UnknownFields::Skip);
   parser.SetRecursionLimit(kDeepestNesting);
   parser.RecordErrorsTo(&error);
   const bool parsed = parser.Parse(&stream, &message);

@@ -12,8 +12,11 @@ namespace ingot {
 std::string file_head(const std::filesystem::path& path);
 bool looks_like_text(std::string_view head);
 
-// Reads a message in binary or text form, skipping unknown fields. `what` names it in errors.
+// In a file that people type, an unknown field is a misspelling.
+enum class UnknownFields { Skip, RefuseInText };
+
+// Reads a message in binary or text form. `what` names it in errors.
 void read_message(const std::filesystem::path& path, std::string_view what,
-                  google::protobuf::Message& message);
+                  google::protobuf::Message& message, UnknownFields unknown = UnknownFields::Skip);
 
 }  // namespace ingot

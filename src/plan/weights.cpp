@@ -93,6 +93,15 @@ bool Weights::would_duplicate(const Tensor& tensor, int64_t stride) const {
          std::none_of(first, last, [&](const auto& stored) { return stored.second == stride; });
 }
 
+std::map<int64_t, int64_t> Weights::tensors_of_at_least(int64_t bytes) const {
+  std::map<int64_t, int64_t> found;
+  for (const auto& [key, entry] : entries_) {
+    const int64_t size = padded_bytes(entry.view, entry.outer_rank, entry.width);
+    if (size >= bytes) found[entry.offset] = entry.offset + size;
+  }
+  return found;
+}
+
 void Weights::write(std::byte* memory) const {
   for (const auto& [key, entry] : entries_) {
     const Tensor& view = entry.view;

@@ -37,6 +37,8 @@ class Weights {
   bool would_duplicate(const Tensor& tensor, int64_t stride) const;
 
   int64_t bytes() const { return bytes_; }
+  // Where each tensor of at least that size starts and ends.
+  std::map<int64_t, int64_t> tensors_of_at_least(int64_t bytes) const;
   // The memory must hold bytes() zeros.
   void write(std::byte* memory) const;
 

@@ -94,7 +94,7 @@ TensorDeclaration declaration_of(const proto::ValueInfo& info) {
   return declaration;
 }
 
-Tensor TensorReader::read_external(const proto::Tensor& stored, DType dtype, const Extents& shape) const {
+Tensor TensorReader::read_external(const proto::Tensor& stored, DType dtype, const Extents& shape) {
   std::map<std::string, std::string> entries;
   for (const auto& entry : stored.external_data()) entries[entry.key()] = entry.value();
   const std::string& location = entries["location"];
@@ -103,6 +103,7 @@ Tensor TensorReader::read_external(const proto::Tensor& stored, DType dtype, con
   require(!entries.contains("length") || byte_count(entries["length"]) == bytes,
           "the length of the external data in '{}' does not fit the shape {}", location, shape_of(shape));
   std::ifstream file(file_inside(folder_, location), std::ios::binary | std::ios::ate);
+  external_files_.insert(folder_ / location);
   require(file.is_open(), "cannot read the external data '{}'", location);
   require(offset <= static_cast<int64_t>(file.tellg()) - bytes, "the external data '{}' is truncated",
           location);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <unordered_map>
 
 #include "import/import.h"
@@ -24,11 +25,13 @@ class TensorReader {
   explicit TensorReader(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   const Tensor& read(const proto::Tensor& stored);
+  const std::set<std::filesystem::path>& external_files() const { return external_files_; }
 
  private:
-  Tensor read_external(const proto::Tensor& stored, DType dtype, const Extents& shape) const;
+  Tensor read_external(const proto::Tensor& stored, DType dtype, const Extents& shape);
 
   std::filesystem::path folder_;
+  std::set<std::filesystem::path> external_files_;
   std::unordered_map<const proto::Tensor*, Tensor> decoded_;
 };
 

@@ -27,7 +27,7 @@ TensorDeclaration declaration_of_type(const std::string& name, const Type& type)
 
 class OnnxModel : public Model {
  public:
-  explicit OnnxModel(const fs::path& file) : tensors_(fs::absolute(file).parent_path()) {
+  explicit OnnxModel(const fs::path& file) : path_(file), tensors_(fs::absolute(file).parent_path()) {
     read_message(file, "an ONNX model", model_);
     require(model_.has_graph(), "{} is truncated or damaged, or is not an ONNX model", file.string());
     for (const auto* values : {&graph().input(), &graph().output(), &graph().value_info()}) {
@@ -39,6 +39,9 @@ class OnnxModel : public Model {
   }
 
   std::string format() const override { return "onnx"; }
+  std::vector<fs::path> files() const override {
+    return joined(std::vector{path_}, tensors_.external_files());
+  }
 
   std::vector<Signature> signatures(const ImportOptions& options) const override {
     Signature only;
@@ -144,6 +147,7 @@ class OnnxModel : public Model {
                        value->dtype());
   }
 
+  fs::path path_;
   proto::Model model_;
   mutable TensorReader tensors_;
   std::unordered_map<std::string, const proto::ValueInfo*> declared_;

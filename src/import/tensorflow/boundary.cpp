@@ -178,7 +178,8 @@ std::vector<Port> choose_inputs(const MetaGraph& graph, const ImportOptions& opt
                                 const SignatureTensors& keys, const std::vector<Port>& outputs) {
   std::vector<Port> inputs;
   for (const Feed& feed : options.feeds) {
-    const Port port = port_named(graph, feed.name, keys, true);
+    Port port = port_named(graph, feed.name, keys, true);
+    if (port.type.code == 0 && feed.dtype) port.type = ElementType::of(*feed.dtype);
     require(!has_port_at(inputs, port.location), "'{}' is fed twice", feed.name);
     inputs.push_back(port);
   }

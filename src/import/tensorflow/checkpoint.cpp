@@ -8,6 +8,7 @@
 
 #include <bit>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "tensorflow/tensorflow.pb.h"
@@ -138,6 +139,14 @@ void Checkpoint::read_index() {
     entries_[row->key().ToString()] = std::move(entry);
   }
   check(row->status().ok());
+}
+
+std::vector<std::filesystem::path> Checkpoint::files() const {
+  std::set<std::filesystem::path> paths{prefix_.string() + ".index"};
+  for (const auto& [key, entry] : entries_) {
+    if (entry.slices.empty()) paths.insert(shard_path(entry.shard));
+  }
+  return {paths.begin(), paths.end()};
 }
 
 std::filesystem::path Checkpoint::shard_path(int shard) const {

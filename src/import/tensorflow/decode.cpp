@@ -11,14 +11,6 @@ namespace {
 // The types of TF1's variables are the plain ones plus 100.
 ElementType decode_type(int code) { return {code % 100}; }
 
-DeclaredShape decode_shape(const proto::TensorShape& shape) {
-  if (shape.unknown_rank()) return std::nullopt;
-  std::vector<DeclaredAxis> axes;
-  for (const auto& dim : shape.dim())
-    axes.push_back({dim.size() < 0 ? std::nullopt : std::optional(dim.size()), dim.name()});
-  return axes;
-}
-
 template <class Number>
 Tensor decode_list(DType dtype, const google::protobuf::RepeatedField<Number>& list, int64_t most) {
   Tensor values(dtype, {std::min<int64_t>(list.size(), most)});
@@ -213,6 +205,14 @@ MetaGraph decode_meta_graph(proto::MetaGraphDef& definition) {
 }
 
 }  // namespace
+
+DeclaredShape decode_shape(const proto::TensorShape& shape) {
+  if (shape.unknown_rank()) return std::nullopt;
+  std::vector<DeclaredAxis> axes;
+  for (const auto& dim : shape.dim())
+    axes.push_back({dim.size() < 0 ? std::nullopt : std::optional(dim.size()), dim.name()});
+  return axes;
+}
 
 std::vector<MetaGraph> read_saved_model(const std::filesystem::path& file) {
   proto::SavedModel model;

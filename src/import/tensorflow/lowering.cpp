@@ -3,6 +3,7 @@
 #include "import/composites/random.h"
 #include "import/inputs.h"
 #include "import/tensorflow/boundary.h"
+#include "import/tensorflow/fed_variables.h"
 #include "import/tensorflow/interpreter.h"
 #include "ir/builder.h"
 
@@ -97,13 +98,19 @@ void probe_inputs(const MetaGraph& graph, const Checkpoint* checkpoint, const Im
 // One pass over the graph, with the variables that earlier passes saw written as parameters.
 class Attempt {
  public:
-  Attempt(const Session& loaded, const Boundary& boundary, const std::set<std::string>& state)
-      : session_(loaded) {
+  Attempt(const Session& loaded, const Boundary& boundary, std::vector<VariableInput> fed, const std::set<std::string>& state)
+      : session_(loaded), fed_(std::move(fed)) {
     for (const std::string& name : state) add_variable(name);
     for (const Port& output : boundary.outputs) session_.fetches[output.location];
     run_function(session_, {&session_.graph.main}, {}, {});
     for (const Port& output : boundary.outputs) results_.push_back(output_at(output));
-    for (const Variable& variable : variables_) results_.push_back(next_value(variable));
+    for (VariableInput& input : fed_) {
+      input.variable.written = session_.written.erase(input.resource) > 0;
+      if (input.variable.written)
+        results_.push_back(next_value(input.variable.node, input.parameter.type(), session_.named_resource(input.resource).slot));
+    }
+    for (size_t i = 0; i < variables_.size(); ++i)
+      results_.push_back(next_value(variables_[i].name, parameters_[i].type(), slots_.at(variables_[i].name)));
     for (const std::string& name : session_.written) {
       const Datum& contents = session_.store[session_.named_resource(name).slot];
       if (holds<Poison>(contents)) session_.lost_writes.push_back(contents);
@@ -115,6 +122,7 @@ class Attempt {
     return session_.diagnose(joined(others, results_, session_.lost_writes));
   }
   std::map<std::string, int> count_ops() const { return session_.count_ops(); }
+  const std::vector<VariableInput>& fed() const { return fed_; }
 
   Graph finish(const Boundary& boundary) {
     Values inputs;
@@ -126,6 +134,10 @@ class Attempt {
     for (const Datum& result : results_) results.push_back(std::get<Value>(result));
     std::vector<std::string> names;
     for (const Port& output : boundary.outputs) names.push_back(output.name);
+    for (const VariableInput& input : fed_) {
+      inputs.push_back(input.parameter);
+      if (input.variable.written) names.push_back(input.variable.node);
+    }
     return Builder::current().finish(joined(inputs, parameters_), results, names, variables_);
   }
 
@@ -152,9 +164,8 @@ class Attempt {
     contents = parameters_.emplace_back(Builder::current().add_parameter(initial.type()));
   }
 
-  Datum next_value(const Variable& variable) {
-    const Datum& next = session_.store[slots_.at(variable.name)];
-    const Type type{variable.initial.dtype(), shape_of(variable.initial.shape())};
+  Datum next_value(const std::string& variable, const Type& type, int slot) {
+    const Datum& next = session_.store[slot];
     if (holds<Poison>(next) || (holds<Value>(next) && std::get<Value>(next).type() == type)) return next;
     std::vector<Need> needs;
     for (const Value value : components_of(next)) {
@@ -162,7 +173,7 @@ class Attempt {
         needs.push_back({Need::Kind::AxisSize, axis.text()});
     }
     const std::string message =
-        fmt::format("the variable '{}' must stay {}, but is given {}{}", variable.name, type.text(),
+        fmt::format("the variable '{}' must stay {}, but is given {}{}", variable, type.text(),
                     describe(next), needs.empty() ? "" : "; fix the sizes with --dim");
     return session_.add_fault({.obstacle = Obstacle{.message = message, .needs = needs}}, {});
   }
@@ -182,6 +193,7 @@ class Attempt {
   }
 
   Session session_;
+  std::vector<VariableInput> fed_;
   std::vector<Variable> variables_;
   std::map<std::string, int> slots_;
   Values parameters_;
@@ -189,9 +201,9 @@ class Attempt {
 };
 
 // Repeats until every variable that is written is a parameter.
-std::unique_ptr<Attempt> attempt_with_state(const Session& loaded, const Boundary& boundary) {
+std::unique_ptr<Attempt> attempt_with_state(const Session& loaded, const Boundary& boundary, const std::vector<VariableInput>& fed) {
   for (std::set<std::string> state;;) {
-    auto attempt = std::make_unique<Attempt>(loaded, boundary, state);
+    auto attempt = std::make_unique<Attempt>(loaded, boundary, fed, state);
     if (std::ranges::includes(state, attempt->written())) return attempt;
     state.insert(attempt->written().begin(), attempt->written().end());
   }
@@ -206,18 +218,20 @@ Imported lower_graph(const MetaGraph& graph, const Checkpoint* checkpoint, const
   Session session(graph, checkpoint);
   load(session);
   const Data undeclared = declare_inputs(session, boundary.inputs, declarer);
+  const std::vector<VariableInput> fed = feed_variables(session, options);
 
-  std::unique_ptr<Attempt> attempt = attempt_with_state(session, boundary);
+  std::unique_ptr<Attempt> attempt = attempt_with_state(session, boundary, fed);
   const Diagnosis diagnosis = attempt->diagnose(undeclared);
   Imported imported{
       .obstacles = diagnosis.obstacles, .signature = boundary.signature, .ops = attempt->count_ops()};
   // A loop whose shapes change from step to step can still be unrolled, if the number of steps is known.
   if (!diagnosis.loops.empty()) {
     session.unrolled = diagnosis.loops;
-    attempt = attempt_with_state(session, boundary);
+    attempt = attempt_with_state(session, boundary, fed);
     if (attempt->diagnose(undeclared).obstacles.empty()) imported.obstacles.clear();
   }
   if (imported.obstacles.empty()) imported.graph = attempt->finish(boundary);
+  for (const VariableInput& input : attempt->fed()) imported.variables.push_back(input.variable);
   return imported;
 }
 

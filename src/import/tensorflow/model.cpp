@@ -13,10 +13,13 @@ namespace fs = std::filesystem;
 
 class TensorFlowModel : public Model {
  public:
-  TensorFlowModel(std::string format, std::vector<MetaGraph> graphs, std::unique_ptr<Checkpoint> checkpoint)
-      : format_(std::move(format)), graphs_(std::move(graphs)), checkpoint_(std::move(checkpoint)) {}
+  TensorFlowModel(fs::path file, std::string format, std::vector<MetaGraph> graphs, std::unique_ptr<Checkpoint> checkpoint)
+      : file_(std::move(file)), format_(std::move(format)), graphs_(std::move(graphs)), checkpoint_(std::move(checkpoint)) {}
 
   std::string format() const override { return format_; }
+  std::vector<fs::path> files() const override {
+    return joined(std::vector{file_}, checkpoint_ ? checkpoint_->files() : std::vector<fs::path>{});
+  }
 
   std::vector<Signature> signatures(const ImportOptions& options) const override {
     const MetaGraph& graph = graph_tagged(options.tags);
@@ -58,6 +61,7 @@ class TensorFlowModel : public Model {
     fail("the model has no graph tagged '{}'; give {}", fmt::join(wanted, ","), fmt::join(choices, " or "));
   }
 
+  fs::path file_;
   std::string format_;
   std::vector<MetaGraph> graphs_;
   std::unique_ptr<Checkpoint> checkpoint_;
@@ -68,21 +72,6 @@ std::optional<fs::path> saved_model_in(const fs::path& folder) {
     if (fs::is_regular_file(folder / name)) return folder / name;
   }
   return std::nullopt;
-}
-
-// As TensorFlow Serving does, takes the highest version.
-fs::path find_saved_model(const fs::path& folder) {
-  if (const auto file = saved_model_in(folder)) return *file;
-  std::map<std::pair<size_t, std::string>, fs::path> versions;
-  std::error_code unreadable;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    std::string number = entry.path().filename().string();
-    if (number.find_first_not_of("0123456789") != std::string::npos) continue;
-    number.erase(0, number.find_first_not_of('0'));
-    if (const auto file = saved_model_in(entry.path())) versions[{number.size(), number}] = *file;
-  }
-  require(!versions.empty(), "{} holds no saved_model.pb, and no numbered folder that does", folder.string());
-  return versions.rbegin()->second;
 }
 
 // A binary SavedModel starts with its schema version, and a GraphDef with a node.
@@ -99,18 +88,33 @@ bool restores_variables(const MetaGraph& graph) {
 
 }  // namespace
 
-std::unique_ptr<Model> open(const fs::path& path) {
+// As TensorFlow Serving does, takes the highest version.
+fs::path find_saved_model(const fs::path& folder) {
+  if (const auto file = saved_model_in(folder)) return *file;
+  std::map<std::pair<size_t, std::string>, fs::path> versions;
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    std::string number = entry.path().filename().string();
+    if (number.find_first_not_of("0123456789") != std::string::npos) continue;
+    number.erase(0, number.find_first_not_of('0'));
+    if (const auto file = saved_model_in(entry.path())) versions[{number.size(), number}] = *file;
+  }
+  require(!versions.empty(), "{} holds no saved_model.pb, and no numbered folder that does", folder.string());
+  return versions.rbegin()->second;
+}
+
+std::unique_ptr<Model> open(const fs::path& path, const fs::path& checkpoint) {
   const fs::path file = fs::is_directory(path) ? find_saved_model(path) : path;
   if (file == path && !is_saved_model(file)) {
     std::vector<MetaGraph> graphs;
     graphs.push_back(read_graph_def(file));
-    return std::make_unique<TensorFlowModel>("graph_def", std::move(graphs), nullptr);
+    return std::make_unique<TensorFlowModel>(file, "graph_def", std::move(graphs), nullptr);
   }
   std::vector<MetaGraph> graphs = read_saved_model(file);
-  const fs::path prefix = file.parent_path() / "variables" / "variables";
+  const fs::path prefix = !checkpoint.empty() ? checkpoint : file.parent_path() / "variables" / "variables";
   const bool has_checkpoint =
       std::ranges::any_of(graphs, restores_variables) || fs::exists(prefix.string() + ".index");
-  return std::make_unique<TensorFlowModel>("saved_model", std::move(graphs),
+  return std::make_unique<TensorFlowModel>(file, "saved_model", std::move(graphs),
                                            has_checkpoint ? std::make_unique<Checkpoint>(prefix) : nullptr);
 }
 

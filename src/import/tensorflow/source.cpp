@@ -44,6 +44,18 @@ std::string SourceNode::tensor_name(int output) const {
   return output == 0 ? name : fmt::format("{}:{}", name, output);
 }
 
+// Nodes with the same shared name stand for one resource. Eager execution has one name for "not shared".
+std::string SourceNode::resource_name(const std::string& path) const {
+  constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+  const auto text = [&](std::string_view key) {
+    const Attribute* attribute = find(key);
+    return attribute && !attribute->texts.empty() ? attribute->texts[0] : "";
+  };
+  const std::string shared = text("shared_name");
+  const std::string own = shared.empty() || shared == kAnonymous ? path + name : shared;
+  return text("container").empty() ? own : text("container") + "/" + own;
+}
+
 std::optional<Edge> Function::find(const std::string& tensor) const {
   const size_t colon = tensor.rfind(':');
   int output = 0;

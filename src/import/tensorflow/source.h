@@ -58,6 +58,8 @@ struct SourceNode {
   const Attribute* find(std::string_view attribute) const;
   // "name" for output 0, and otherwise "name:output".
   std::string tensor_name(int output) const;
+  // The name of the variable or table that the node is a handle to. `path` names the calls that lead to it.
+  std::string resource_name(const std::string& path) const;
 };
 
 // A library function, whose first nodes are its arguments, or the top level of a graph.

@@ -151,9 +151,10 @@ class Lowering {
 
 class TfliteModel final : public Model {
  public:
-  explicit TfliteModel(const std::filesystem::path& path) : file_(path) {}
+  explicit TfliteModel(const std::filesystem::path& path) : path_(path), file_(path) {}
 
   std::string format() const override { return "tflite"; }
+  std::vector<std::filesystem::path> files() const override { return {path_}; }
 
   std::vector<Signature> signatures(const ImportOptions& /*options*/) const override {
     std::vector<Signature> all;
@@ -178,6 +179,7 @@ class TfliteModel final : public Model {
     return result;
   }
 
+  std::filesystem::path path_;
   File file_;
 };
 

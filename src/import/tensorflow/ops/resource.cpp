@@ -10,14 +10,7 @@
 namespace ingot::tensorflow {
 namespace {
 
-// Nodes with the same shared name stand for one resource. Eager execution has one name for "not shared".
-Resource handle(const Call& c) {
-  constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-  const std::string shared = c.text("shared_name", "");
-  const std::string container = c.text("container", "");
-  const std::string name = shared.empty() || shared == kAnonymous ? c.scope.path + c.node.name : shared;
-  return c.session.named_resource(container.empty() ? name : container + "/" + name);
-}
+Resource handle(const Call& c) { return c.session.named_resource(c.node.resource_name(c.scope.path)); }
 
 // The ops of TF1 give back the reference that they wrote.
 Resource assign(const Call& c, const Datum& contents) {

@@ -1,0 +1,67 @@
+/* Loads a model while a program runs. Link with -lingot_runtime. docs/loading.md has an example.
+ *
+ * A function that fails returns NULL or -1, and ingot_last_error() tells why. */
+#ifndef INGOT_RUNTIME_H
+#define INGOT_RUNTIME_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* Code and weights. Any number of threads may use one. */
+typedef struct ingot_model ingot_model;
+/* Bound tensors, state and scratch, for one thread at a time. */
+typedef struct ingot_session ingot_session;
+
+typedef struct ingot_tensor {
+  const char* name;
+  const char* dtype; /* NumPy's name, such as "float32". */
+  size_t rank;
+  const int64_t* shape;    /* -1 for a size that is known only at run time. */
+  const char* const* axes; /* The names of those, and "" for the others. */
+} ingot_tensor;
+
+/* Of this thread's latest failure. */
+const char* ingot_last_error(void);
+
+/* Opens a library that `ingot compile --shared` wrote, or a source model, which is compiled once and then found in the
+ * cache. `flags` is NULL, or a list of model options such as "--reproducible" that ends with NULL. */
+ingot_model* ingot_open(const char* path, const char* const* flags);
+/* Its sessions stay usable. */
+void ingot_close(ingot_model* model);
+
+const char* ingot_manifest(const ingot_model* model);
+size_t ingot_input_count(const ingot_model* model);
+size_t ingot_output_count(const ingot_model* model);
+/* Valid until the model is closed. */
+const ingot_tensor* ingot_input(const ingot_model* model, size_t index);
+const ingot_tensor* ingot_output(const ingot_model* model, size_t index);
+
+/* `seed` starts the random numbers of a model that draws any. */
+ingot_session* ingot_session_new(const ingot_model* model, uint64_t seed);
+void ingot_session_free(ingot_session* session);
+/* Starts the state anew. */
+void ingot_session_reset(ingot_session* session, uint64_t seed);
+
+/* Tensors are dense and row-major. Nothing is copied, and a binding lasts until the next of that name. */
+int ingot_bind_input(ingot_session* session, const char* name, const char* dtype, size_t rank, const int64_t* shape,
+                     const void* data);
+/* `data` has room for `elements`. */
+int ingot_bind_output(ingot_session* session, const char* name, const char* dtype, size_t elements, void* data);
+/* Writes the output's sizes, once every input is bound. */
+int ingot_output_shape(ingot_session* session, const char* name, int64_t* shape);
+
+/* Needs every input bound. An output that is not bound is computed and dropped.
+ * Returns 0 when done, and 1 when done with an out-of-range index clamped. */
+int ingot_run(ingot_session* session);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

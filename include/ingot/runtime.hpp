@@ -1,0 +1,98 @@
+// runtime.h for C++17: objects that free themselves, types taken from pointers, and exceptions.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "runtime.h"
+
+namespace ingot {
+
+struct LoadError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+
+template <class Result>
+Result checked(Result result) {
+  if constexpr (std::is_pointer_v<Result>) {
+    if (result) return result;
+  } else {
+    if (result >= 0) return result;
+  }
+  throw LoadError(ingot_last_error());
+}
+
+template <class T>
+std::string dtype_name() {
+  static_assert(std::is_arithmetic_v<T>, "bind float16 and bfloat16 tensors through the C interface");
+  if (std::is_same_v<T, bool>) return "bool";
+  return (std::is_floating_point_v<T> ? "float" : std::is_signed_v<T> ? "int" : "uint") + std::to_string(8 * sizeof(T));
+}
+
+}  // namespace detail
+
+class LoadedModel {
+ public:
+  // As ingot_open.
+  explicit LoadedModel(const std::string& path, const std::vector<std::string>& flags = {}) {
+    std::vector<const char*> words(flags.size() + 1);
+    for (std::size_t i = 0; i < flags.size(); ++i) words[i] = flags[i].c_str();
+    model_.reset(detail::checked(ingot_open(path.c_str(), words.data())), ingot_close);
+  }
+
+  std::vector<ingot_tensor> inputs() const { return listed(ingot_input_count(get()), ingot_input); }
+  std::vector<ingot_tensor> outputs() const { return listed(ingot_output_count(get()), ingot_output); }
+  std::string manifest() const { return ingot_manifest(get()); }
+  const ingot_model* get() const { return model_.get(); }
+
+ private:
+  std::vector<ingot_tensor> listed(std::size_t count, const ingot_tensor* (*tensor)(const ingot_model*, size_t)) const {
+    std::vector<ingot_tensor> tensors(count);
+    for (std::size_t i = 0; i < count; ++i) tensors[i] = *tensor(get(), i);
+    return tensors;
+  }
+
+  std::shared_ptr<ingot_model> model_;
+};
+
+// One for each thread.
+class Session {
+ public:
+  explicit Session(const LoadedModel& model, std::uint64_t seed = 0)
+      : model_(model), session_(detail::checked(ingot_session_new(model.get(), seed)), ingot_session_free) {}
+
+  template <class T>
+  void bind_input(const std::string& name, const T* data, const std::vector<std::int64_t>& shape) {
+    detail::checked(ingot_bind_input(get(), name.c_str(), detail::dtype_name<T>().c_str(), shape.size(), shape.data(), data));
+  }
+
+  template <class T>
+  void bind_output(const std::string& name, T* data, std::size_t elements) {
+    detail::checked(ingot_bind_output(get(), name.c_str(), detail::dtype_name<T>().c_str(), elements, data));
+  }
+
+  std::vector<std::int64_t> output_shape(const std::string& name) {
+    std::vector<std::int64_t> shape;
+    for (const ingot_tensor& output : model_.outputs()) {
+      if (name == output.name) shape.resize(output.rank);
+    }
+    detail::checked(ingot_output_shape(get(), name.c_str(), shape.data()));
+    return shape;
+  }
+
+  // False if an index was out of range, and was clamped.
+  bool run() { return detail::checked(ingot_run(get())) == 0; }
+  void reset(std::uint64_t seed = 0) { ingot_session_reset(get(), seed); }
+  ingot_session* get() { return session_.get(); }
+
+ private:
+  LoadedModel model_;
+  std::unique_ptr<ingot_session, void (*)(ingot_session*)> session_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,22 @@
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+class Error(ValueError):
+    """The model, its options or its inputs are refused."""
+
+class Model:
+    """A loaded model. Threads may share one, and it pickles with its code and state."""
+
+    def __init__(self, path: str | PathLike[str], flags: Sequence[str], seed: int, /) -> None: ...
+    def __call__(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]: ...
+    def reset(self, seed: int = 0) -> None:
+        """Starts the state anew."""
+
+    @property
+    def manifest(self) -> dict[str, Any]: ...
+
+def find_compiler() -> Path: ...

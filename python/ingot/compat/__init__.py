@@ -1,0 +1,1 @@
+"""Stand-ins for the Python interfaces of the tools that Ingot replaces."""

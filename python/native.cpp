@@ -1,0 +1,178 @@
+// ingot.Model. Arrays come and go through the buffer protocol, so that NumPy's version does not matter.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+#include <mutex>
+
+#include "ir/error.h"
+#include "runtime/cache.h"
+
+namespace nb = nanobind;
+
+namespace ingot::runtime {
+namespace {
+
+// The buffers of one call, which keep their arrays from being resized or freed.
+class Views {
+ public:
+  explicit Views(size_t most) { views_.reserve(most); }
+  Views(const Views&) = delete;
+  Views& operator=(const Views&) = delete;
+  ~Views() {
+    for (Py_buffer& view : views_) PyBuffer_Release(&view);
+  }
+
+  // Null unless the array is dense and row-major.
+  const Py_buffer* add(nb::handle array) {
+    if (PyObject_GetBuffer(array.ptr(), &views_.emplace_back(), PyBUF_ND) == 0) return &views_.back();
+    PyErr_Clear();
+    views_.pop_back();
+    return nullptr;
+  }
+
+ private:
+  std::vector<Py_buffer> views_;
+};
+
+class Model {
+ public:
+  Model(std::shared_ptr<const Library> library, uint64_t seed)
+      : library_(std::move(library)), inputs_(ports_of(library_->inputs())), outputs_(ports_of(library_->outputs())) {
+    library_->init_state(state_, seed);
+  }
+
+  nb::dict call(const nb::kwargs& arrays) {
+    if (arrays.size() != inputs_.size()) refuse_names(arrays);
+    Views views(2 * inputs_.size() + outputs_.size());
+    std::vector<int64_t> dims(library_->dim_count(), -1);
+    std::vector<void*> data;
+    data.reserve(inputs_.size() + outputs_.size());
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      PyObject* array = PyDict_GetItem(arrays.ptr(), inputs_[i].name.ptr());
+      if (!array) refuse_names(arrays);
+      const Py_buffer& view = view_of(array, inputs_[i], views);
+      library_->take_sizes(i, {view.shape, static_cast<size_t>(view.ndim)}, dims);
+      data.push_back(view.buf);
+    }
+    nb::dict results;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const nb::object array = empty_(shape_of_output(i, dims), outputs_[i].dtype);
+      data.push_back(views.add(array)->buf);
+      results[outputs_[i].name] = array;
+    }
+    if (!run(dims, data)) throw nb::index_error("the inputs lead to an index out of range");
+    return results;
+  }
+
+  void reset(uint64_t seed) {
+    const nb::gil_scoped_release unlocked;
+    const std::lock_guard lock(state_mutex_);
+    library_->init_state(state_, seed);
+  }
+
+  nb::object manifest() const { return nb::module_::import_("json").attr("loads")(library_->manifest()); }
+
+  // The code and the state.
+  nb::tuple pickled() {
+    std::string code = library_->file().contents();
+    std::string state;
+    {
+      const nb::gil_scoped_release unlocked;
+      const std::lock_guard lock(state_mutex_);
+      state.assign(static_cast<const char*>(state_.data()), library_->state_bytes());
+    }
+    return nb::make_tuple(nb::bytes(code.data(), code.size()), nb::bytes(state.data(), state.size()));
+  }
+
+  static void unpickle(Model& model, const nb::tuple& pickled) {
+    const auto code = nb::cast<nb::bytes>(pickled[0]);
+    const auto state = nb::cast<nb::bytes>(pickled[1]);
+    auto library = std::make_shared<Library>(anonymous_file({code.c_str(), code.size()}));
+    require(state.size() == library->state_bytes(), "the pickled state does not belong to the pickled code");
+    new (&model) Model(std::move(library), 0);
+    std::copy_n(state.c_str(), state.size(), static_cast<char*>(model.state_.data()));
+  }
+
+ private:
+  struct Port {
+    nb::str name;
+    nb::object dtype;
+    size_t alignment;
+  };
+
+  std::vector<Port> ports_of(const std::vector<TensorInfo>& tensors) const {
+    std::vector<Port> ports;
+    for (const TensorInfo& tensor : tensors) {
+      ports.push_back({nb::str(tensor.name.data(), tensor.name.size()), helpers_.attr("dtype_named")(tensor.dtype),
+                       tensor.element_bytes});
+    }
+    return ports;
+  }
+
+  [[noreturn]] void refuse_names(const nb::kwargs& arrays) const {
+    nb::list names;
+    for (const Port& input : inputs_) names.append(input.name);
+    throw nb::type_error(nb::cast<std::string>(helpers_.attr("describe_wrong_names")(names, arrays)).c_str());
+  }
+
+  const Py_buffer& view_of(nb::handle array, const Port& port, Views& views) const {
+    if (array.type().is(ndarray_) && nb::getattr(array, dtype_name_).is(port.dtype)) {
+      const Py_buffer* view = views.add(array);
+      if (view && reinterpret_cast<uintptr_t>(view->buf) % port.alignment == 0) return *view;
+    }
+    return *views.add(helpers_.attr("converted")(array, port.dtype, port.name));
+  }
+
+  nb::object shape_of_output(size_t output, std::span<const int64_t> dims) const {
+    std::vector<int64_t> shape(library_->outputs()[output].shape.size());
+    library_->output_shape(dims, output, shape.data());
+    return nb::cast(shape);
+  }
+
+  bool run(std::span<const int64_t> dims, const std::vector<void*>& data) {
+    thread_local Memory scratch;
+    const nb::gil_scoped_release unlocked;
+    std::unique_lock lock(state_mutex_, std::defer_lock);
+    if (library_->state_bytes() > 0) lock.lock();
+    return library_->run(dims, data.data(), data.data() + inputs_.size(), state_.data(), scratch);
+  }
+
+  nb::module_ helpers_ = nb::module_::import_("ingot._arrays");
+  nb::object ndarray_ = nb::module_::import_("numpy").attr("ndarray");
+  nb::object empty_ = nb::module_::import_("numpy").attr("empty");
+  nb::object dtype_name_ = nb::steal(PyUnicode_InternFromString("dtype"));
+  std::shared_ptr<const Library> library_;
+  std::vector<Port> inputs_, outputs_;
+  Memory state_;
+  std::mutex state_mutex_;
+};
+
+void construct(Model* model, const std::filesystem::path& path, const std::vector<std::string>& flags, uint64_t seed) {
+  std::shared_ptr<const Library> library;
+  {
+    const nb::gil_scoped_release unlocked;
+    library = open_library(path, flags);
+  }
+  new (model) Model(std::move(library), seed);
+}
+
+}  // namespace
+}  // namespace ingot::runtime
+
+NB_MODULE(_native, module) {
+  using namespace ingot::runtime;
+  // A model that a daemon thread holds at exit is no leak.
+  nb::set_leak_warnings(false);
+  const nb::exception<ingot::Error> error(module, "Error", PyExc_ValueError);
+  module.def("find_compiler", find_compiler);
+  nb::class_<Model>(module, "Model", nb::is_weak_referenceable(), "A loaded model. Call it with an array for each input.")
+      .def("__init__", construct)
+      .def("__call__", &Model::call)
+      .def("reset", &Model::reset, nb::arg("seed") = 0)
+      .def_prop_ro("manifest", &Model::manifest)
+      .def("__getstate__", &Model::pickled)
+      .def("__setstate__", Model::unpickle);
+}

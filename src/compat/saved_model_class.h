@@ -1,0 +1,41 @@
+#pragma once
+
+#include "compat/xla_class.h"
+#include "emit/staged_files.h"
+
+namespace ingot::compat {
+
+struct AotFlags {
+  std::string tag_set = "serve";
+  std::string checkpoint;
+  std::string variables;
+  ClassTarget target;
+};
+
+// The key that cmsml gives an input in a signature for one batch size.
+std::string key_for_batch(const std::string& key, int64_t batch);
+
+// One signature of a SavedModel, to be compiled into classes.
+class SavedModelSignature {
+ public:
+  SavedModelSignature(const std::filesystem::path& folder, const std::string& key, const AotFlags& flags);
+
+  // `prefix` is the path of the files without their endings. With a batch size, every unknown size becomes that, and the
+  // inputs get cmsml's keys. Without one, no size may be unknown.
+  CompiledClass compile(const std::string& prefix, const std::string& cpp_class, std::optional<int64_t> batch) const;
+
+ private:
+  Imported import_for(std::optional<int64_t> batch) const;
+  Imported import_with(const std::function<DeclaredAxis(size_t position)>& unknown_axis) const;
+
+  std::unique_ptr<Model> model_;
+  ImportOptions options_;
+  ClassTarget target_;
+  Signature signature_;
+};
+
+// Stages the files of `saved_model_cli aot_compile_cpu`. `stem` is their path within the staged folder.
+void stage_class(const CompiledClass& compiled, const StagedFiles& files, const std::filesystem::path& stem,
+                 const std::filesystem::path& library_folder);
+
+}  // namespace ingot::compat

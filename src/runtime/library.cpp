@@ -1,0 +1,145 @@
+#include "runtime/library.h"
+
+#include <dlfcn.h>
+#include <fmt/ranges.h>
+#include <sys/stat.h>
+
+#include <nlohmann/json.hpp>
+
+#include "ir/error.h"
+#include "runtime/elf_file.h"
+
+namespace ingot::runtime {
+namespace {
+
+constexpr int kNewestAbi = 1;
+
+// dlopen gives back what it already has under the same name, even if the file has been replaced since. So a name that
+// is taken gets the file's inode spelt into it, in steps that lead nowhere.
+std::string name_for_dlopen(const File& file) {
+  struct stat opened {};
+  struct stat named {};
+  fstat(file.descriptor(), &opened);
+  const bool has_name = opened.st_nlink > 0 && stat(file.name().c_str(), &named) == 0 && named.st_ino == opened.st_ino;
+  const std::string path =
+      has_name ? std::filesystem::absolute(file.name()).string() : fmt::format("/proc/self/fd/{}", file.descriptor());
+  void* earlier = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (!earlier) return path;
+  dlclose(earlier);
+  std::string steps;
+  for (ino_t bits = opened.st_ino; bits != 0; bits /= 2) steps += bits % 2 ? "/." : "//.";
+  return steps + path;
+}
+
+TensorInfo read_tensor(const nlohmann::json& port, const std::vector<std::string>& dims) {
+  TensorInfo tensor{port.at("name"), port.at("dtype"), 1};
+  if (tensor.dtype != "bool") tensor.element_bytes = std::stoul(tensor.dtype.substr(tensor.dtype.rfind('t') + 1)) / 8;
+  for (const nlohmann::json& size : port.at("shape")) {
+    tensor.shape.push_back(size.is_string() ? -1 : size.get<int64_t>());
+    tensor.axes.push_back(size.is_string() ? size.get<std::string>() : "");
+    const auto place = std::ranges::find(dims, tensor.axes.back());
+    tensor.places.push_back(place == dims.end() ? -1 : static_cast<int>(place - dims.begin()));
+  }
+  return tensor;
+}
+
+size_t index_of(const std::vector<TensorInfo>& tensors, std::string_view name, std::string_view kind) {
+  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
+  if (found != tensors.end()) return found - tensors.begin();
+  std::vector<std::string> names;
+  for (const TensorInfo& tensor : tensors) names.push_back(tensor.name);
+  fail("the model has no {0} '{1}'; its {0}s are {2}", kind, name, fmt::join(names, ", "));
+}
+
+}  // namespace
+
+std::string TensorInfo::shape_text() const {
+  std::vector<std::string> sizes;
+  for (size_t i = 0; i < shape.size(); ++i) sizes.push_back(shape[i] < 0 ? axes[i] : std::to_string(shape[i]));
+  return fmt::format("[{}]", fmt::join(sizes, ", "));
+}
+
+void* Memory::reserve(size_t bytes) {
+  if (bytes <= bytes_) return data();
+  lines_.reset();
+  bytes_ = 0;
+  lines_.reset(new Line[bytes / sizeof(Line) + 1]);
+  bytes_ = bytes;
+  return data();
+}
+
+Library::Library(File file) : file_(std::move(file)) {
+  const std::string name = model_name_in(file_);
+  void* handle = dlopen(name_for_dlopen(file_).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!handle) fail("cannot load {}: {}", file_.name().string(), dlerror());
+  handle_.reset(handle, dlclose);
+  const auto find = [&]<class Function>(Function*& function, std::string_view suffix) {
+    function = reinterpret_cast<Function*>(dlsym(handle, fmt::format("{}_{}", name, suffix).c_str()));
+    require(function != nullptr, "{} lacks the function {}_{}", file_.name().string(), name, suffix);
+  };
+  const char* (*manifest)() = nullptr;
+  find(manifest, "manifest");
+  manifest_ = manifest();
+  read_manifest();
+  size_t (*state_bytes)() = nullptr;
+  find(state_bytes, "state_bytes");
+  state_bytes_ = state_bytes();
+  find(init_state_, "init_state");
+  find(scratch_bytes_, "scratch_bytes");
+  find(output_shape_, "output_shape");
+  find(run_, "run");
+}
+
+void Library::read_manifest() try {
+  const auto manifest = nlohmann::json::parse(manifest_);
+  require(manifest.at("abi") <= kNewestAbi, "{} was compiled by a later Ingot", file_.name().string());
+  manifest.at("dims").get_to(dim_names_);
+  manifest.at("min_dims").get_to(least_dims_);
+  for (const auto& port : manifest.at("inputs")) inputs_.push_back(read_tensor(port, dim_names_));
+  for (const auto& port : manifest.at("outputs")) outputs_.push_back(read_tensor(port, dim_names_));
+} catch (const nlohmann::json::exception& error) {
+  fail("the manifest in {} is damaged: {}", file_.name().string(), error.what());
+}
+
+size_t Library::input_named(std::string_view name) const { return index_of(inputs_, name, "input"); }
+size_t Library::output_named(std::string_view name) const { return index_of(outputs_, name, "output"); }
+
+void Library::take_sizes(size_t input, std::span<const int64_t> shape, std::span<int64_t> dims) const {
+  const TensorInfo& wanted = inputs_[input];
+  const auto fits = [](int64_t size, int64_t fixed) { return fixed < 0 ? size >= 0 : size == fixed; };
+  if (!std::ranges::equal(shape, wanted.shape, fits)) {
+    fail("input '{}' has the shape [{}], but the model takes {}", wanted.name, fmt::join(shape, ", "),
+         wanted.shape_text());
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (wanted.places[axis] < 0) continue;
+    int64_t& size = dims[wanted.places[axis]];
+    require(size < 0 || size == shape[axis], "input '{}' gives the axis '{}' the size {}, but elsewhere it has {}",
+            wanted.name, wanted.axes[axis], shape[axis], size);
+    size = shape[axis];
+  }
+}
+
+void Library::refuse_sizes(std::span<const int64_t> dims) const {
+  std::vector<std::string> sizes;
+  for (size_t i = 0; i < dims.size(); ++i) {
+    require(dims[i] >= least_dims_[i], "the axis '{}' has the size {}, but the model needs at least {}", dim_names_[i],
+            dims[i], least_dims_[i]);
+    sizes.push_back(fmt::format("{} = {}", dim_names_[i], dims[i]));
+  }
+  fail("the model cannot take the sizes {}", fmt::join(sizes, ", "));
+}
+
+void Library::output_shape(std::span<const int64_t> dims, size_t output, int64_t* shape) const {
+  if (output_shape_(dims.data(), output, shape) != 0) refuse_sizes(dims);
+}
+
+bool Library::run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs, void* state,
+                  Memory& scratch) const {
+  const int status = run_(dims.data(), inputs, outputs, state, scratch.reserve(scratch_bytes_(dims.data())));
+  if (status == 2) refuse_sizes(dims);
+  require(status != 3, "this CPU is below every level that the model was compiled for");
+  return status == 0;
+}
+
+}  // namespace ingot::runtime

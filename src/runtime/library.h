@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/file.h"
+
+namespace ingot::runtime {
+
+struct TensorInfo {
+  std::string name, dtype;
+  size_t element_bytes;
+  std::vector<int64_t> shape;     // -1 for a run-time size.
+  std::vector<std::string> axes;  // The names of those.
+  std::vector<int> places;        // Of those in `dims`; otherwise -1.
+
+  std::string shape_text() const;
+};
+
+// 64-byte aligned, as state and scratch must be. It only grows, and growing loses the contents.
+class Memory {
+ public:
+  void* reserve(size_t bytes);
+  void* data() const { return lines_.get(); }
+
+ private:
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+  std::unique_ptr<Line[]> lines_;
+  size_t bytes_ = 0;
+};
+
+// A compiled model's shared library, loaded.
+class Library {
+ public:
+  explicit Library(File file);
+
+  const File& file() const { return file_; }
+  const char* manifest() const { return manifest_; }
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  size_t dim_count() const { return least_dims_.size(); }
+  size_t state_bytes() const { return state_bytes_; }
+
+  // These throw an Error that lists the names.
+  size_t input_named(std::string_view name) const;
+  size_t output_named(std::string_view name) const;
+
+  // Checks an input's shape, and enters its run-time sizes in `dims`, where -1 stands for those not yet known.
+  void take_sizes(size_t input, std::span<const int64_t> shape, std::span<int64_t> dims) const;
+  void output_shape(std::span<const int64_t> dims, size_t output, int64_t* shape) const;
+
+  void init_state(Memory& state, uint64_t seed) const { init_state_(state.reserve(state_bytes_), seed); }
+  // Returns false if an index was clamped.
+  bool run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs, void* state,
+           Memory& scratch) const;
+
+ private:
+  void read_manifest();
+  [[noreturn]] void refuse_sizes(std::span<const int64_t> dims) const;
+
+  File file_;
+  std::shared_ptr<void> handle_;
+  const char* manifest_;
+  size_t state_bytes_;
+  void (*init_state_)(void*, uint64_t);
+  size_t (*scratch_bytes_)(const int64_t*);
+  int (*output_shape_)(const int64_t*, size_t, int64_t*);
+  int (*run_)(const int64_t*, const void* const*, void* const*, void*, void*);
+  std::vector<TensorInfo> inputs_, outputs_;
+  std::vector<std::string> dim_names_;
+  std::vector<int64_t> least_dims_;
+};
+
+}  // namespace ingot::runtime
