@@ -10,7 +10,7 @@ export INGOT_MODELS ?= $(abspath ../shared/models)
 BENCH = PYTHONPATH=tests $(PYTHON)
 BENCH_FLAGS ?=
 
-.PHONY: all demo build-tests test lint bench bench-scaling bench-kernels bench-threads bench-axes bench-compile clean
+.PHONY: all demo wheel deb build-tests test lint bench bench-scaling bench-kernels bench-threads bench-axes bench-compile bench-load clean
 
 all:
 	scripts/install_packages.sh build
@@ -22,12 +22,23 @@ demo: all
 	$(CXX) -std=c++17 -O2 -Wall -Wextra -Werror -Ibuild/demo examples/spirals/main.cpp build/demo/spirals.o -o build/demo/demo
 	build/demo/demo
 
+deb: all
+	scripts/install_packages.sh test
+	cpack --config build/CPackConfig.cmake -B dist
+
+# It shares the build folder, so that nothing is compiled twice. pip leaves its own prefix there, which is undone.
+wheel: build-tests
+	rm -f dist/*.whl
+	$(PYTHON) -m pip wheel --quiet --no-deps --no-build-isolation --config-settings build-dir=build --wheel-dir dist .
+	cmake -B build -UCMAKE_INSTALL_PREFIX $(CMAKE_FLAGS) >/dev/null
+
 build-tests: .venv/installed
 	scripts/install_packages.sh build test
-	$(CONFIGURE) -DINGOT_TESTS=ON
+	$(CONFIGURE) -DINGOT_TESTS=ON -DINGOT_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(PYTHON))
 	cmake --build build -j $(JOBS)
 
-test: build-tests
+test: wheel
+	$(PYTHON) -m pip install --quiet --no-deps --force-reinstall dist/*.whl
 	$(PYTHON) -m pytest -q -n auto --dist loadfile
 
 lint: build-tests
@@ -52,8 +63,12 @@ bench-axes: all .venv/installed
 bench-compile: all .venv/installed
 	$(BENCH) bench/compile_cost.py $(BENCH_FLAGS)
 
+bench-load: wheel
+	$(PYTHON) -m pip install --quiet --no-deps --force-reinstall dist/*.whl
+	$(BENCH) bench/loading.py $(BENCH_FLAGS)
+
 clean:
-	rm -rf build
+	rm -rf build dist
 
 .venv/installed: tests/requirements.txt
 	scripts/install_packages.sh test

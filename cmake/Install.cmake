@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 set_target_properties(ingot PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/ingot/bundled")
 target_link_options(ingot PRIVATE LINKER:--disable-new-dtags)
 
-install(TARGETS ingot ingot_runtime_shared EXPORT ingot RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS ingot ingot-mlgo-launch ingot_runtime_shared EXPORT ingot RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(TARGETS tf_xla_runtime tf_xla_runtime_shared EXPORT ingot DESTINATION lib/ingot/lib)
 install(DIRECTORY include/ingot DESTINATION include)
 install(FILES LICENSE README.md DESTINATION share/doc/ingot)
@@ -16,8 +16,10 @@ install(EXPORT ingot NAMESPACE ingot:: FILE ingotTargets.cmake DESTINATION lib/c
 install(FILES cmake/ingotConfig.cmake cmake/IngotAddModel.cmake ${PROJECT_BINARY_DIR}/ingotConfigVersion.cmake
         DESTINATION lib/cmake/ingot)
 
-install(CODE "set(program $<TARGET_FILE:ingot>)" COMPONENT wheel EXCLUDE_FROM_ALL)
-install(SCRIPT cmake/BundleLibraries.cmake COMPONENT wheel EXCLUDE_FROM_ALL)
+if(INGOT_BUNDLE)
+  install(CODE "set(program \"$<TARGET_FILE:ingot>\")" COMPONENT wheel EXCLUDE_FROM_ALL)
+  install(SCRIPT cmake/BundleLibraries.cmake COMPONENT wheel EXCLUDE_FROM_ALL)
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Ingot project")

@@ -40,7 +40,9 @@ class Views {
 class Model {
  public:
   Model(std::shared_ptr<const Library> library, uint64_t seed)
-      : library_(std::move(library)), inputs_(ports_of(library_->inputs())), outputs_(ports_of(library_->outputs())) {
+      : library_(std::move(library)),
+        inputs_(ports_of(library_->inputs())),
+        outputs_(ports_of(library_->outputs())) {
     library_->init_state(state_, seed);
   }
 
@@ -106,8 +108,8 @@ class Model {
   std::vector<Port> ports_of(const std::vector<TensorInfo>& tensors) const {
     std::vector<Port> ports;
     for (const TensorInfo& tensor : tensors) {
-      ports.push_back({nb::str(tensor.name.data(), tensor.name.size()), helpers_.attr("dtype_named")(tensor.dtype),
-                       tensor.element_bytes});
+      ports.push_back({nb::str(tensor.name.data(), tensor.name.size()),
+                       helpers_.attr("dtype_named")(tensor.dtype), tensor.element_bytes});
     }
     return ports;
   }
@@ -150,7 +152,8 @@ class Model {
   std::mutex state_mutex_;
 };
 
-void construct(Model* model, const std::filesystem::path& path, const std::vector<std::string>& flags, uint64_t seed) {
+void construct(Model* model, const std::filesystem::path& path, const std::vector<std::string>& flags,
+               uint64_t seed) {
   std::shared_ptr<const Library> library;
   {
     const nb::gil_scoped_release unlocked;
@@ -168,7 +171,8 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   const nb::exception<ingot::Error> error(module, "Error", PyExc_ValueError);
   module.def("find_compiler", find_compiler);
-  nb::class_<Model>(module, "Model", nb::is_weak_referenceable(), "A loaded model. Call it with an array for each input.")
+  nb::class_<Model>(module, "Model", nb::is_weak_referenceable(),
+                    "A loaded model. Call it with an array for each input.")
       .def("__init__", construct)
       .def("__call__", &Model::call)
       .def("reset", &Model::reset, nb::arg("seed") = 0)

@@ -16,3 +16,11 @@ def shared_models():
     if not MODELS.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{MODELS} is missing; set INGOT_MODELS")
     return MODELS
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Each test has a cache of compiled models to itself."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("INGOT_CACHE", str(folder))
+    return folder

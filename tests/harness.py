@@ -5,6 +5,7 @@ import json
 import mmap
 import os
 import subprocess
+import time
 import zipfile
 from pathlib import Path
 
@@ -13,15 +14,35 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 LIBC = ctypes.CDLL(None)
 BINARY = Path(os.environ.get("INGOT", ROOT / "build" / "ingot"))
+SPIRALS = ROOT / "examples/spirals/model"
 MODELS = Path(os.environ.get("INGOT_MODELS", ROOT.parent / "shared" / "models"))
 
 
 def ingot(*arguments, status=0):
     """Runs a command and returns the finished process. `status=None` accepts any."""
-    command = [str(BINARY), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600, check=False)
-    assert status in (None, done.returncode), f"{' '.join(command)}\n{done.stdout}{done.stderr}"
+    return shell(BINARY, *arguments, status=status)
+
+
+def shell(*command, status=0, **options):
+    """Runs any program and returns the finished process."""
+    words = list(map(str, command))
+    done = subprocess.run(words, capture_output=True, text=True, errors="replace", timeout=600, check=False, **options)
+    assert status in (None, done.returncode), f"{' '.join(words)}\n{done.stdout}{done.stderr}"
     return done
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    try:
+        return ") Z" not in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 def save_arrays(path, arrays):

@@ -8,10 +8,9 @@ import zipfile
 
 import numpy as np
 import pytest
-from harness import ROOT, Library, assert_matches, host_levels, ingot, load_arrays, run, save_arrays
+from harness import ROOT, SPIRALS, Library, assert_matches, host_levels, ingot, load_arrays, run, save_arrays
 from text_graph import TextGraph, dense_model
 
-SPIRALS = ROOT / "examples/spirals/model"
 X = np.random.default_rng(0).normal(size=(200, 5)).astype(np.float32)
 
 

@@ -28,8 +28,9 @@ typedef struct ingot_tensor {
 /* Of this thread's latest failure. */
 const char* ingot_last_error(void);
 
-/* Opens a library that `ingot compile --shared` wrote, or a source model, which is compiled once and then found in the
- * cache. `flags` is NULL, or a list of model options such as "--reproducible" that ends with NULL. */
+/* Opens a library that `ingot compile --shared` wrote, or a source model, which is compiled once and then
+ * found in the cache. `flags` is NULL, or a list of model options such as "--reproducible" that ends with
+ * NULL. */
 ingot_model* ingot_open(const char* path, const char* const* flags);
 /* Its sessions stay usable. */
 void ingot_close(ingot_model* model);
@@ -48,10 +49,11 @@ void ingot_session_free(ingot_session* session);
 void ingot_session_reset(ingot_session* session, uint64_t seed);
 
 /* Tensors are dense and row-major. Nothing is copied, and a binding lasts until the next of that name. */
-int ingot_bind_input(ingot_session* session, const char* name, const char* dtype, size_t rank, const int64_t* shape,
-                     const void* data);
+int ingot_bind_input(ingot_session* session, const char* name, const char* dtype, size_t rank,
+                     const int64_t* shape, const void* data);
 /* `data` has room for `elements`. */
-int ingot_bind_output(ingot_session* session, const char* name, const char* dtype, size_t elements, void* data);
+int ingot_bind_output(ingot_session* session, const char* name, const char* dtype, size_t elements,
+                      void* data);
 /* Writes the output's sizes, once every input is bound. */
 int ingot_output_shape(ingot_session* session, const char* name, int64_t* shape);
 

@@ -31,7 +31,10 @@ template <class T>
 std::string dtype_name() {
   static_assert(std::is_arithmetic_v<T>, "bind float16 and bfloat16 tensors through the C interface");
   if (std::is_same_v<T, bool>) return "bool";
-  return (std::is_floating_point_v<T> ? "float" : std::is_signed_v<T> ? "int" : "uint") + std::to_string(8 * sizeof(T));
+  return (std::is_floating_point_v<T> ? "float"
+          : std::is_signed_v<T>       ? "int"
+                                      : "uint") +
+         std::to_string(8 * sizeof(T));
 }
 
 }  // namespace detail
@@ -51,7 +54,8 @@ class LoadedModel {
   const ingot_model* get() const { return model_.get(); }
 
  private:
-  std::vector<ingot_tensor> listed(std::size_t count, const ingot_tensor* (*tensor)(const ingot_model*, size_t)) const {
+  std::vector<ingot_tensor> listed(std::size_t count,
+                                   const ingot_tensor* (*tensor)(const ingot_model*, size_t)) const {
     std::vector<ingot_tensor> tensors(count);
     for (std::size_t i = 0; i < count; ++i) tensors[i] = *tensor(get(), i);
     return tensors;
@@ -68,7 +72,8 @@ class Session {
 
   template <class T>
   void bind_input(const std::string& name, const T* data, const std::vector<std::int64_t>& shape) {
-    detail::checked(ingot_bind_input(get(), name.c_str(), detail::dtype_name<T>().c_str(), shape.size(), shape.data(), data));
+    detail::checked(ingot_bind_input(get(), name.c_str(), detail::dtype_name<T>().c_str(), shape.size(),
+                                     shape.data(), data));
   }
 
   template <class T>

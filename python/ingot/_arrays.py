@@ -22,7 +22,10 @@ def converted(value: ArrayLike, dtype: np.dtype[Any], name: str) -> NDArray[Any]
     if array.dtype != dtype and array.size:
         if array.dtype.kind not in accepted:
             raise TypeError(f"input '{name}' is {array.dtype}, but the model takes {dtype}")
-        if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(array.min()) <= int(array.max()) <= np.iinfo(dtype).max:
+        if (
+            dtype.kind in "iu"
+            and not np.iinfo(dtype).min <= int(array.min()) <= int(array.max()) <= np.iinfo(dtype).max
+        ):
             raise OverflowError(f"input '{name}' holds a number that does not fit {dtype}")
     return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 

@@ -48,4 +48,7 @@ int run(const Arguments& arguments);
 int verify(const Arguments& arguments);
 int bench(const Arguments& arguments);
 
+// `ingot mlgo`, which has a command line of its own.
+int mlgo_command(std::vector<std::string> words);
+
 }  // namespace ingot::cli

@@ -51,9 +51,11 @@ int compile(const Arguments& arguments) {
   model.reset();  // Its file leaves memory before the rest begins.
   const Compiled compiled = ingot::compile(std::move(graph), options);
   if (!arguments.depfile.empty())
-    write_depfile(arguments.depfile, std::filesystem::path(arguments.output) / (arguments.name + ".o"), sources);
+    write_depfile(arguments.depfile, std::filesystem::path(arguments.output) / (arguments.name + ".o"),
+                  sources);
   write_files(compiled, arguments.output, arguments.shared);
-  for (size_t i = 0; arguments.print_sources && i < sources.size(); ++i) fmt::print("{}{}", sources[i].string(), '\0');
+  for (size_t i = 0; arguments.print_sources && i < sources.size(); ++i)
+    fmt::print("{}{}", sources[i].string(), '\0');
   if (!compiled.program.why_not_tiled.empty())
     fmt::print(stderr, "ingot: note: {}\n", compiled.program.why_not_tiled);
   return 0;

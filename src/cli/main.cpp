@@ -86,8 +86,10 @@ int run_command_line(int argc, char** argv) {
   command->add_option("--name", arguments.name, "Names the files and starts every symbol")
       ->capture_default_str();
   command->add_flag("--shared", arguments.shared, "Also write libNAME.so");
-  command->add_option("--depfile", arguments.depfile, "Write a Make rule that lists the model's files")->type_name("FILE");
-  command->add_flag("--print-sources", arguments.print_sources, "Print the model's files, each followed by a NUL");
+  command->add_option("--depfile", arguments.depfile, "Write a Make rule that lists the model's files")
+      ->type_name("FILE");
+  command->add_flag("--print-sources", arguments.print_sources,
+                    "Print the model's files, each followed by a NUL");
 
   command = add_command("run", "Compile a model and run it on arrays", run);
   command->add_option("--inputs", arguments.inputs, "An array for each input, by name")
@@ -118,6 +120,8 @@ int run_command_line(int argc, char** argv) {
 
   app.add_subcommand("compat", "Stand in for TensorFlow's and CMS's AOT tools");
   if (argc > 1 && argv[1] == std::string_view("compat")) return compat::run({argv + 2, argv + argc});
+  app.add_subcommand("mlgo", "Train and deploy LLVM's MLGO policies with a stock clang");
+  if (argc > 1 && argv[1] == std::string_view("mlgo")) return mlgo_command({argv + 2, argv + argc});
 
   try {
     app.parse(argc, argv);

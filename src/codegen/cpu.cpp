@@ -77,12 +77,14 @@ std::vector<const Cpu*> host_cpus() {
   return cpus;
 }
 
-Target target_for_processor(const std::string& triple, const std::string& processor, const std::string& features) {
+Target target_for_processor(const std::string& triple, const std::string& processor,
+                            const std::string& features) {
   Target target = make_target(triple, {});
   if (target.cpus.size() == 1) return target;
   if (processor == "native") return make_target(triple, {processor});
   const std::string name = processor == "generic" ? "x86-64" : processor;
-  require(llvm::X86::parseArchX86(name, true) != llvm::X86::CK_None, "'{}' is no x86-64 processor that LLVM 19 knows", processor);
+  require(llvm::X86::parseArchX86(name, true) != llvm::X86::CK_None,
+          "'{}' is no x86-64 processor that LLVM 19 knows", processor);
   const auto features_of = [](llvm::StringRef cpu) {
     llvm::SmallVector<llvm::StringRef> names;
     llvm::X86::getFeaturesForCPU(cpu, names);
@@ -99,7 +101,8 @@ Target target_for_processor(const std::string& triple, const std::string& proces
     llvm::X86::updateImpliedFeatures(change, added, present);
   }
   const auto is_present = [&](llvm::StringRef feature) { return present[feature]; };
-  while (target.cpus.size() > 1 && !std::ranges::all_of(features_of(target.cpus.back()->llvm_name), is_present))
+  while (target.cpus.size() > 1 &&
+         !std::ranges::all_of(features_of(target.cpus.back()->llvm_name), is_present))
     target.cpus.pop_back();
   target.cpus = {target.cpus.back()};
   return target;

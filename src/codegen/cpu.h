@@ -37,7 +37,8 @@ struct Target {
 Target make_target(const std::string& triple, const std::vector<std::string>& cpu_names);
 
 // The best level that a processor has, given LLVM's name for it and changes such as "+avx2,-fma".
-Target target_for_processor(const std::string& triple, const std::string& processor, const std::string& features);
+Target target_for_processor(const std::string& triple, const std::string& processor,
+                            const std::string& features);
 
 // Adds the variants of the target's levels that multiply bytes in one instruction. They pay only in quantised
 // models.

@@ -82,11 +82,13 @@ struct Module::State {
     return global;
   }
 
-  llvm::GlobalVariable* weights(int64_t bytes, const std::string& name, std::function<void(std::byte*)> fill) {
+  llvm::GlobalVariable* weights(int64_t bytes, const std::string& name,
+                                std::function<void(std::byte*)> fill) {
     llvm::GlobalVariable* global = zeros(std::max<int64_t>(bytes, 1), true, name);
     global->setSection(".rodata." + name);
     weight_bytes += bytes;
-    expect(fill_by_section.emplace(global->getSection(), std::move(fill)).second, "a block of weights is new");
+    expect(fill_by_section.emplace(global->getSection(), std::move(fill)).second,
+           "a block of weights is new");
     return global;
   }
 };
@@ -129,12 +131,13 @@ Pointer Module::weights(int64_t bytes, std::function<void(std::byte*)> fill) {
 }
 
 Pointer Module::shared_weights(std::shared_ptr<const void> owner, std::span<const std::byte> contents) {
-  const auto digest = llvm::BLAKE3::hash<16>({reinterpret_cast<const uint8_t*>(contents.data()), contents.size()});
+  const auto digest =
+      llvm::BLAKE3::hash<16>({reinterpret_cast<const uint8_t*>(contents.data()), contents.size()});
   const std::string name = "ingot_weights_" + llvm::toHex(digest, true);
   if (llvm::GlobalVariable* same = state_->module.getGlobalVariable(name)) return {same};
-  llvm::GlobalVariable* global =
-      state_->weights(std::ssize(contents), name,
-                      [owner = std::move(owner), contents](std::byte* memory) { std::ranges::copy(contents, memory); });
+  llvm::GlobalVariable* global = state_->weights(
+      std::ssize(contents), name,
+      [owner = std::move(owner), contents](std::byte* memory) { std::ranges::copy(contents, memory); });
   global->setLinkage(llvm::GlobalValue::LinkOnceAnyLinkage);
   global->setVisibility(llvm::GlobalValue::HiddenVisibility);
   global->setComdat(state_->module.getOrInsertComdat(name));

@@ -6,12 +6,14 @@ namespace ingot::codegen {
 
 WeightBlocks::WeightBlocks(Module& module, const plan::Weights& weights, bool shared) {
   if (!shared || weights.bytes() == 0) {
-    blocks_[0] = {module.weights(weights.bytes(), [&weights](std::byte* memory) { weights.write(memory); }), 0};
+    blocks_[0] = {module.weights(weights.bytes(), [&weights](std::byte* memory) { weights.write(memory); }),
+                  0};
     return;
   }
   constexpr int64_t kSmallestSharedTensor = 4096;
   std::set<int64_t> cuts{0, weights.bytes()};
-  for (const auto& [start, end] : weights.tensors_of_at_least(kSmallestSharedTensor)) cuts.insert({start, end});
+  for (const auto& [start, end] : weights.tensors_of_at_least(kSmallestSharedTensor))
+    cuts.insert({start, end});
   const auto all = std::make_shared<std::vector<std::byte>>(weights.bytes());
   weights.write(all->data());
   for (auto cut = cuts.begin(); *cut != weights.bytes(); ++cut) {

@@ -7,8 +7,8 @@
 
 namespace ingot::codegen {
 
-// A program's weights in a module: one block or, if they are to be shared, one for each large tensor and for each
-// stretch between. Objects for different sizes of one model then have most of their blocks in common.
+// A program's weights in a module: one block or, if they are to be shared, one for each large tensor and for
+// each stretch between. Objects for different sizes of one model then have most of their blocks in common.
 class WeightBlocks {
  public:
   WeightBlocks(Module& module, const plan::Weights& weights, bool shared);

@@ -1,4 +1,5 @@
-// The new SavedModel keeps the graph as it is. Only its signatures are new: they name the same tensors, with fixed shapes.
+// The new SavedModel keeps the graph as it is. Only its signatures are new: they name the same tensors, with
+// fixed shapes.
 #include <set>
 
 #include "compat/flags.h"
@@ -18,14 +19,15 @@ std::string for_batch(const std::string& pattern, int64_t batch) {
 }
 
 // Importing is what tells the shapes of the outputs. A model that does not compile keeps those it declares.
-StoredSignature with_fixed_shapes(const StoredSignature& open, const Model& model, ImportOptions options, int64_t batch) {
+StoredSignature with_fixed_shapes(const StoredSignature& open, const Model& model, ImportOptions options,
+                                  int64_t batch) {
   StoredSignature fixed{{}, open.outputs, open.method};
   for (auto [key, input] : open.inputs) {
     require(input.shape && !input.tensor.empty(), "input '{}' is not a dense tensor of known rank", key);
     for (DeclaredAxis& axis : *input.shape) axis.size = axis.size.value_or(batch);
     options.feeds.push_back({key, input.shape});
-    require(fixed.inputs.emplace(key_for_batch(key, batch), input).second, "two inputs would both be called '{}'",
-            key_for_batch(key, batch));
+    require(fixed.inputs.emplace(key_for_batch(key, batch), input).second,
+            "two inputs would both be called '{}'", key_for_batch(key, batch));
   }
   const std::optional<Graph> graph = import_model(model, options).graph;
   for (size_t i = 0; graph && i < graph->output_names.size(); ++i) {
@@ -36,7 +38,8 @@ StoredSignature with_fixed_shapes(const StoredSignature& open, const Model& mode
 }
 
 void stage_static_model(const fs::path& file, const std::string& tag_set, const std::string& key,
-                        const std::string& key_pattern, const std::set<int64_t>& batches, const StagedFiles& files) {
+                        const std::string& key_pattern, const std::set<int64_t>& batches,
+                        const StagedFiles& files) {
   const std::vector<tensorflow::StoredGraph> graphs = tensorflow::read_stored_graphs(file);
   const int graph = graph_tagged(graphs, tag_set);
   const StoredSignature& open = signature_in(graphs[graph], key);
@@ -56,7 +59,8 @@ void stage_static_model(const fs::path& file, const std::string& tag_set, const 
 }  // namespace
 
 int cmsml_compile_tf_graph(const Words& arguments) {
-  Flags flags("Writes a SavedModel with a static signature for each batch size, and compiles those.", "cmsml_compile_tf_graph");
+  Flags flags("Writes a SavedModel with a static signature for each batch size, and compiles those.",
+              "cmsml_compile_tf_graph");
   std::string model;
   std::string output;
   std::string sizes = "1";
@@ -69,12 +73,14 @@ int cmsml_compile_tf_graph(const Words& arguments) {
   flags.add_option("-b,--batch-sizes", sizes, "Separated by commas")->capture_default_str();
   flags.add_option("--input-serving-key", key)->capture_default_str();
   flags.add_option("--output-serving-key", key_pattern, "Default: the input key, and _bs{}");
-  flags.add_option("-c,--compile", names, "The files' stem and the class, with {} for the batch size")->type_name("PREFIX CLASS");
+  flags.add_option("-c,--compile", names, "The files' stem and the class, with {} for the batch size")
+      ->type_name("PREFIX CLASS");
   flags.add_option("-f,--additional-flags", additional, "Flags of saved_model_cli aot_compile_cpu");
   std::set<int64_t> batches;
   flags.callback([&] {
     for (const std::string& size : split_at(sizes, ",")) {
-      if (!parse_number<int32_t>(size)) throw CLI::ValidationError("--batch-sizes", "'" + size + "' is not a size");
+      if (!parse_number<int32_t>(size))
+        throw CLI::ValidationError("--batch-sizes", "'" + size + "' is not a size");
       batches.insert(*parse_number<int32_t>(size));
     }
   });
@@ -82,14 +88,17 @@ int cmsml_compile_tf_graph(const Words& arguments) {
   require(!batches.empty() && *batches.begin() > 0, "batch sizes must be positive");
   const bool compiles = flags.count("--compile") > 0;
   if (key_pattern.empty()) key_pattern = key + "_bs{}";
-  for (const std::string& pattern : compiles ? Words{key_pattern, names.first, names.second} : Words{key_pattern}) {
-    require(batches.size() == 1 || for_batch(pattern, 1) != pattern, "'{}' needs a {{}} for the batch size", pattern);
+  for (const std::string& pattern :
+       compiles ? Words{key_pattern, names.first, names.second} : Words{key_pattern}) {
+    require(batches.size() == 1 || for_batch(pattern, 1) != pattern, "'{}' needs a {{}} for the batch size",
+            pattern);
   }
 
   const AotFlags aot = parse_aot_flags(additional);
   const fs::path file = tensorflow::find_saved_model(expand_variables(model));
   const fs::path folder = fs::absolute(expand_variables(output)).lexically_normal();
-  require(!fs::exists(folder) || !fs::equivalent(folder, file.parent_path()), "the new model would overwrite the old");
+  require(!fs::exists(folder) || !fs::equivalent(folder, file.parent_path()),
+          "the new model would overwrite the old");
   const StagedFiles files(folder);
   stage_static_model(file, aot.tag_set, key, key_pattern, batches, files);
   std::string report = fmt::format("saved model at '{}'\n", folder.string());
@@ -97,8 +106,10 @@ int cmsml_compile_tf_graph(const Words& arguments) {
     const SavedModelSignature signature(file.parent_path(), key, aot);
     for (const int64_t batch : batches) {
       const fs::path prefix = fs::path(for_batch(names.first, batch)).lexically_normal();
-      require(prefix.is_relative() && !prefix.string().starts_with(".."), "the prefix must lie within the folder aot");
-      stage_class(signature.compile(prefix, for_batch(names.second, batch), batch), files, "aot" / prefix, prefix.parent_path());
+      require(prefix.is_relative() && !prefix.string().starts_with(".."),
+              "the prefix must lie within the folder aot");
+      stage_class(signature.compile(prefix, for_batch(names.second, batch), batch), files, "aot" / prefix,
+                  prefix.parent_path());
       report += fmt::format("compiling for batch size {}\n", batch);
     }
   }

@@ -7,7 +7,8 @@
 
 namespace ingot::compat {
 
-// A command line with the habits of argparse and absl: a repeated flag's last value counts, and `--flag=` is empty.
+// A command line with the habits of argparse and absl: a repeated flag's last value counts, and `--flag=` is
+// empty.
 class Flags : public CLI::App {
  public:
   Flags(const std::string& description, const std::string& tool);

@@ -8,7 +8,8 @@
 namespace ingot::compat {
 namespace {
 
-// Ingot's ops take what TensorFlow's do, of these types. The entry cannot be empty: cmsml reads that as unsupported.
+// Ingot's ops take what TensorFlow's do, of these types. The entry cannot be empty: cmsml reads that as
+// unsupported.
 constexpr std::string_view kTypeConstraint =
     "`T={bfloat16,bool,double,float,half,int16,int32,int64,int8,uint16,uint32,uint64,uint8}`";
 
@@ -27,8 +28,9 @@ OpVerdicts judge_ops(const std::string& path, const std::string& key) {
   // The CMS tools fix every open size, so an op that needs that is no obstacle.
   Imported imported = import_model(*model, options);
   std::erase_if(imported.obstacles, [](const Obstacle& obstacle) {
-    return !obstacle.needs.empty() &&
-           std::ranges::all_of(obstacle.needs, [](const Need& need) { return need.kind == Need::Kind::AxisSize; });
+    return !obstacle.needs.empty() && std::ranges::all_of(obstacle.needs, [](const Need& need) {
+      return need.kind == Need::Kind::AxisSize;
+    });
   });
   OpVerdicts verdicts{.obstacles = imported.obstacles};
   for (const auto& [op, count] : imported.ops) {
@@ -49,8 +51,10 @@ void print_verdict(const OpVerdicts& verdicts, const std::string& device) {
     if (!compiles || device != "cpu") failed.push_back(op);
   }
   fmt::print("\n{}: ", coloured(device, kMagenta));
-  if (failed.empty() && verdicts.obstacles.empty()) return fmt::print("{}\n", coloured("all ops compatible", kGreen));
-  fmt::print("{}, {} incompatible ops: {}\n", coloured("not compatible", kRed), failed.size(), fmt::join(failed, ", "));
+  if (failed.empty() && verdicts.obstacles.empty())
+    return fmt::print("{}\n", coloured("all ops compatible", kGreen));
+  fmt::print("{}, {} incompatible ops: {}\n", coloured("not compatible", kRed), failed.size(),
+             fmt::join(failed, ", "));
   for (const Obstacle& obstacle : device == "cpu" ? verdicts.obstacles : std::vector<Obstacle>{})
     fmt::print("  {}\n", obstacle.text());
 }
@@ -62,7 +66,9 @@ int tf2xla_supported_ops(const Words& arguments) {
   std::string device;
   flags.add_option("--device", device)->required()->check(CLI::IsMember({"XLA_CPU_JIT", "XLA_GPU_JIT"}));
   if (const auto status = flags.read(arguments, 1)) return *status;
-  fmt::print("**Supported operators for device: {}**\n\nOperator | Type Constraint\n-------- | ---------------\n", device);
+  fmt::print(
+      "**Supported operators for device: {}**\n\nOperator | Type Constraint\n-------- | ---------------\n",
+      device);
   for (const std::string& op : device == "XLA_CPU_JIT" ? Words(supported_ops().at("tensorflow")) : Words{})
     fmt::print("`{}` | {}\n", op, kTypeConstraint);
   fmt::print("\nTo regenerate this table, run:\n\n```shell\ntf2xla_supported_ops --device={}\n```\n", device);
@@ -79,7 +85,8 @@ int cmsml_check_aot_compatibility(const Words& arguments) {
   flags.add_option("model_path", model, "A SavedModel's folder, or a frozen graph");
   flags.add_option("-k,--serving-key", key)->capture_default_str();
   flags.add_flag("-t,--table", whole_table, "List every supported op instead");
-  flags.add_option("-f,--table-format", style, fmt::format("One of {}", fmt::join(table_styles(), ", ")))->capture_default_str();
+  flags.add_option("-f,--table-format", style, fmt::format("One of {}", fmt::join(table_styles(), ", ")))
+      ->capture_default_str();
   flags.add_option("-d,--devices", devices, "Default: cpu")
       ->delimiter(',')
       ->allow_extra_args(false)
@@ -90,11 +97,13 @@ int cmsml_check_aot_compatibility(const Words& arguments) {
     require(device == "cpu" || device == "gpu", "'{}' is no device; they are cpu and gpu", device);
 
   OpVerdicts verdicts = whole_table ? OpVerdicts{} : judge_ops(model, key);
-  for (const std::string& op : whole_table ? Words(supported_ops().at("tensorflow")) : Words{}) verdicts.compiles[op] = true;
+  for (const std::string& op : whole_table ? Words(supported_ops().at("tensorflow")) : Words{})
+    verdicts.compiles[op] = true;
   std::vector<Words> rows{joined(Words{"Operation"}, devices)};
   for (const auto& [op, compiles] : verdicts.compiles) {
     rows.push_back({op});
-    for (const std::string& device : devices) rows.back().emplace_back(compiles && device == "cpu" ? "yes" : "NO");
+    for (const std::string& device : devices)
+      rows.back().emplace_back(compiles && device == "cpu" ? "yes" : "NO");
   }
   fmt::print("{}", format_table(rows, style));
   for (const std::string& device : whole_table ? Words{} : devices) print_verdict(verdicts, device);

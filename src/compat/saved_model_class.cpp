@@ -1,7 +1,5 @@
 #include "compat/saved_model_class.h"
 
-#include <unordered_set>
-
 #include "compat/text.h"
 #include "driver/installation.h"
 #include "import/tensorflow/model.h"
@@ -14,24 +12,18 @@ const std::string kBatchAxis = "batch";
 
 bool takes_batch(const Graph& graph, int64_t batch) {
   return std::ranges::all_of(graph.axes(), [&](const Dim& axis) { return axis.least() <= batch; }) &&
-         std::ranges::all_of(graph.conditions, [&](const Dim& slack) { return slack.evaluate({{kBatchAxis, batch}}) >= 0; });
-}
-
-std::vector<bool> inputs_in_use(const Graph& imported) {
-  const Graph graph = remove_dead_code(imported);
-  std::unordered_set<Value, ValueHash> read(graph.body.results.begin(), graph.body.results.end());
-  for_each_node(graph.body, [&](const Node& node) {
-    read.insert(node.operands.begin(), node.operands.end());
-    for (const Region& region : node.regions) read.insert(region.results.begin(), region.results.end());
-  });
-  std::vector<bool> used;
-  for (const Value input : graph.inputs()) used.push_back(read.contains(input));
-  return used;
+         std::ranges::all_of(graph.conditions,
+                             [&](const Dim& slack) { return slack.evaluate({{kBatchAxis, batch}}) >= 0; });
 }
 
 std::string quoted_for_shell(const std::string& text) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) || std::string_view("@%+=:,./-_").find(static_cast<char>(c)) != std::string_view::npos; };
-  return !text.empty() && std::ranges::all_of(text, is_plain) ? text : "'" + replace_all(text, "'", R"('"'"')") + "'";
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) ||
+           std::string_view("@%+=:,./-_").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  return !text.empty() && std::ranges::all_of(text, is_plain)
+             ? text
+             : "'" + replace_all(text, "'", R"('"'"')") + "'";
 }
 
 }  // namespace
@@ -42,7 +34,8 @@ std::string key_for_batch(const std::string& key, int64_t batch) {
   return fmt::format("{}_bs{}", plain, batch);
 }
 
-SavedModelSignature::SavedModelSignature(const std::filesystem::path& folder, const std::string& key, const AotFlags& flags)
+SavedModelSignature::SavedModelSignature(const std::filesystem::path& folder, const std::string& key,
+                                         const AotFlags& flags)
     : options_{.signature = key, .tags = split_at(flags.tag_set, ",")}, target_(flags.target) {
   require(std::filesystem::is_directory(folder), "{} is not the folder of a SavedModel", folder.string());
   model_ = tensorflow::open(folder, flags.checkpoint);
@@ -51,7 +44,8 @@ SavedModelSignature::SavedModelSignature(const std::filesystem::path& folder, co
     keys.push_back(signature.key);
     if (signature.key == key) signature_ = signature;
   }
-  require(std::ranges::count(keys, key) > 0, "the model has no signature '{}'; it has {}", key, fmt::join(keys, ", "));
+  require(std::ranges::count(keys, key) > 0, "the model has no signature '{}'; it has {}", key,
+          fmt::join(keys, ", "));
   options_.feeds_every_variable = to_lower(flags.variables) == "all";
   for (const std::string& name : options_.feeds_every_variable ? Words{} : split_at(flags.variables, ","))
     options_.variables.push_back({name});
@@ -60,7 +54,8 @@ SavedModelSignature::SavedModelSignature(const std::filesystem::path& folder, co
 Imported SavedModelSignature::import_with(const std::function<DeclaredAxis(size_t)>& unknown_axis) const {
   ImportOptions options = options_;
   for (const TensorDeclaration& input : signature_.inputs) {
-    require(input.shape.has_value(), "the rank of input '{}' is unknown; export the model with its shape", input.name);
+    require(input.shape.has_value(), "the rank of input '{}' is unknown; export the model with its shape",
+            input.name);
     std::vector<DeclaredAxis>& shape = *options.feeds.emplace_back(Feed{input.name, input.shape}).shape;
     for (size_t i = 0; i < shape.size(); ++i) shape[i] = shape[i].size ? shape[i] : unknown_axis(i);
   }
@@ -70,12 +65,16 @@ Imported SavedModelSignature::import_with(const std::function<DeclaredAxis(size_
 Imported SavedModelSignature::import_for(std::optional<int64_t> batch) const {
   if (!batch) {
     return import_with([&](size_t) -> DeclaredAxis {
-      fail("the signature '{}' has inputs of unknown size, and the class needs fixed ones; cmsml_compile_tf_graph fixes "
-           "them, and `ingot compile` leaves them open", signature_.key);
+      fail(
+          "the signature '{}' has inputs of unknown size, and the class needs fixed ones; "
+          "cmsml_compile_tf_graph fixes "
+          "them, and `ingot compile` leaves them open",
+          signature_.key);
     });
   }
   // With the batch axis left open, all sizes have the same code and weights, and so give the same bits.
-  Imported open = import_with([&](size_t position) { return position == 0 ? DeclaredAxis{{}, kBatchAxis} : DeclaredAxis{batch}; });
+  Imported open = import_with(
+      [&](size_t position) { return position == 0 ? DeclaredAxis{{}, kBatchAxis} : DeclaredAxis{batch}; });
   if (open.graph && takes_batch(*open.graph, *batch)) return open;
   return import_with([&](size_t) { return DeclaredAxis{batch}; });
 }
@@ -91,14 +90,15 @@ CompiledClass SavedModelSignature::compile(const std::string& prefix, const std:
                   .sizes = {{kBatchAxis, batch.value_or(0)}}};
   for (Slot& variable : layout.variables) variable.name = "param_" + variable.name;
 
-  const std::vector<bool> used = inputs_in_use(graph);
+  const std::vector<bool> used = inputs_in_use(remove_dead_code(graph));
   std::multimap<std::string, int> ports;
   for (int port = 0; port < std::ssize(used) - std::ssize(variables); ++port) {
     const std::string& key = input_name(graph.inputs()[port]);
     if (used[port]) {
       ports.emplace(batch ? key_for_batch(key, *batch) : key, port);
     } else {
-      fmt::print(stderr, "ingot: warning: no output depends on the input '{}', so the class leaves it out\n", key);
+      fmt::print(stderr, "ingot: warning: no output depends on the input '{}', so the class leaves it out\n",
+                 key);
     }
   }
   for (const auto& [key, port] : ports) layout.feeds.push_back({"feed_" + replace_all(key, "/", "_"), port});
@@ -114,7 +114,8 @@ void stage_class(const CompiledClass& compiled, const StagedFiles& files, const 
   files.write(stem.string() + "_metadata.o", compiled.empty_object.bytes());
   files.write(stem.string() + "_makefile.inc",
               fmt::format("\nINC = -I{}\nLIB = -L{}\nCXXFLAGS = -D_GLIBCXX_USE_CXX11_ABI=1\n",
-                          quoted_for_shell(installation_folder() / "lib/ingot/include"), quoted_for_shell(library_folder)));
+                          quoted_for_shell(installation_folder() / "lib/ingot/include"),
+                          quoted_for_shell(library_folder)));
 }
 
 }  // namespace ingot::compat

@@ -20,9 +20,10 @@ class SavedModelSignature {
  public:
   SavedModelSignature(const std::filesystem::path& folder, const std::string& key, const AotFlags& flags);
 
-  // `prefix` is the path of the files without their endings. With a batch size, every unknown size becomes that, and the
-  // inputs get cmsml's keys. Without one, no size may be unknown.
-  CompiledClass compile(const std::string& prefix, const std::string& cpp_class, std::optional<int64_t> batch) const;
+  // `prefix` is the path of the files without their endings. With a batch size, every unknown size becomes
+  // that, and the inputs get cmsml's keys. Without one, no size may be unknown.
+  CompiledClass compile(const std::string& prefix, const std::string& cpp_class,
+                        std::optional<int64_t> batch) const;
 
  private:
   Imported import_for(std::optional<int64_t> batch) const;

@@ -13,18 +13,20 @@ void show_signature(const tensorflow::StoredSignature& signature, std::string_vi
     fmt::print("{}The given SavedModel SignatureDef contains the following {}(s):\n", indent, side);
     for (const auto& [key, tensor] : tensors) {
       std::vector<int64_t> sizes;
-      for (const DeclaredAxis& axis : tensor.shape.value_or(std::vector<DeclaredAxis>{})) sizes.push_back(axis.size.value_or(-1));
-      fmt::print("{0}  {1}s['{2}'] tensor_info:\n{0}      dtype: {3}\n{0}      shape: {4}\n{0}      name: {5}\n", indent,
-                 side, key, tensor.type, tensor.shape ? fmt::format("({})", fmt::join(sizes, ", ")) : "unknown_rank",
-                 tensor.tensor);
+      for (const DeclaredAxis& axis : tensor.shape.value_or(std::vector<DeclaredAxis>{}))
+        sizes.push_back(axis.size.value_or(-1));
+      fmt::print(
+          "{0}  {1}s['{2}'] tensor_info:\n{0}      dtype: {3}\n{0}      shape: {4}\n{0}      name: {5}\n",
+          indent, side, key, tensor.type,
+          tensor.shape ? fmt::format("({})", fmt::join(sizes, ", ")) : "unknown_rank", tensor.tensor);
     }
   }
   fmt::print("{}Method name is: {}\n", indent, signature.method);
 }
 
 void show_ops(const StoredGraph& graph) {
-  fmt::print("The MetaGraph with tag set ['{}'] contains the following ops: {{'{}'}}\n", fmt::join(graph.tags, "', '"),
-             fmt::join(graph.ops, "', '"));
+  fmt::print("The MetaGraph with tag set ['{}'] contains the following ops: {{'{}'}}\n",
+             fmt::join(graph.tags, "', '"), fmt::join(graph.ops, "', '"));
 }
 
 struct ShowFlags {
@@ -36,7 +38,8 @@ void show_graphs(std::vector<StoredGraph> graphs, const ShowFlags& wanted) {
   std::ranges::sort(graphs, {}, &StoredGraph::tags);
   if (wanted.all) {
     for (const StoredGraph& graph : graphs) {
-      fmt::print("\nMetaGraphDef with tag-set: '{}' contains the following SignatureDefs:\n", fmt::join(graph.tags, ", "));
+      fmt::print("\nMetaGraphDef with tag-set: '{}' contains the following SignatureDefs:\n",
+                 fmt::join(graph.tags, ", "));
       for (const auto& [key, signature] : graph.signatures) {
         fmt::print("\nsignature_def['{}']:\n", key);
         show_signature(signature, "  ");
@@ -47,7 +50,8 @@ void show_graphs(std::vector<StoredGraph> graphs, const ShowFlags& wanted) {
   }
   if (!wanted.tag_set) {
     fmt::print("The given SavedModel contains the following tag-sets:\n");
-    for (const StoredGraph& graph : graphs) fmt::print("'{}'\n", fmt::join(std::set(graph.tags.begin(), graph.tags.end()), ", "));
+    for (const StoredGraph& graph : graphs)
+      fmt::print("'{}'\n", fmt::join(std::set(graph.tags.begin(), graph.tags.end()), ", "));
     return;
   }
   const StoredGraph& graph = graphs[graph_tagged(graphs, *wanted.tag_set)];
@@ -77,9 +81,9 @@ int saved_model_cli(const Words& arguments) {
   flags.add_flag("--all", show.all, "Show every signature");
   flags.add_flag("--list_ops", show.list_ops, "Show the graph's ops");
   flags.add_option("--signature_def", show.signature, "The signature to show");
-  flags.ignore({"inputs", "input_exprs", "input_examples", "outdir", "overwrite", "tf_debug", "worker", "init_tpu", "use_tfrt",
-                "op_denylist", "output_dir", "max_workspace_size_bytes", "precision_mode", "minimum_segment_size",
-                "convert_tf1_model"});
+  flags.ignore({"inputs", "input_exprs", "input_examples", "outdir", "overwrite", "tf_debug", "worker",
+                "init_tpu", "use_tfrt", "op_denylist", "output_dir", "max_workspace_size_bytes",
+                "precision_mode", "minimum_segment_size", "convert_tf1_model"});
   flags.callback([&] {
     if (command != "show" && (prefix.empty() || cpp_class.empty()))
       throw CLI::RequiredError(prefix.empty() ? "--output_prefix" : "--cpp_class");
@@ -91,7 +95,8 @@ int saved_model_cli(const Words& arguments) {
     show_graphs(tensorflow::read_stored_graphs(tensorflow::find_saved_model(folder)), show);
     return 0;
   }
-  const CompiledClass compiled = SavedModelSignature(folder, key, aot).compile(prefix, cpp_class, std::nullopt);
+  const CompiledClass compiled =
+      SavedModelSignature(folder, key, aot).compile(prefix, cpp_class, std::nullopt);
   const std::filesystem::path stem = prefix;
   const StagedFiles files(stem.parent_path());
   stage_class(compiled, files, stem.filename(), stem.parent_path());

@@ -37,7 +37,8 @@ const std::map<std::string, TableStyle>& styles_by_name() {
       {"presto", {{}, {"", "-", "+", ""}, {}, {}, {"", " ", "|", ""}, 1}},
       {"simple_grid", {{"┌", "─", "┬", "┐"}, kBoxRule, kBoxRule, {"└", "─", "┴", "┘"}, kBoxRow, 1}},
       {"rounded_grid", {{"╭", "─", "┬", "╮"}, kBoxRule, kBoxRule, {"╰", "─", "┴", "╯"}, kBoxRow, 1}},
-      {"fancy_grid", {{"╒", "═", "╤", "╕"}, {"╞", "═", "╪", "╡"}, kBoxRule, {"╘", "═", "╧", "╛"}, kBoxRow, 1}}};
+      {"fancy_grid",
+       {{"╒", "═", "╤", "╕"}, {"╞", "═", "╪", "╡"}, kBoxRule, {"╘", "═", "╧", "╛"}, kBoxRow, 1}}};
   return kStyles;
 }
 
@@ -51,7 +52,8 @@ Words table_styles() {
 
 std::string format_table(const std::vector<Words>& rows, const std::string& style_name) {
   // As in `tabulate`, an unknown style is the simple one.
-  const TableStyle& style = styles_by_name().at(styles_by_name().contains(style_name) ? style_name : "simple");
+  const TableStyle& style =
+      styles_by_name().at(styles_by_name().contains(style_name) ? style_name : "simple");
   std::vector<size_t> widths;
   for (const std::string& heading : rows[0]) widths.push_back(heading.size() + 2);
   for (const Words& row : rows) {

@@ -26,12 +26,13 @@ constexpr std::string_view kDevSteps = R"(Compiled {name} for the batch sizes {s
 )";
 
 std::string tool_file(const AotConfig& config, const std::string& tool, const std::string& base) {
-  const std::string variable = to_upper(replace_all(tool, "-", "_")) + "_BASE";
+  const std::string variable = to_upper(with_underscores(tool)) + "_BASE";
   std::string objects;
   for (const int64_t batch : config.batch_sizes)
     objects += fmt::format("  <flags LDFLAGS=\"${}/lib/{}_bs{}.o\"/>\n", variable, config.name, batch);
   return fmt::format(kModelTool, fmt::arg("name", tool), fmt::arg("version", escaped_for_xml(config.version)),
-                     fmt::arg("variable", variable), fmt::arg("base", escaped_for_xml(base)), fmt::arg("objects", objects));
+                     fmt::arg("variable", variable), fmt::arg("base", escaped_for_xml(base)),
+                     fmt::arg("objects", objects));
 }
 
 std::string within_cmssw(const fs::path& path) {
@@ -72,7 +73,8 @@ int cms_tfaot_compile(const Words& arguments) {
           "{} cannot name a scram tool", quoted_for_comment(tool));
   if (base.empty()) base = dev ? within_cmssw(folder) : "@TOOL_BASE@";
   if (dev && make_target(aot.target.triple, {}).baseline != host_cpus().front())
-    fmt::print(stderr, "ingot: warning: the code is for {}, which this machine cannot run\n", aot.target.triple);
+    fmt::print(stderr, "ingot: warning: the code is for {}, which this machine cannot run\n",
+               aot.target.triple);
 
   const SavedModelSignature signature(config.saved_model, config.serving_key, aot);
   const fs::path headers = dev ? "include" / fs::path(tool) : "";
@@ -97,7 +99,8 @@ int cms_tfaot_compile(const Words& arguments) {
   if (!dev) return 0;
   remove_all_but(written, folder / headers);
   remove_all_but(written, folder / objects);
-  fmt::print(kDevSteps, fmt::arg("name", config.name), fmt::arg("space", config.cpp_namespace), fmt::arg("tool", tool),
+  fmt::print(kDevSteps, fmt::arg("name", config.name), fmt::arg("space", config.cpp_namespace),
+             fmt::arg("tool", tool),
              fmt::arg("sizes", fmt::format("{}", fmt::join(config.batch_sizes, ", "))),
              fmt::arg("tool_file", within_cmssw(folder / (tool + ".xml"))));
   return 0;

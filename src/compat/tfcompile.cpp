@@ -25,7 +25,8 @@ ImportOptions import_options_for(const CompileConfig& config) {
   return options;
 }
 
-CompiledClass compile_config(const Model& model, const CompileConfig& config, XlaClass layout, const ClassTarget& target) {
+CompiledClass compile_config(const Model& model, const CompileConfig& config, XlaClass layout,
+                             const ClassTarget& target) {
   Imported imported = import_model(model, import_options_for(config));
   const std::vector<FedVariable> variables = imported.variables;
   Graph graph = graph_or_error(std::move(imported));
@@ -35,8 +36,8 @@ CompiledClass compile_config(const Model& model, const CompileConfig& config, Xl
   for (int port = 0; port < std::ssize(config.feeds); ++port) {
     const CompileConfig::Entry& feed = config.feeds[port];
     const DType dtype = inputs.at(port).dtype();
-    require(feed.dtype.value_or(dtype) == dtype, "the config feeds '{}' as {}, but the graph has {}", feed.tensor(),
-            feed.dtype.value_or(dtype), dtype);
+    require(feed.dtype.value_or(dtype) == dtype, "the config feeds '{}' as {}, but the graph has {}",
+            feed.tensor(), feed.dtype.value_or(dtype), dtype);
     layout.feeds.push_back({feed.name, port});
   }
   for (const CompileConfig::Entry& fetch : config.fetches) {
@@ -46,7 +47,8 @@ CompiledClass compile_config(const Model& model, const CompileConfig& config, Xl
   layout.variables = variable_slots(graph, variables);
   for (size_t i = 0; i < variables.size(); ++i) {
     const CompileConfig::Entry& variable = config.variables[i];
-    require(!variable.readonly || !variables[i].written, "the variable '{}' is readonly, but the graph writes it", variable.node);
+    require(!variable.readonly || !variables[i].written,
+            "the variable '{}' is readonly, but the graph writes it", variable.node);
     layout.variables[i].readonly = variable.readonly;
     if (!variable.name.empty()) layout.variables[i].name = variable.name;
   }
@@ -79,7 +81,8 @@ int tfcompile(const Words& arguments) {
   flags.add_option("--graph", graph, "The GraphDef");
   flags.add_option("--config", config_file, "The tf2xla.Config")->required();
   flags.add_option("--cpp_class", layout.cpp_class, "Such as ns::Name");
-  flags.add_option("--entry_point", layout.entry, "Must differ between the models of a program")->capture_default_str();
+  flags.add_option("--entry_point", layout.entry, "Must differ between the models of a program")
+      ->capture_default_str();
   flags.add_option("--target_triple", target.triple, "Default: this machine's");
   flags.add_option("--target_cpu", target.processor, "Default: every level, with the same bits on each");
   flags.add_option("--target_features", target.features, "Changes to --target_cpu, such as +avx2");
@@ -90,8 +93,9 @@ int tfcompile(const Words& arguments) {
   flags.add_option("--out_session_module", session_module, "An empty file");
   flags.add_flag("--gen_name_to_index", layout.has_name_tables, "Make HasNameIndices() true");
   flags.add_flag("--dump_fetch_nodes", dumps_fetches, "Print the fetched nodes, and stop");
-  flags.ignore({"gen_program_shape", "debug_info", "debug_info_path_begin_marker", "mlir_components", "experimental_quantize",
-                "sanitize_dataflow", "sanitize_abilists_dataflow", "use_xla_nanort_runtime"});
+  flags.ignore({"gen_program_shape", "debug_info", "debug_info_path_begin_marker", "mlir_components",
+                "experimental_quantize", "sanitize_dataflow", "sanitize_abilists_dataflow",
+                "use_xla_nanort_runtime"});
   Words own = arguments;
   std::erase_if(own, [](const std::string& word) { return word.starts_with("--xla_"); });
   if (const auto status = flags.read(own, 1)) return *status;

@@ -36,10 +36,12 @@ int run(const Words& arguments) {
   flags.footer(footer);
   flags.require_option(1);
   const auto add_folder = [&](const char* flag, const char* folder, const char* help) {
-    flags.add_flag_callback(flag, [=] { fmt::print("{}\n", (installation_folder() / folder).string()); }, help);
+    flags.add_flag_callback(
+        flag, [=] { fmt::print("{}\n", (installation_folder() / folder).string()); }, help);
   };
   add_folder("--bin-dir", "lib/ingot/bin", "Print the folder of the tools, to put on PATH");
-  add_folder("--include-dir", "lib/ingot/include", "Print the folder of the headers that generated classes include");
+  add_folder("--include-dir", "lib/ingot/include",
+             "Print the folder of the headers that generated classes include");
   add_folder("--lib-dir", "lib/ingot/lib", "Print the folder of libtf_xla_runtime");
   add_folder("--aot-path", "lib/ingot", "Print the folder to give LLVM as TENSORFLOW_AOT_PATH");
   flags.add_flag_callback(

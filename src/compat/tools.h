@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-// Stand-ins for the tools of TensorFlow and CMS. Each takes its arguments, and returns the exit status or throws an Error.
+// Stand-ins for the tools of TensorFlow and CMS. Each takes its arguments, and returns the exit status or
+// throws an Error.
 namespace ingot::compat {
 
 using Words = std::vector<std::string>;

@@ -17,12 +17,14 @@ void describe_slots(Slots& slots, const Values& ports, const AxisSizes& sizes, s
     require(!is_half(type.dtype), "{} {} is {}, which the class cannot hold", kind, slot.name, type.dtype);
     slot.dtype = type.dtype;
     slot.shape = extents_of(type.shape, sizes);
-    require(product(slot.shape) <= INT32_MAX / size_of(slot.dtype), "{} {} has more bytes than an int counts", kind,
-            slot.name);
+    require(product(slot.shape) <= INT32_MAX / size_of(slot.dtype), "{} {} has more bytes than an int counts",
+            kind, slot.name);
     if (slot.name.empty()) continue;
-    require(is_identifier("_" + slot.name), "the {} name {} is not a C++ identifier", kind, quoted_for_comment(slot.name));
+    require(is_identifier("_" + slot.name), "the {} name {} is not a C++ identifier", kind,
+            quoted_for_comment(slot.name));
     for (const char* suffix : {"", "_data", "_size", "_count"}) {
-      require(accessors.insert(slot.name + suffix).second, "the {} name '{}' clashes with another", kind, slot.name);
+      require(accessors.insert(slot.name + suffix).second, "the {} name '{}' clashes with another", kind,
+              slot.name);
     }
   }
 }
@@ -32,14 +34,16 @@ std::string symbol_prefix(const std::string& entry) {
   constexpr size_t kLongest = 180;
   std::string prefix = with_underscores("ingot_" + entry);
   if (prefix.size() <= kLongest) return prefix;
-  return with_underscores(fmt::format("{}_{:x}", prefix.substr(0, kLongest), std::hash<std::string>()(prefix)));
+  return with_underscores(
+      fmt::format("{}_{:x}", prefix.substr(0, kLongest), std::hash<std::string>()(prefix)));
 }
 
 }  // namespace
 
 std::vector<VariableSlot> variable_slots(const Graph& graph, const std::vector<FedVariable>& variables) {
   auto input = static_cast<int>(graph.inputs().size() - variables.size());
-  auto output = static_cast<int>(std::ssize(graph.output_names) - std::ranges::count(variables, true, &FedVariable::written));
+  auto output = static_cast<int>(std::ssize(graph.output_names) -
+                                 std::ranges::count(variables, true, &FedVariable::written));
   std::vector<VariableSlot> slots;
   for (const FedVariable& variable : variables) {
     slots.push_back({{replace_all(variable.node, "/", "_"), input++},
@@ -54,7 +58,8 @@ CompiledClass compile_class(Graph graph, XlaClass layout, const ClassTarget& tar
   const Words names = split_at(layout.cpp_class, "::");
   require(!names.empty() && std::ranges::all_of(names, is_class_name), "{} is not the name of a C++ class",
           quoted_for_comment(layout.cpp_class));
-  require(is_identifier(layout.entry), "the entry point {} is not a C identifier", quoted_for_comment(layout.entry));
+  require(is_identifier(layout.entry), "the entry point {} is not a C identifier",
+          quoted_for_comment(layout.entry));
   describe_slots(layout.feeds, graph.inputs(), layout.sizes, "feed");
   describe_slots(layout.variables, graph.inputs(), layout.sizes, "variable");
   describe_slots(layout.fetches, graph.outputs(), layout.sizes, "fetch");

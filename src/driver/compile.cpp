@@ -53,9 +53,10 @@ Compiled compile(Graph graph, const CompileOptions& options) {
   if (shown("plan")) show("plan", to_string(program));
 
   const Target target = program.has_byte_dots() ? with_byte_dots(options.target) : options.target;
-  codegen::CodegenOptions codegen{options.name, target,
-                                  make_manifest(program, options.name, target, options.reproducible),
-                                  options.reproducible, options.profile};
+  codegen::CodegenOptions codegen{
+      options.name, target,
+      make_manifest(program, options.name, target, options.reproducible, inputs_in_use(graph)),
+      options.reproducible, options.profile};
   codegen.shares_weights = options.shares_weights;
   if (shown("llvm")) codegen.show_llvm_ir = [&](const std::string& text) { show("llvm", text); };
   codegen::Generated code = codegen::generate(program, codegen);
@@ -73,11 +74,14 @@ void write_files(const Compiled& compiled, const std::filesystem::path& folder, 
   files.commit();
 }
 
-void write_depfile(const std::filesystem::path& path, const std::filesystem::path& target, const std::vector<std::filesystem::path>& sources) {
+void write_depfile(const std::filesystem::path& path, const std::filesystem::path& target,
+                   const std::vector<std::filesystem::path>& sources) {
   const auto escaped = [](const std::filesystem::path& file) {
-    require(file.native().find_first_of("\n\t") == std::string::npos, "--depfile cannot spell the name {}", quoted_for_comment(file));
+    require(file.native().find_first_of("\n\t") == std::string::npos, "--depfile cannot spell the name {}",
+            quoted_for_comment(file));
     std::string text;
-    for (const char c : file.native()) text += (c == ' ' || c == '#' ? "\\" : c == '$' ? "$" : "") + std::string(1, c);
+    for (const char c : file.native())
+      text += (c == ' ' || c == '#' ? "\\" : c == '$' ? "$" : "") + std::string(1, c);
     return text;
   };
   std::string rule = escaped(target) + ":";

@@ -41,6 +41,7 @@ Compiled compile(Graph graph, const CompileOptions& options);
 void write_files(const Compiled& compiled, const std::filesystem::path& folder, bool shared_library);
 
 // A rule for Make, Ninja or CMake that makes the target depend on the sources.
-void write_depfile(const std::filesystem::path& path, const std::filesystem::path& target, const std::vector<std::filesystem::path>& sources);
+void write_depfile(const std::filesystem::path& path, const std::filesystem::path& target,
+                   const std::vector<std::filesystem::path>& sources);
 
 }  // namespace ingot

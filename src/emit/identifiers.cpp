@@ -30,8 +30,7 @@ bool is_keyword(const std::string& word) {
 bool is_reserved(const std::string& word) {
   // Any word in capitals may be a macro, as NULL, EOF and I are.
   const bool capitals = std::ranges::none_of(word, [](unsigned char c) { return std::islower(c); });
-  return is_keyword(word) ||
-         (capitals && (word.size() > 1 || word == "I"));
+  return is_keyword(word) || (capitals && (word.size() > 1 || word == "I"));
 }
 
 // Runs of other characters become one underscore, and none leads: such names belong to the compiler.

@@ -42,7 +42,7 @@ Shape named_shape(const plan::Program& program, const plan::Port& port) {
 }
 
 std::string make_manifest(const plan::Program& program, const std::string& name, const Target& target,
-                          bool reproducible) {
+                          bool reproducible, const std::vector<bool>& inputs_in_use) {
   Json manifest{{"abi", 1}, {"name", name}, {"dims", Json::array()}, {"min_dims", Json::array()}};
   for (const Dim& axis : program.axes) {
     manifest["dims"].push_back(axis.text());
@@ -50,6 +50,10 @@ std::string make_manifest(const plan::Program& program, const std::string& name,
   }
   manifest["inputs"] = describe_ports(program, program.inputs);
   manifest["outputs"] = describe_ports(program, program.outputs);
+  manifest["unused_inputs"] = Json::array();
+  for (size_t i = 0; i < inputs_in_use.size(); ++i) {
+    if (!inputs_in_use[i]) manifest["unused_inputs"].push_back(program.inputs[i].name);
+  }
   manifest["state_bytes"] = program.state_bytes;
   manifest["target"] = target.triple;
   for (const Cpu* cpu : target.cpus) manifest["cpus"].push_back(cpu->name);

@@ -1,5 +1,7 @@
 #include "emit/staged_files.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -12,6 +14,9 @@ namespace fs = std::filesystem;
 
 StagedFiles::StagedFiles(fs::path folder) : folder_(folder.empty() ? "." : std::move(folder)) {
   std::error_code error;
+  for (fs::path above = folder_; !above.empty() && !fs::exists(fs::symlink_status(above, error));
+       above = above.parent_path())
+    created_.push_back(above);
   fs::create_directories(folder_, error);
   require(!error, "cannot create the folder {}: {}", folder_.string(), error.message());
   std::string pattern = folder_ / ".ingot-XXXXXX";
@@ -22,6 +27,7 @@ StagedFiles::StagedFiles(fs::path folder) : folder_(folder.empty() ? "." : std::
 StagedFiles::~StagedFiles() {
   std::error_code ignored;
   fs::remove_all(staging_, ignored);
+  for (const fs::path& folder : created_) rmdir(folder.c_str());
 }
 
 void StagedFiles::write(const std::string& name, std::string_view contents) const {
@@ -35,7 +41,8 @@ void StagedFiles::write(const std::string& name, std::string_view contents) cons
 // Permissions are not copied: a read-only source must not give a result that cannot be replaced.
 void StagedFiles::copy(const fs::path& source, const std::string& name) const {
   if (fs::is_directory(source)) {
-    for (const fs::path& inner : fs::directory_iterator(source)) copy(inner, fs::path(name) / inner.filename());
+    for (const fs::path& inner : fs::directory_iterator(source))
+      copy(inner, fs::path(name) / inner.filename());
     return;
   }
   fs::create_directories(path_for(name).parent_path());

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 namespace ingot {
 
@@ -23,6 +24,7 @@ class StagedFiles {
 
  private:
   std::filesystem::path folder_, staging_;
+  std::vector<std::filesystem::path> created_;  // Removed again if they stay empty.
 };
 
 }  // namespace ingot

@@ -25,8 +25,8 @@ struct Feed {
   std::optional<DType> dtype;  // For a tensor of TensorFlow's whose node does not tell.
 };
 
-// A variable of TensorFlow's that the caller keeps. It is an input after the others and, if the model writes it, an
-// output after the others.
+// A variable of TensorFlow's that the caller keeps. It is an input after the others and, if the model writes
+// it, an output after the others.
 struct FedVariable {
   std::string node;
   std::optional<Type> type;  // By default, what the node declares.

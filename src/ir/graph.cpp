@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include <unordered_set>
+
 #include <algorithm>
 
 namespace ingot {
@@ -19,6 +21,17 @@ void for_each_node(const Region& region, const std::function<void(const Node&)>&
     for (const Region& inner : node->regions) for_each_node(inner, visit);
     visit(*node);
   }
+}
+
+std::vector<bool> inputs_in_use(const Graph& graph) {
+  std::unordered_set<Value, ValueHash> read(graph.body.results.begin(), graph.body.results.end());
+  for_each_node(graph.body, [&](const Node& node) {
+    read.insert(node.operands.begin(), node.operands.end());
+    for (const Region& region : node.regions) read.insert(region.results.begin(), region.results.end());
+  });
+  std::vector<bool> used;
+  for (const Value input : graph.inputs()) used.push_back(read.contains(input));
+  return used;
 }
 
 std::vector<Type> types_of(const Values& values) {

@@ -91,6 +91,9 @@ struct Graph {
 // Visits every node, a control-flow node after those inside it.
 void for_each_node(const Region& region, const std::function<void(const Node&)>& visit);
 
+// For each input, whether a node or a result reads it.
+std::vector<bool> inputs_in_use(const Graph& graph);
+
 std::vector<Type> types_of(const Values& values);
 const std::string& input_name(Value input);
 

@@ -8,6 +8,7 @@ namespace ingot::runtime {
 std::filesystem::path find_compiler();
 
 // Loads a compiled library. A source model is compiled with the flags, unless the cache has the result.
-std::shared_ptr<const Library> open_library(const std::filesystem::path& path, const std::vector<std::string>& flags);
+std::shared_ptr<const Library> open_library(const std::filesystem::path& path,
+                                            const std::vector<std::string>& flags);
 
 }  // namespace ingot::runtime

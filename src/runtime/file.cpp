@@ -11,7 +11,8 @@
 
 namespace ingot::runtime {
 
-File::File(const std::filesystem::path& path, int flags) : File(open(path.c_str(), flags | O_CLOEXEC, 0666), path) {}
+File::File(const std::filesystem::path& path, int flags)
+    : File(open(path.c_str(), flags | O_CLOEXEC, 0666), path) {}
 
 File::File(int descriptor, std::filesystem::path name) : descriptor_(descriptor), name_(std::move(name)) {
   if (descriptor_ < 0) fail("cannot open {}: {}", name_.string(), std::strerror(errno));
@@ -22,13 +23,13 @@ File::~File() {
 }
 
 std::string File::bytes_at(uint64_t offset, uint64_t count) const {
-  struct stat about {};
+  struct stat about{};
   fstat(descriptor_, &about);
   const auto size = static_cast<uint64_t>(about.st_size);
   std::string bytes(std::min(count, size - std::min(offset, size)), '\0');
   for (size_t done = 0; done < bytes.size();) {
-    const ssize_t got =
-        TEMP_FAILURE_RETRY(pread(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done)));
+    const ssize_t got = TEMP_FAILURE_RETRY(
+        pread(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done)));
     if (got < 0) fail("cannot read {}: {}", name_.string(), std::strerror(errno));
     if (got == 0) bytes.resize(done);
     done += got;
@@ -52,6 +53,20 @@ void File::write(std::string_view bytes) const {
     const ssize_t written = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
     if (written < 0) fail("cannot write {}: {}", name_.string(), std::strerror(errno));
     bytes.remove_prefix(written);
+  }
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view contents) {
+  if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path))
+    return File(path, O_WRONLY).write(contents);
+  const std::string draft = fmt::format("{}.{}.part", path.string(), getpid());
+  try {
+    File(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666), path)
+        .write(contents);
+    std::filesystem::rename(draft, path);
+  } catch (...) {
+    unlink(draft.c_str());
+    throw;
   }
 }
 

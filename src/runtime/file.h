@@ -9,12 +9,14 @@
 
 namespace ingot::runtime {
 
-// An open file descriptor, which programs that we start do not inherit. Failures throw an Error that names the file.
+// An open file descriptor, which programs that we start do not inherit. Failures throw an Error that names
+// the file.
 class File {
  public:
   explicit File(const std::filesystem::path& path, int flags = O_RDONLY);
   File(int descriptor, std::filesystem::path name);
-  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+  File(File&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
   File& operator=(File&&) = delete;
   ~File();
 
@@ -33,6 +35,9 @@ class File {
   int descriptor_;
   std::filesystem::path name_;
 };
+
+// Nobody sees the file half-written, and a failure leaves it as it was.
+void replace_file(const std::filesystem::path& path, std::string_view contents);
 
 // A file in memory.
 File anonymous_file(std::string_view contents = {});

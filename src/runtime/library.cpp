@@ -14,15 +14,16 @@ namespace {
 
 constexpr int kNewestAbi = 1;
 
-// dlopen gives back what it already has under the same name, even if the file has been replaced since. So a name that
-// is taken gets the file's inode spelt into it, in steps that lead nowhere.
+// dlopen gives back what it already has under the same name, even if the file has been replaced since. So a
+// name that is taken gets the file's inode spelt into it, in steps that lead nowhere.
 std::string name_for_dlopen(const File& file) {
-  struct stat opened {};
-  struct stat named {};
+  struct stat opened{};
+  struct stat named{};
   fstat(file.descriptor(), &opened);
-  const bool has_name = opened.st_nlink > 0 && stat(file.name().c_str(), &named) == 0 && named.st_ino == opened.st_ino;
-  const std::string path =
-      has_name ? std::filesystem::absolute(file.name()).string() : fmt::format("/proc/self/fd/{}", file.descriptor());
+  const bool has_name =
+      opened.st_nlink > 0 && stat(file.name().c_str(), &named) == 0 && named.st_ino == opened.st_ino;
+  const std::string path = has_name ? std::filesystem::absolute(file.name()).string()
+                                    : fmt::format("/proc/self/fd/{}", file.descriptor());
   void* earlier = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (!earlier) return path;
   dlclose(earlier);
@@ -33,7 +34,8 @@ std::string name_for_dlopen(const File& file) {
 
 TensorInfo read_tensor(const nlohmann::json& port, const std::vector<std::string>& dims) {
   TensorInfo tensor{port.at("name"), port.at("dtype"), 1};
-  if (tensor.dtype != "bool") tensor.element_bytes = std::stoul(tensor.dtype.substr(tensor.dtype.rfind('t') + 1)) / 8;
+  if (tensor.dtype != "bool")
+    tensor.element_bytes = std::stoul(tensor.dtype.substr(tensor.dtype.rfind('t') + 1)) / 8;
   for (const nlohmann::json& size : port.at("shape")) {
     tensor.shape.push_back(size.is_string() ? -1 : size.get<int64_t>());
     tensor.axes.push_back(size.is_string() ? size.get<std::string>() : "");
@@ -55,7 +57,8 @@ size_t index_of(const std::vector<TensorInfo>& tensors, std::string_view name, s
 
 std::string TensorInfo::shape_text() const {
   std::vector<std::string> sizes;
-  for (size_t i = 0; i < shape.size(); ++i) sizes.push_back(shape[i] < 0 ? axes[i] : std::to_string(shape[i]));
+  for (size_t i = 0; i < shape.size(); ++i)
+    sizes.push_back(shape[i] < 0 ? axes[i] : std::to_string(shape[i]));
   return fmt::format("[{}]", fmt::join(sizes, ", "));
 }
 
@@ -97,6 +100,8 @@ void Library::read_manifest() try {
   manifest.at("min_dims").get_to(least_dims_);
   for (const auto& port : manifest.at("inputs")) inputs_.push_back(read_tensor(port, dim_names_));
   for (const auto& port : manifest.at("outputs")) outputs_.push_back(read_tensor(port, dim_names_));
+  for (const std::string name : manifest.value("unused_inputs", nlohmann::json::array()))
+    inputs_[input_named(name)].is_unused = true;
 } catch (const nlohmann::json::exception& error) {
   fail("the manifest in {} is damaged: {}", file_.name().string(), error.what());
 }
@@ -114,8 +119,9 @@ void Library::take_sizes(size_t input, std::span<const int64_t> shape, std::span
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (wanted.places[axis] < 0) continue;
     int64_t& size = dims[wanted.places[axis]];
-    require(size < 0 || size == shape[axis], "input '{}' gives the axis '{}' the size {}, but elsewhere it has {}",
-            wanted.name, wanted.axes[axis], shape[axis], size);
+    require(size < 0 || size == shape[axis],
+            "input '{}' gives the axis '{}' the size {}, but elsewhere it has {}", wanted.name,
+            wanted.axes[axis], shape[axis], size);
     size = shape[axis];
   }
 }
@@ -123,8 +129,8 @@ void Library::take_sizes(size_t input, std::span<const int64_t> shape, std::span
 void Library::refuse_sizes(std::span<const int64_t> dims) const {
   std::vector<std::string> sizes;
   for (size_t i = 0; i < dims.size(); ++i) {
-    require(dims[i] >= least_dims_[i], "the axis '{}' has the size {}, but the model needs at least {}", dim_names_[i],
-            dims[i], least_dims_[i]);
+    require(dims[i] >= least_dims_[i], "the axis '{}' has the size {}, but the model needs at least {}",
+            dim_names_[i], dims[i], least_dims_[i]);
     sizes.push_back(fmt::format("{} = {}", dim_names_[i], dims[i]));
   }
   fail("the model cannot take the sizes {}", fmt::join(sizes, ", "));

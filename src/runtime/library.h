@@ -15,6 +15,7 @@ struct TensorInfo {
   std::vector<int64_t> shape;     // -1 for a run-time size.
   std::vector<std::string> axes;  // The names of those.
   std::vector<int> places;        // Of those in `dims`; otherwise -1.
+  bool is_unused = false;
 
   std::string shape_text() const;
 };
@@ -49,7 +50,8 @@ class Library {
   size_t input_named(std::string_view name) const;
   size_t output_named(std::string_view name) const;
 
-  // Checks an input's shape, and enters its run-time sizes in `dims`, where -1 stands for those not yet known.
+  // Checks an input's shape, and enters its run-time sizes in `dims`, where -1 stands for those not yet
+  // known.
   void take_sizes(size_t input, std::span<const int64_t> shape, std::span<int64_t> dims) const;
   void output_shape(std::span<const int64_t> dims, size_t output, int64_t* shape) const;
 

@@ -16,7 +16,8 @@ struct ingot_model {
   ingot_tensor describe(const TensorInfo& tensor) {
     std::vector<const char*>& names = axis_names.emplace_back();
     for (const std::string& axis : tensor.axes) names.push_back(axis.c_str());
-    return {tensor.name.c_str(), tensor.dtype.c_str(), tensor.shape.size(), tensor.shape.data(), names.data()};
+    return {tensor.name.c_str(), tensor.dtype.c_str(), tensor.shape.size(), tensor.shape.data(),
+            names.data()};
   }
 };
 
@@ -58,8 +59,10 @@ ingot_model* ingot_open(const char* path, const char* const* flags) {
     for (const char* const* flag = flags; flag && *flag; ++flag) words.emplace_back(*flag);
     auto model = std::make_unique<ingot_model>();
     model->library = ingot::runtime::open_library(path, words);
-    for (const TensorInfo& tensor : model->library->inputs()) model->inputs.push_back(model->describe(tensor));
-    for (const TensorInfo& tensor : model->library->outputs()) model->outputs.push_back(model->describe(tensor));
+    for (const TensorInfo& tensor : model->library->inputs())
+      model->inputs.push_back(model->describe(tensor));
+    for (const TensorInfo& tensor : model->library->outputs())
+      model->outputs.push_back(model->describe(tensor));
     return model.release();
   });
 }
@@ -69,8 +72,12 @@ void ingot_close(ingot_model* model) { delete model; }
 const char* ingot_manifest(const ingot_model* model) { return model->library->manifest(); }
 size_t ingot_input_count(const ingot_model* model) { return model->inputs.size(); }
 size_t ingot_output_count(const ingot_model* model) { return model->outputs.size(); }
-const ingot_tensor* ingot_input(const ingot_model* model, size_t index) { return tensor_at(model->inputs, index); }
-const ingot_tensor* ingot_output(const ingot_model* model, size_t index) { return tensor_at(model->outputs, index); }
+const ingot_tensor* ingot_input(const ingot_model* model, size_t index) {
+  return tensor_at(model->inputs, index);
+}
+const ingot_tensor* ingot_output(const ingot_model* model, size_t index) {
+  return tensor_at(model->outputs, index);
+}
 
 ingot_session* ingot_session_new(const ingot_model* model, uint64_t seed) {
   return guarded<ingot_session*>(nullptr, [&] { return new ingot_session(model->library, seed); });
@@ -79,12 +86,13 @@ ingot_session* ingot_session_new(const ingot_model* model, uint64_t seed) {
 void ingot_session_free(ingot_session* session) { delete session; }
 void ingot_session_reset(ingot_session* session, uint64_t seed) { session->reset(seed); }
 
-int ingot_bind_input(ingot_session* session, const char* name, const char* dtype, size_t rank, const int64_t* shape,
-                     const void* data) {
+int ingot_bind_input(ingot_session* session, const char* name, const char* dtype, size_t rank,
+                     const int64_t* shape, const void* data) {
   return guarded(-1, [&] { return session->bind_input(name, dtype, {shape, rank}, data), 0; });
 }
 
-int ingot_bind_output(ingot_session* session, const char* name, const char* dtype, size_t elements, void* data) {
+int ingot_bind_output(ingot_session* session, const char* name, const char* dtype, size_t elements,
+                      void* data) {
   return guarded(-1, [&] { return session->bind_output(name, dtype, elements, data), 0; });
 }
 

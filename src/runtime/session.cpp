@@ -9,10 +9,11 @@ namespace ingot::runtime {
 namespace {
 
 void check_buffer(const TensorInfo& tensor, std::string_view dtype, const void* data, bool is_empty) {
-  require(dtype == tensor.dtype, "'{}' is given as {}, but the model has {}", tensor.name, dtype, tensor.dtype);
+  require(dtype == tensor.dtype, "'{}' is given as {}, but the model has {}", tensor.name, dtype,
+          tensor.dtype);
   require(data || is_empty, "the data of '{}' is a null pointer", tensor.name);
-  require(reinterpret_cast<uintptr_t>(data) % tensor.element_bytes == 0, "the data of '{}' is not aligned to {} bytes",
-          tensor.name, tensor.element_bytes);
+  require(reinterpret_cast<uintptr_t>(data) % tensor.element_bytes == 0,
+          "the data of '{}' is not aligned to {} bytes", tensor.name, tensor.element_bytes);
 }
 
 }  // namespace
@@ -26,7 +27,8 @@ Session::Session(std::shared_ptr<const Library> library, uint64_t seed)
   reset(seed);
 }
 
-void Session::bind_input(std::string_view name, std::string_view dtype, std::span<const int64_t> shape, const void* data) {
+void Session::bind_input(std::string_view name, std::string_view dtype, std::span<const int64_t> shape,
+                         const void* data) {
   const size_t index = library_->input_named(name);
   check_buffer(library_->inputs()[index], dtype, data, std::ranges::count(shape, 0) > 0);
   if (!input_shapes_[index] || !std::ranges::equal(*input_shapes_[index], shape)) {
@@ -69,8 +71,8 @@ void Session::prepare() {
     library_->output_shape(dims_, i, shape.data());
     const size_t elements = std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
     const std::optional<size_t> room = outputs_[i].room;
-    require(room.value_or(elements) >= elements, "output '{}' has {} elements, but its buffer holds {}", tensor.name,
-            elements, room.value_or(0));
+    require(room.value_or(elements) >= elements, "output '{}' has {} elements, but its buffer holds {}",
+            tensor.name, elements, room.value_or(0));
     if (!room) targets_[i] = outputs_[i].spare.reserve(elements * tensor.element_bytes);
   }
   is_prepared_ = true;

@@ -12,7 +12,8 @@ class Session {
   Session(std::shared_ptr<const Library> library, uint64_t seed);
 
   void reset(uint64_t seed) { library_->init_state(state_, seed); }
-  void bind_input(std::string_view name, std::string_view dtype, std::span<const int64_t> shape, const void* data);
+  void bind_input(std::string_view name, std::string_view dtype, std::span<const int64_t> shape,
+                  const void* data);
   void bind_output(std::string_view name, std::string_view dtype, size_t elements, void* data);
   void output_shape(std::string_view name, int64_t* shape);
   // Returns false if an index was clamped.
@@ -35,7 +36,6 @@ class Session {
   std::vector<int64_t> dims_;
   Memory state_, scratch_;
   bool is_prepared_ = false;
-
 };
 
 }  // namespace ingot::runtime

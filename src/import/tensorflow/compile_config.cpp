@@ -16,8 +16,8 @@ CompileConfig::Entry config_entry(const std::string& node, int64_t output, const
 void add_type(CompileConfig::Entry& entry, proto::DataType code, const proto::TensorShape& shape) {
   const ElementType type{code};
   entry.dtype = type.real();
-  require(code == proto::DT_INVALID || entry.dtype, "'{}' is of type {}, which compiled code cannot take", entry.node,
-          type.name());
+  require(code == proto::DT_INVALID || entry.dtype, "'{}' is of type {}, which compiled code cannot take",
+          entry.node, type.name());
   for (const DeclaredAxis& axis : decode_shape(shape).value_or(std::vector<DeclaredAxis>(1))) {
     require(axis.size.has_value(), "the shape of '{}' must be fully known", entry.node);
     entry.shape.push_back(*axis.size);

@@ -98,7 +98,8 @@ void probe_inputs(const MetaGraph& graph, const Checkpoint* checkpoint, const Im
 // One pass over the graph, with the variables that earlier passes saw written as parameters.
 class Attempt {
  public:
-  Attempt(const Session& loaded, const Boundary& boundary, std::vector<VariableInput> fed, const std::set<std::string>& state)
+  Attempt(const Session& loaded, const Boundary& boundary, std::vector<VariableInput> fed,
+          const std::set<std::string>& state)
       : session_(loaded), fed_(std::move(fed)) {
     for (const std::string& name : state) add_variable(name);
     for (const Port& output : boundary.outputs) session_.fetches[output.location];
@@ -107,10 +108,12 @@ class Attempt {
     for (VariableInput& input : fed_) {
       input.variable.written = session_.written.erase(input.resource) > 0;
       if (input.variable.written)
-        results_.push_back(next_value(input.variable.node, input.parameter.type(), session_.named_resource(input.resource).slot));
+        results_.push_back(next_value(input.variable.node, input.parameter.type(),
+                                      session_.named_resource(input.resource).slot));
     }
     for (size_t i = 0; i < variables_.size(); ++i)
-      results_.push_back(next_value(variables_[i].name, parameters_[i].type(), slots_.at(variables_[i].name)));
+      results_.push_back(
+          next_value(variables_[i].name, parameters_[i].type(), slots_.at(variables_[i].name)));
     for (const std::string& name : session_.written) {
       const Datum& contents = session_.store[session_.named_resource(name).slot];
       if (holds<Poison>(contents)) session_.lost_writes.push_back(contents);
@@ -201,7 +204,8 @@ class Attempt {
 };
 
 // Repeats until every variable that is written is a parameter.
-std::unique_ptr<Attempt> attempt_with_state(const Session& loaded, const Boundary& boundary, const std::vector<VariableInput>& fed) {
+std::unique_ptr<Attempt> attempt_with_state(const Session& loaded, const Boundary& boundary,
+                                            const std::vector<VariableInput>& fed) {
   for (std::set<std::string> state;;) {
     auto attempt = std::make_unique<Attempt>(loaded, boundary, fed, state);
     if (std::ranges::includes(state, attempt->written())) return attempt;

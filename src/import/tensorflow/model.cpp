@@ -13,8 +13,12 @@ namespace fs = std::filesystem;
 
 class TensorFlowModel : public Model {
  public:
-  TensorFlowModel(fs::path file, std::string format, std::vector<MetaGraph> graphs, std::unique_ptr<Checkpoint> checkpoint)
-      : file_(std::move(file)), format_(std::move(format)), graphs_(std::move(graphs)), checkpoint_(std::move(checkpoint)) {}
+  TensorFlowModel(fs::path file, std::string format, std::vector<MetaGraph> graphs,
+                  std::unique_ptr<Checkpoint> checkpoint)
+      : file_(std::move(file)),
+        format_(std::move(format)),
+        graphs_(std::move(graphs)),
+        checkpoint_(std::move(checkpoint)) {}
 
   std::string format() const override { return format_; }
   std::vector<fs::path> files() const override {

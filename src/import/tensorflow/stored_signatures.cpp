@@ -13,7 +13,8 @@ std::map<std::string, StoredTensor> stored_tensors(const SignatureEntries& entri
   std::map<std::string, StoredTensor> tensors;
   for (const auto& entry : entries) {
     const auto& info = entry.value();
-    tensors[entry.key()] = {info.name(), proto::DataType_Name(info.dtype()), decode_shape(info.tensor_shape())};
+    tensors[entry.key()] = {info.name(), proto::DataType_Name(info.dtype()),
+                            decode_shape(info.tensor_shape())};
   }
   return tensors;
 }
@@ -43,8 +44,8 @@ std::vector<StoredGraph> read_stored_graphs(const std::filesystem::path& file) {
     StoredGraph& graph = graphs.emplace_back();
     graph.tags.assign(stored.meta_info_def().tags().begin(), stored.meta_info_def().tags().end());
     for (const auto& entry : stored.signature_def()) {
-      graph.signatures[entry.key()] = {stored_tensors(entry.value().inputs()), stored_tensors(entry.value().outputs()),
-                                       entry.value().method_name()};
+      graph.signatures[entry.key()] = {stored_tensors(entry.value().inputs()),
+                                       stored_tensors(entry.value().outputs()), entry.value().method_name()};
     }
     for (const proto::NodeDef& node : stored.graph_def().node()) graph.ops.insert(node.op());
     for (const proto::FunctionDef& function : stored.graph_def().library().function()) {
@@ -57,8 +58,8 @@ std::vector<StoredGraph> read_stored_graphs(const std::filesystem::path& file) {
 // The fields that our schema lacks pass through a binary message untouched.
 std::string with_signatures(const std::filesystem::path& file, int graph,
                             const std::map<std::string, StoredSignature>& signatures) {
-  require(!looks_like_text(file_head(file)), "{} is in text form; only a binary SavedModel can be given new signatures",
-          file.string());
+  require(!looks_like_text(file_head(file)),
+          "{} is in text form; only a binary SavedModel can be given new signatures", file.string());
   proto::SavedModel model;
   read_message(file, "a SavedModel", model);
   auto& graphs = *model.mutable_meta_graphs();

@@ -26,7 +26,8 @@ struct StoredGraph {
 
 std::vector<StoredGraph> read_stored_graphs(const std::filesystem::path& file);
 
-// The bytes of a SavedModel that has only the file's graph number `graph`, with these signatures in place of its own.
+// The bytes of a SavedModel that has only the file's graph number `graph`, with these signatures in place of
+// its own.
 std::string with_signatures(const std::filesystem::path& file, int graph,
                             const std::map<std::string, StoredSignature>& signatures);
 

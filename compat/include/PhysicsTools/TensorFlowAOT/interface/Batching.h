@@ -32,7 +32,8 @@ class BatchRule {
       valid = !(text >> separator) || separator == ',';
     }
     if (!valid || !text.eof() || total() < batchSize_)
-      throw cms::Exception("InvalidBatchRule") << '"' << rule << "\" is not a batch size and sizes that cover it, as in 5:2,4";
+      throw cms::Exception("InvalidBatchRule")
+          << '"' << rule << "\" is not a batch size and sizes that cover it, as in 5:2,4";
     lastPadding_ = total() - batchSize_;
     check();
   }
@@ -54,8 +55,10 @@ class BatchRule {
 
   void check() const {
     if (sizes_.empty()) throw cms::Exception("EmptySizes") << *this << " has no sizes";
-    if (lastPadding_ >= sizes_.back()) throw cms::Exception("WrongPadding") << *this << " pads its whole last size";
-    if (total() - lastPadding_ != batchSize_) throw cms::Exception("WrongBatchSize") << *this << " does not add up";
+    if (lastPadding_ >= sizes_.back())
+      throw cms::Exception("WrongPadding") << *this << " pads its whole last size";
+    if (total() - lastPadding_ != batchSize_)
+      throw cms::Exception("WrongBatchSize") << *this << " does not add up";
   }
 
   size_t batchSize_ = 0;
@@ -70,7 +73,8 @@ class BatchStrategy {
   bool hasRule(size_t batchSize) const { return rules_.count(batchSize) > 0; }
 
   const BatchRule& getRule(size_t batchSize) const {
-    if (!hasRule(batchSize)) throw cms::Exception("UnknownBatchSize") << "there is no rule for batch size " << batchSize;
+    if (!hasRule(batchSize))
+      throw cms::Exception("UnknownBatchSize") << "there is no rule for batch size " << batchSize;
     return rules_.at(batchSize);
   }
 

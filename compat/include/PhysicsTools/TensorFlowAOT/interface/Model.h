@@ -58,7 +58,8 @@ class Model {
     T* target = wrapper_->template argData<T>(part.size, index);
     for (size_t row = part.first; row < part.first + part.rows; ++row) {
       if (row >= input.size() || input[row].size() != length)
-        throw cms::Exception("InputMismatch") << "input " << index << " of " << name() << " needs " << length << " values in row " << row;
+        throw cms::Exception("InputMismatch")
+            << "input " << index << " of " << name() << " needs " << length << " values in row " << row;
       target = std::copy(input[row].begin(), input[row].end(), target);
     }
   }
@@ -67,7 +68,8 @@ class Model {
   void copyOut(const Part& part, size_t index, Rows<T>& output) const {
     const size_t length = wrapper_->resultCountsNoBatch()[index];
     const T* source = wrapper_->template resultData<T>(part.size, index);
-    for (size_t row = 0; row < part.rows; ++row) output.emplace_back(source + row * length, source + (row + 1) * length);
+    for (size_t row = 0; row < part.rows; ++row)
+      output.emplace_back(source + row * length, source + (row + 1) * length);
   }
 
   std::unique_ptr<W> wrapper_ = std::make_unique<W>();

@@ -14,7 +14,7 @@ using AllocMode = tensorflow::XlaCompiledCpuFunction::AllocMode;
 
 // One flat vector for each row of a batch.
 template <class T>
-using Rows = std::vector<std::vector<T>>;
+using Rows = std::vector<std::vector<T> >;
 using BoolArrays = Rows<bool>;
 using Int32Arrays = Rows<int32_t>;
 using Int64Arrays = Rows<int64_t>;

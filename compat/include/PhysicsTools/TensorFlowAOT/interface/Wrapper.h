@@ -45,19 +45,28 @@ class Wrapper {
     if (index >= nResults()) unknownResult(index, "resultCountNoBatch()");
     return static_cast<int>(resultCountsNoBatch()[index]);
   }
-  int argCount(size_t batchSize, size_t index) const { return rows(batchSize, "argCount()") * argCountNoBatch(index); }
+  int argCount(size_t batchSize, size_t index) const {
+    return rows(batchSize, "argCount()") * argCountNoBatch(index);
+  }
   int resultCount(size_t batchSize, size_t index) const {
     return rows(batchSize, "resultCount()") * resultCountNoBatch(index);
   }
 
   void run(size_t batchSize) {
-    if (!runSilent(batchSize)) throw cms::Exception("FailedRun") << name_ << " failed at batch size " << batchSize;
+    if (!runSilent(batchSize))
+      throw cms::Exception("FailedRun") << name_ << " failed at batch size " << batchSize;
   }
 
  protected:
-  void unknownBatchSize(size_t size, const std::string& method) const { lacks("UnknownBatchSize", "batch size", size, method); }
-  void unknownArgument(size_t index, const std::string& method) const { lacks("UnknownArgument", "argument", index, method); }
-  void unknownResult(size_t index, const std::string& method) const { lacks("UnknownResult", "result", index, method); }
+  void unknownBatchSize(size_t size, const std::string& method) const {
+    lacks("UnknownBatchSize", "batch size", size, method);
+  }
+  void unknownArgument(size_t index, const std::string& method) const {
+    lacks("UnknownArgument", "argument", index, method);
+  }
+  void unknownResult(size_t index, const std::string& method) const {
+    lacks("UnknownResult", "result", index, method);
+  }
 
  private:
   void lacks(const char* category, const char* what, size_t number, const std::string& method) const {

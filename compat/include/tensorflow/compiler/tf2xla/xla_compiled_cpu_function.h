@@ -1,4 +1,5 @@
-// The base of the classes that Ingot's saved_model_cli and tfcompile write, with the interface of TensorFlow's.
+// The base of the classes that Ingot's saved_model_cli and tfcompile write, with the interface of
+// TensorFlow's.
 #ifndef INGOT_XLA_RUNTIME
 #define INGOT_XLA_RUNTIME 1
 
@@ -15,7 +16,9 @@
 #include <utility>
 #include <vector>
 
+#if __has_include("tensorflow/core/platform/types.h")
 #include "tensorflow/core/platform/types.h"
+#endif
 
 namespace Eigen {
 struct ThreadPoolDevice;
@@ -65,10 +68,13 @@ class XlaCompiledCpuFunction {
   explicit XlaCompiledCpuFunction(const StaticData& data,
                                   AllocMode mode = AllocMode::ARGS_VARIABLES_RESULTS_PROFILES_AND_TEMPS)
       : data_(data), inputs_(data.input_count), outputs_(data.output_count), results_(data.result_count) {
-    std::vector<std::pair<void**, size_t>> wanted{{&state_, data.state_bytes}, {&scratch_, data.scratch_bytes}};
-    for (size_t i = 0; mode == AllocMode::ARGS_VARIABLES_RESULTS_PROFILES_AND_TEMPS && i < data.arg_count; ++i)
+    std::vector<std::pair<void**, size_t>> wanted{{&state_, data.state_bytes},
+                                                  {&scratch_, data.scratch_bytes}};
+    for (size_t i = 0; mode == AllocMode::ARGS_VARIABLES_RESULTS_PROFILES_AND_TEMPS && i < data.arg_count;
+         ++i)
       wanted.emplace_back(&inputs_[data.args[i].port], data.args[i].bytes);
-    for (size_t i = 0; i < data.result_count; ++i) wanted.emplace_back(&outputs_[data.results[i].port], data.results[i].bytes);
+    for (size_t i = 0; i < data.result_count; ++i)
+      wanted.emplace_back(&outputs_[data.results[i].port], data.results[i].bytes);
     allocate(wanted);
     for (size_t i = 0; i < data.result_count; ++i) results_[i] = outputs_[data.results[i].port];
     data.init_state(state_, 0);
@@ -84,7 +90,8 @@ class XlaCompiledCpuFunction {
       const Buffer& result = data_.results[i];
       if (result.updates < 0) continue;
       results_[i] = arg_data(static_cast<size_t>(result.updates));
-      std::copy_n(static_cast<const char*>(outputs_[result.port]), result.bytes, static_cast<char*>(results_[i]));
+      std::copy_n(static_cast<const char*>(outputs_[result.port]), result.bytes,
+                  static_cast<char*>(results_[i]));
     }
     return !failed_;
   }
@@ -92,7 +99,9 @@ class XlaCompiledCpuFunction {
 
   void* arg_data(size_t index) { return inputs_[data_.args[index].port]; }
   const void* arg_data(size_t index) const { return inputs_[data_.args[index].port]; }
-  void set_arg_data(size_t index, const void* data) { inputs_[data_.args[index].port] = const_cast<void*>(data); }
+  void set_arg_data(size_t index, const void* data) {
+    inputs_[data_.args[index].port] = const_cast<void*>(data);
+  }
   int arg_size(int index) const { return static_cast<int>(data_.args[index].bytes); }
   void* result_data(size_t index) { return results_[index]; }
   const void* result_data(size_t index) const { return results_[index]; }
@@ -106,10 +115,14 @@ class XlaCompiledCpuFunction {
   bool HasNameIndices() const { return data_.has_names; }
   // Each gives -1 for an unknown name. A variable's index is that of its argument.
   int LookupArgIndex(const std::string& name) const { return find(name, data_.args, 0, num_feeds()); }
-  int LookupVariableIndex(const std::string& name) const { return find(name, data_.args, num_feeds(), num_args()); }
+  int LookupVariableIndex(const std::string& name) const {
+    return find(name, data_.args, num_feeds(), num_args());
+  }
   int LookupResultIndex(const std::string& name) const { return find(name, data_.results, 0, num_results()); }
   const char* GetArgName(int index) const { return name_at(index, data_.args, num_feeds()); }
-  const char* GetVariableName(int index) const { return name_at(index, data_.args + num_feeds(), num_variables()); }
+  const char* GetVariableName(int index) const {
+    return name_at(index, data_.args + num_feeds(), num_variables());
+  }
   const char* GetResultName(int index) const { return name_at(index, data_.results, num_results()); }
 
   // What only XLA has.

@@ -1,0 +1,14 @@
+# The launcher runs once for each module, so it links neither LLVM nor protobuf.
+ingot_library(mlgo USES ingot_runtime nlohmann_json::nlohmann_json)
+
+# The plugins are built with the user's clang, so their sources travel as text.
+file(READ plugins/inliner.cc INLINER_SOURCE)
+file(READ plugins/reward.cc REWARD_SOURCE)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plugins/inliner.cc plugins/reward.cc)
+configure_file(plugins/sources.h.in plugin_sources_generated.h @ONLY)
+target_include_directories(ingot_mlgo PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(ingot-mlgo-launch main.cpp)
+target_link_libraries(ingot-mlgo-launch PRIVATE ingot_mlgo)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(CREATE_LINK ../ingot-mlgo-launch ${PROJECT_BINARY_DIR}/bin/ingot-mlgo-launch SYMBOLIC)

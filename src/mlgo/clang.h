@@ -1,0 +1,38 @@
+#pragma once
+
+#include "runtime/process.h"
+
+namespace ingot::mlgo {
+
+using runtime::Words;
+
+// The user's clang, or ld.lld.
+class Clang {
+ public:
+  // Throws an Error if it is missing or too old.
+  explicit Clang(const std::string& name);
+
+  const std::string& name() const { return name_; }
+  int version() const { return version_; }
+  // Older ones write the heuristic's decision over a feature.
+  bool sends_default_safely() const { return version_ >= 21; }
+
+  // The command that has the arguments, and hands the flags to LLVM wherever it runs. `plugin` is loaded
+  // first.
+  Words command(const Words& arguments, const Words& llvm_flags, const std::string& plugin = "") const;
+  // Throws an Error if several threads would share the channel.
+  void require_one_thread(const Words& arguments) const;
+
+  // Compiles C++ against this clang's LLVM, or finds the result in the cache. `ending` is ".o" or ".so".
+  std::filesystem::path build(std::string_view source, const std::string& ending) const;
+
+ private:
+  bool links_with_lto(const Words& arguments) const;
+
+  std::string name_;
+  std::filesystem::path path_;
+  int version_ = 0;
+  bool is_linker_ = false;
+};
+
+}  // namespace ingot::mlgo

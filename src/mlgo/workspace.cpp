@@ -1,0 +1,111 @@
+#include "mlgo/workspace.h"
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "ir/error.h"
+#include "runtime/file.h"
+
+namespace ingot::mlgo {
+namespace {
+
+void remove_folder(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  std::filesystem::remove_all(folder, ignored);
+}
+
+// Starts with every signal blocked.
+[[noreturn]] void be_janitor(const std::filesystem::path& folder, int lifeline) {
+  setpgid(0, 0);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
+  char nothing = 0;
+  while (read(lifeline, &nothing, 1) > 0) continue;
+  // A compiler that is asked first removes its unfinished output.
+  kill(0, SIGTERM);
+  remove_folder(folder);
+  usleep(100'000);
+  remove_folder(folder);
+  kill(0, SIGKILL);
+  _exit(0);
+}
+
+// Opened for both directions, a pipe never blocks in open() and never ends, even if clang opens it twice or
+// not at all.
+runtime::File new_pipe(const std::string& path) {
+  unlink(path.c_str());
+  if (mkfifo(path.c_str(), S_IRUSR | S_IWUSR) != 0)
+    fail("cannot create the pipe {}: {}", path, std::strerror(errno));
+  return runtime::File(path, O_RDWR);
+}
+
+}  // namespace
+
+Workspace::Workspace() {
+  std::string pattern =
+      std::filesystem::absolute(std::filesystem::temp_directory_path()) / "ingot-mlgo-XXXXXX";
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0 || !mkdtemp(pattern.data()))
+    fail("cannot create {}: {}", pattern, std::strerror(errno));
+  folder_ = pattern;
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &before);
+  janitor_ = fork();
+  if (janitor_ == 0) {
+    close(ends[1]);
+    be_janitor(folder_, ends[0]);
+  }
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+  close(ends[0]);
+  lifeline_ = ends[1];
+  if (janitor_ < 0) {
+    remove_folder(folder_);
+    fail("cannot start a process");
+  }
+  setpgid(janitor_, janitor_);
+}
+
+Workspace::~Workspace() {
+  remove_folder(folder_);
+  kill(-janitor_, SIGKILL);
+  waitpid(janitor_, nullptr, 0);
+  close(lifeline_);
+}
+
+int Workspace::run_with(const runtime::Words& command, bool quiet,
+                        const std::function<void(runtime::Process&)>& serve) const {
+  const runtime::File output = runtime::anonymous_file();
+  const runtime::File errors = runtime::anonymous_file();
+  runtime::Process process(command,
+                           {quiet ? output.descriptor() : -1, quiet ? errors.descriptor() : -1, janitor_});
+  serve(process);
+  const int status = process.wait();
+  if (status != 0) fmt::print(stderr, "{}", errors.contents());
+  require(status <= 128, "{} was killed by signal {}", command[0], status - 128);
+  return status;
+}
+
+int Workspace::run(const runtime::Words& command, bool quiet) const {
+  return run_with(command, quiet, [](runtime::Process&) {});
+}
+
+int Workspace::advise(const runtime::Words& command, Advisor& advisor, bool quiet) const {
+  const runtime::File to_clang = new_pipe(channel() + ".in");
+  const runtime::File from_clang = new_pipe(channel() + ".out");
+  return run_with(command, quiet, [&](runtime::Process& clang) {
+    ChannelReader reader(advisor);
+    std::vector<char> piece(64 << 10);
+    while (clang.wait_for_data(from_clang.descriptor())) {
+      const ssize_t count = TEMP_FAILURE_RETRY(read(from_clang.descriptor(), piece.data(), piece.size()));
+      if (count < 0) fail("cannot read from clang: {}", std::strerror(errno));
+      to_clang.write(reader.take({piece.data(), static_cast<size_t>(count)}));
+    }
+  });
+}
+
+}  // namespace ingot::mlgo

@@ -1,0 +1,146 @@
+"""The Python module, as the wheel installs it."""
+
+import os
+import pickle
+import shutil
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from harness import ROOT, SPIRALS, assert_matches, shell
+from text_graph import TextGraph, dense_model
+
+import ingot
+
+X = np.random.default_rng(0).normal(size=(70, 5)).astype(np.float32)
+
+
+@pytest.fixture
+def dense(tmp_path):
+    reference = dense_model(tmp_path / "m.pbtxt")
+    return ingot.load(tmp_path / "m.pbtxt"), reference
+
+
+def save_counter(folder, start):
+    module = tf.Module()
+    module.total = tf.Variable(start)
+    add = tf.function(lambda x: {"total": module.total.assign_add(x)}, input_signature=[tf.TensorSpec([], name="x")])
+    tf.saved_model.save(module, str(folder), add)
+    return folder
+
+
+def test_arrays_of_any_layout(dense):
+    model, reference = dense
+    unaligned = np.frombuffer(b"\0" + X.tobytes(), np.float32, offset=1).reshape(X.shape)
+    for x in (X, X[::2], X[:0], np.asfortranarray(X), X.astype(">f4"), X.astype(np.float64), X.tolist(), unaligned):
+        assert_matches(model(x=x)["y"], reference(np.asarray(x, np.float32)))
+
+
+def test_a_contiguous_input_is_not_copied(tmp_path):
+    dense_model(tmp_path / "m.pbtxt", width=1)
+    model, x = ingot.load(tmp_path / "m.pbtxt"), np.zeros((1_000_000, 5), np.float32)
+    peaks = []
+    for array in (x, np.asfortranarray(x)):
+        tracemalloc.start()
+        model(x=array)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[0] < x.nbytes / 4 < x.nbytes < peaks[1]
+
+
+def test_other_threads_run_during_a_call(dense):
+    model, reference = dense
+    x, ran = np.zeros((500_000, 5), np.float32), threading.Event()
+    go = threading.Event()
+    other = threading.Thread(target=lambda: go.wait() and ran.set())
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # Only a release lets the other thread in.
+    other.start()
+    go.set()
+    seen = any(model(x=x) and ran.is_set() for _ in range(100))
+    sys.setswitchinterval(interval)
+    assert seen
+    with ThreadPoolExecutor(4) as pool:
+        for rows, found in enumerate(pool.map(lambda rows: model(x=X[:rows]), range(70))):
+            assert_matches(found["y"], reference(X[:rows]))
+
+
+def test_wrong_calls(dense, tmp_path):
+    model, _ = dense
+    with pytest.raises(TypeError, match="'x' is missing, 'z' is no input"):
+        model(z=X)
+    with pytest.raises(ingot.Error, match=r"\[70, 4\], but the model takes \[batch, 5\]"):
+        model(x=X[:, :4])
+    with pytest.raises(TypeError, match="complex"):
+        model(x=X * 1j)
+    with pytest.raises(TypeError, match="no model option"):
+        ingot.load(SPIRALS, batch=1)
+    with pytest.raises(ingot.Error, match="serving_default"):
+        ingot.load(SPIRALS, signature="nope")
+
+    graph = TextGraph()
+    graph.node("Gather", graph.constant([10, 20]), graph.input("self", [None], "int32"), name="y")
+    lookup = ingot.load(graph.save(tmp_path / "lookup.pbtxt"))
+    assert lookup(self=[1, 0])["y"].tolist() == [20, 10]
+    for indices, error in [([2], IndexError), ([2**32], OverflowError), ([0.5], TypeError)]:
+        with pytest.raises(error):
+            lookup(self=indices)
+
+
+def test_a_pickle_holds_code_and_state(tmp_path, cache):
+    model = ingot.load(save_counter(tmp_path / "model", 1.0))
+    assert model(x=2.0)["total"] == 3
+    pickled = pickle.dumps(model)
+    shutil.rmtree(cache)
+    shutil.rmtree(tmp_path / "model")
+    copy = pickle.loads(pickle.dumps(pickle.loads(pickled)))
+    assert (copy(x=4.0)["total"], model(x=1.0)["total"]) == (7, 4)
+    copy.reset()
+    assert copy(x=0.0)["total"] == 1
+    assert copy.manifest == model.manifest
+
+
+def test_new_weights_beside_the_same_graph_are_noticed(tmp_path):
+    model, other = save_counter(tmp_path / "a", 1.0), save_counter(tmp_path / "b", 5.0)
+    assert ingot.load(model)(x=0.0)["total"] == 1
+    shutil.copytree(other / "variables", model / "variables", dirs_exist_ok=True)
+    assert ingot.load(model)(x=0.0)["total"] == 5
+
+
+def test_a_library_that_is_replaced_is_loaded_anew(tmp_path):
+    loaded = []
+    for seed in range(3):
+        reference = dense_model(tmp_path / "m.pbtxt", seed)
+        manifest = ingot.compile(tmp_path / "m.pbtxt", tmp_path, shared=True, dim={"batch": 70}, cpu="native")
+        assert manifest["inputs"][0]["shape"] == [70, 5]
+        loaded += [(ingot.load(tmp_path / "libnet.so"), reference)]
+        loaded += [(pickle.loads(pickle.dumps(loaded[-1][0])), reference)]
+    for model, reference in loaded:
+        assert_matches(model(x=X)["y"], reference(X))
+
+
+def test_check_and_supported_ops(tmp_path):
+    assert ingot.check(SPIRALS)["ok"]
+    graph = TextGraph()
+    graph.node("Unique", graph.input("x", [None]), name="y")
+    verdict = ingot.check(graph.save(tmp_path / "m.pbtxt"), fetch="y", feed={"x": ["items"]})
+    assert (verdict["ok"], [each["op"] for each in verdict["obstacles"]]) == (False, ["Unique"])
+    assert "Conv" in ingot.supported_ops("onnx") == ingot.supported_ops()["onnx"]
+
+
+def test_the_dask_example():
+    printed = shell(sys.executable, ROOT / "examples/dask/score.py", SPIRALS).stdout
+    assert printed == "Scored 80000 points on 2 workers; the bits equal this process's: True\n"
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="emulates an x86 CPU")
+def test_a_pickle_runs_on_an_older_processor(dense, tmp_path):
+    model, reference = dense
+    (tmp_path / "call.pickle").write_bytes(pickle.dumps((model, X)))
+    script = "import pickle, numpy; model, x = pickle.load(open('call.pickle', 'rb')); numpy.save('y', model(x=x)['y'])"
+    shell("qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", script, cwd=tmp_path)
+    assert_matches(np.load(tmp_path / "y.npy"), reference(X))

@@ -1,0 +1,75 @@
+"""LLVM's own CMake module and ReleaseModeModelRunner, over our saved_model_cli."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from harness import ingot, shell
+from launching import INLINER, PROGRAM, launch, mllvm, read_log, save_policy, tensorflow_policy
+
+# The lines of LLVM's build that concern the model.
+PROJECT = f"""cmake_minimum_required(VERSION 3.20)
+project(client C CXX)
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+include(${{LLVM_CMAKE_DIR}}/TensorFlowCompile.cmake)
+include_directories(${{TENSORFLOW_AOT_PATH}}/include ${{LLVM_INCLUDE_DIRS}} ${{CMAKE_BINARY_DIR}})
+add_subdirectory(${{TENSORFLOW_AOT_PATH}}/xla_aot_runtime_src tf_runtime)
+install(TARGETS tf_xla_runtime EXPORT exports ARCHIVE DESTINATION lib)
+install(EXPORT exports DESTINATION lib)
+tf_find_and_compile(${{LLVM_INLINER_MODEL_PATH}} "" "" "" serve action InlinerSizeModel llvm::InlinerSizeModel)
+add_executable(client {Path(__file__).with_name("release_client.cpp")} ${{GeneratedMLSources}})
+target_compile_options(client PRIVATE -std=c++17 -fno-rtti -fno-exceptions)
+target_link_libraries(client LLVM ${{MLLinkDeps}})
+"""
+COMPILER = Path(ingot("compat", "--bin-dir").stdout.strip()) / "saved_model_cli"
+
+
+@pytest.fixture(scope="module")
+def steps(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trace")
+    launch("clang-19", "-Oz", "-c", PROGRAM, *mllvm(INLINER, "-training-log=log"), cwd=folder)
+    return read_log(folder / "log")[1][""]
+
+
+def build_client(folder, *flags):
+    (folder / "CMakeLists.txt").write_text(PROJECT)
+    aot_path = ingot("compat", "--aot-path").stdout.strip()
+    shell("cmake", "-G", "Ninja", "-B", "build", f"-DTENSORFLOW_AOT_PATH={aot_path}", *flags, cwd=folder)
+    shell("cmake", "--build", "build", cwd=folder)
+
+    def decide(steps, selector=""):
+        features = "\n".join(" ".join(str(value[0]) for value in list(step.values())[:-2]) for step in steps)
+        return list(map(int, shell(folder / "build/client", input=f"{selector}\n{features}\n").stdout.split()))
+
+    return decide
+
+
+def test_a_prebuilt_header_and_object(shared_models, tmp_path, steps):
+    policy = shared_models / "mlgo_inliner_ppo/model"
+    flags = ["--tag_set", "serve", "--signature_def_key", "action", "--cpp_class", "llvm::InlinerSizeModel"]
+    shell(COMPILER, "aot_compile_cpu", "--dir", policy, "--output_prefix", tmp_path / "made/x", *flags)
+    header = f"-DLLVM_OVERRIDE_MODEL_HEADER_INLINERSIZEMODEL={tmp_path}/made/x.h"
+    code = f"-DLLVM_OVERRIDE_MODEL_OBJECT_INLINERSIZEMODEL={tmp_path}/made/x.o"
+    decide = build_client(tmp_path, header, code, "-DLLVM_INLINER_MODEL_PATH=none")
+    oracle = tensorflow_policy(policy)
+    wanted = [int(oracle(step)["inlining_decision"][0]) for step in steps]
+    assert decide(steps) == wanted
+    assert set(wanted) == {0, 1}
+
+
+def test_as_the_compiler_with_a_model_selector(tmp_path, steps):
+    low, high = np.frombuffer(hashlib.md5(b"eager").digest(), "<u8")
+
+    def choose(model_selector, callee_users, inlining_default):
+        is_eager = tf.reduce_all(model_selector == tf.constant([high, low], tf.uint64))
+        return tf.cond(is_eager, lambda: tf.cast(callee_users < 4, tf.int64), lambda: inlining_default + 7)
+
+    one = tf.TensorSpec([1], tf.int64)
+    features = {"model_selector": tf.TensorSpec([2], tf.uint64), "callee_users": one, "inlining_default": one}
+    policy = save_policy(tmp_path / "policy", choose, **features)
+    flags = [f"-DTENSORFLOW_AOT_COMPILER={COMPILER}", f"-DLLVM_INLINER_MODEL_PATH={policy}"]
+    decide = build_client(tmp_path, *flags)
+    assert decide(steps, "eager") == [step["callee_users"][0] < 4 for step in steps]
+    assert set(decide(steps, "other")) == {7}  # What LLVM does not write is 0.
