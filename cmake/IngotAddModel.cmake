@@ -1,7 +1,7 @@
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.20)
 
-# ingot_add_model(<target> MODEL <path> [NAME <name>] [...]). docs/cmake.md lists the options.
+# ingot_add_model(<target> MODEL <path> [NAME <name>] [...]). docs/install.md lists the options.
 function(ingot_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "REPRODUCIBLE" "MODEL;NAME;SIGNATURE;TRIPLE" "FEED;FETCH;DIM;CONST;CPU;OPTIONS")
   if(NOT arg_MODEL OR arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)

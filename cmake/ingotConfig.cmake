@@ -1,4 +1,4 @@
-# find_package(ingot). docs/cmake.md lists what it defines.
+# find_package(ingot). docs/install.md lists what it defines.
 if(CMAKE_VERSION VERSION_LESS 3.20)
   set(ingot_FOUND FALSE)
   set(ingot_NOT_FOUND_MESSAGE "Ingot's package needs CMake 3.20 or later.")

@@ -47,16 +47,18 @@ def read_log(path):
 
 
 def tensorflow_policy(folder):
-    """A function from a step to TensorFlow's outputs."""
+    """A function from a step to TensorFlow's decision."""
     import tensorflow as tf
 
-    model = tf.saved_model.load(str(folder))
-    specs = model.signatures["action"].structured_input_signature[1]
+    # The newer loader would need TensorFlow Probability's types.
+    session = tf.compat.v1.Session(graph=tf.Graph())
+    with session.graph.as_default():
+        action = tf.compat.v1.saved_model.load(session, ["serve"], str(folder)).signature_def["action"]
+    (decision,) = action.outputs.values()
 
     def decide(step):
-        inputs = {name: step.get(name, tf.zeros(spec.shape, spec.dtype)) for name, spec in specs.items()}
-        inputs["reward"] = tf.zeros(specs["reward"].shape)
-        return model.signatures["action"](**inputs)
+        given = {**step, "step_type": [0], "reward": [0], "discount": [0]}
+        return session.run(decision.name, {port.name: given[name] for name, port in action.inputs.items()}).item()
 
     return decide
 

@@ -83,7 +83,7 @@ def test_launcher_and_plugin_decide_as_tensorflow(shared_models, clang):
         assert same_bytes("trained.o", "deployed.o")
         assert same_bytes("trained.o", "plugged.o")
         steps = read_log("log")[1][""]
-        assert column(steps, "inlining_decision") == [int(decide(step)["inlining_decision"][0]) for step in steps]
+        assert column(steps, "inlining_decision") == [decide(step) for step in steps]
         assert len(steps) > 10
 
 
@@ -128,7 +128,7 @@ def test_eviction_gives_correct_programs_and_rewards(shared_models):
 
     decide = tensorflow_policy(policy / "model")
     steps = read_log("model.log")[1]["crowded"]
-    assert column(steps, "index_to_evict") == [int(decide(step)["index_to_evict"][0]) for step in steps]
+    assert column(steps, "index_to_evict") == [decide(step) for step in steps]
     launch("--policy", policy / "model", "clang-19", "-O2", PROGRAM, "-o", "deployed")
     assert shell("./deployed").stdout == shell("./plain").stdout
 
@@ -238,7 +238,7 @@ def processes_that_mention(text):
 def test_a_kill_leaves_nothing_running(small_callees, tmp_path, victim):
     source = tmp_path / "endless.c"
     os.mkfifo(source)  # Clang waits here, in mid-compile.
-    command = [LAUNCHER, f"--policy={small_callees}", "clang-19", "-fno-integrated-cc1", "-Oz", "-c", source]
+    command = [LAUNCHER, f"--policy={small_callees}", "clang-19", "-fno-integrated-cc1", "-fno-crash-diagnostics", "-Oz", "-c", source]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as launcher:
         wait_until(lambda: any("-cc1" in words for words in processes_that_mention(str(source)).values()))
         assert list(tmp_path.glob("tmp/ingot-*/*.in"))

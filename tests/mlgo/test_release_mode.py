@@ -54,7 +54,7 @@ def test_a_prebuilt_header_and_object(shared_models, tmp_path, steps):
     code = f"-DLLVM_OVERRIDE_MODEL_OBJECT_INLINERSIZEMODEL={tmp_path}/made/x.o"
     decide = build_client(tmp_path, header, code, "-DLLVM_INLINER_MODEL_PATH=none")
     oracle = tensorflow_policy(policy)
-    wanted = [int(oracle(step)["inlining_decision"][0]) for step in steps]
+    wanted = [oracle(step) for step in steps]
     assert decide(steps) == wanted
     assert set(wanted) == {0, 1}
 
