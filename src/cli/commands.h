@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/compile.h"
+#include "runtime/progress.h"
 
 // Each command returns the exit status, or throws an Error.
 namespace ingot::cli {
@@ -14,6 +15,7 @@ struct Arguments {
   std::vector<std::string> cpus;
   bool reproducible = false;
   std::vector<std::string> dump_stages, skipped_passes;
+  size_t max_rewrites = SIZE_MAX;
 
   bool json = false;
   std::string format;
@@ -39,6 +41,7 @@ class UsageError : public Error {
 ImportOptions import_options(const Arguments& arguments);
 // Code that is to run here is compiled for this machine's level alone, unless --cpu says otherwise.
 CompileOptions compile_options(const Arguments& arguments, bool runs_here);
+ShowProgress shown_on(runtime::Progress& bar);
 
 int inspect(const Arguments& arguments);
 int check(const Arguments& arguments);
@@ -47,6 +50,7 @@ int compile(const Arguments& arguments);
 int run(const Arguments& arguments);
 int verify(const Arguments& arguments);
 int bench(const Arguments& arguments);
+int write_report(const Arguments& arguments);
 
 // `ingot mlgo`, which has a command line of its own.
 int mlgo_command(std::vector<std::string> words);

@@ -2,6 +2,9 @@
 #include "cli/commands.h"
 #include "driver/accuracy.h"
 #include "driver/feeding.h"
+#include "driver/streaming.h"
+#include "ir/evaluator.h"
+#include "passes/passes.h"
 
 namespace ingot::cli {
 namespace {
@@ -11,12 +14,8 @@ constexpr int64_t kVerifiedRows = 7;
 
 Fed feed(const Arguments& arguments) {
   const ImportOptions options = import_options(arguments);
-  if (arguments.inputs.empty()) {
-    Fed fed{graph_or_error(import_model(*open_model(arguments.model), options))};
-    fed.inputs = make_up_inputs(fed.graph, kVerifiedRows);
-    return fed;
-  }
-  const Arrays arrays = read_npz(arguments.inputs);
+  if (arguments.inputs.empty()) return {graph_or_error(import_model(*open_model(arguments.model), options))};
+  const StoredArrays arrays = open_npz(arguments.inputs);
   Fed fed = import_for_arrays(*open_model(arguments.model), options, arrays);
   for (const std::string& name : fed.unused) {
     fmt::print(stderr,
@@ -28,16 +27,40 @@ Fed feed(const Arguments& arguments) {
 
 bool matches_expected(const Arguments& arguments, const Graph& graph, const std::vector<Tensor>& outputs) {
   bool all_match = true;
-  for (const auto& [name, wanted] : read_npz(arguments.expected)) {
+  for (const auto& [name, wanted] : open_npz(arguments.expected)) {
     const auto output = std::ranges::find(graph.output_names, name);
     require(output != graph.output_names.end(), "{} holds '{}', but the model's outputs are {}",
             arguments.expected, name, fmt::join(graph.output_names, ", "));
-    const Difference found = difference(outputs[output - graph.output_names.begin()], wanted);
+    const Difference found = difference(outputs[output - graph.output_names.begin()], wanted.read());
     fmt::print("{} against {}: {}\n", name, arguments.expected, found.text());
     all_match &= found.within(arguments.tolerance);
   }
   if (!all_match) fmt::print("FAILED: the compiled code does not give the expected outputs.\n");
   return all_match;
+}
+
+Compiled compile_with_progress(Graph graph, CompileOptions options) {
+  runtime::Progress bar;
+  if (options.dump_stages.empty()) options.show_progress = shown_on(bar);
+  return ingot::compile(std::move(graph), options);
+}
+
+void print_wrong_rewrite(const Graph& graph, const std::vector<Tensor>& inputs, CompileOptions options,
+                         double tolerance) {
+  const std::vector<Tensor> exact =
+      evaluate(graph, inputs, initial_variables(graph, 0), {.float64 = true}).outputs;
+  const std::vector<std::string> rewrites = compile_with_progress(remove_dead_code(graph), options).rewrites;
+  const size_t wrong = first_wrong_rewrite(rewrites.size(), [&](size_t count) {
+    options.max_rewrites = count;
+    const Compiled compiled = compile_with_progress(remove_dead_code(graph), options);
+    return std::ranges::equal(Runner(compiled).run(inputs).outputs, exact,
+                              [&](const Tensor& found, const Tensor& wanted) {
+                                return difference(found, wanted).within(tolerance);
+                              });
+  });
+  if (wrong == 0) return;
+  fmt::print("They part with rewrite {} of {}, {}; --max-rewrites {} avoids it.\n", wrong, rewrites.size(),
+             rewrites[wrong - 1], wrong - 1);
 }
 
 }  // namespace
@@ -49,7 +72,7 @@ int compile(const Arguments& arguments) {
   Graph graph = graph_or_error(import_model(*model, importing));
   const std::vector<std::filesystem::path> sources = model->files();
   model.reset();  // Its file leaves memory before the rest begins.
-  const Compiled compiled = ingot::compile(std::move(graph), options);
+  const Compiled compiled = compile_with_progress(std::move(graph), options);
   if (!arguments.depfile.empty())
     write_depfile(arguments.depfile, std::filesystem::path(arguments.output) / (arguments.name + ".o"),
                   sources);
@@ -63,26 +86,24 @@ int compile(const Arguments& arguments) {
 
 int run(const Arguments& arguments) {
   const CompileOptions options = compile_options(arguments, true);
+  if (arguments.inputs.empty()) throw UsageError("--inputs needs a file");
   Fed fed = feed(arguments);
-  const Compiled compiled = ingot::compile(std::move(fed.graph), options);
-  const Runner::Result result = Runner(compiled, arguments.seed).run(fed.inputs, arguments.threads);
-  require(!result.clamped,
-          "the inputs lead to an index out of range, which the model's own framework refuses too");
-  Arrays outputs;
-  for (size_t i = 0; i < result.outputs.size(); ++i)
-    outputs.emplace(compiled.graph.output_names[i], result.outputs[i]);
-  write_npz(arguments.output, outputs);
+  const Compiled compiled = compile_with_progress(std::move(fed.graph), options);
+  runtime::Progress bar;
+  run_to_file(compiled, fed.inputs, arguments.output, arguments.seed, arguments.threads, shown_on(bar));
   return 0;
 }
 
 int verify(const Arguments& arguments) {
   const CompileOptions options = compile_options(arguments, true);
   const Fed fed = feed(arguments);
+  const std::vector<Tensor> inputs = arguments.inputs.empty() ? make_up_inputs(fed.graph, kVerifiedRows)
+                                                              : read_inputs(fed.graph, fed.inputs);
   const auto execute = [&](Graph graph) {
-    const Compiled compiled = ingot::compile(std::move(graph), options);
-    return Runner(compiled).run(fed.inputs);
+    const Compiled compiled = compile_with_progress(std::move(graph), options);
+    return Runner(compiled).run(inputs);
   };
-  const Accuracy accuracy = measure_accuracy(fed.graph, fed.inputs, execute, arguments.tolerance);
+  const Accuracy accuracy = measure_accuracy(fed.graph, inputs, execute, arguments.tolerance);
   for (size_t i = 0; i < accuracy.outputs.size(); ++i) {
     fmt::print("{} against the float64 evaluator: {}\n", fed.graph.output_names[i],
                accuracy.outputs[i].text());
@@ -90,6 +111,7 @@ int verify(const Arguments& arguments) {
   if (accuracy.compiled.clamped) fmt::print("An index was out of range and was clamped.\n");
   if (accuracy.verdict != Accuracy::Verdict::Agrees) {
     fmt::print("The two first part at node '{}': {}\n", accuracy.first_node, accuracy.at_first_node.text());
+    print_wrong_rewrite(fed.graph, inputs, options, arguments.tolerance);
     fmt::print("FAILED: {}\n",
                accuracy.verdict == Accuracy::Verdict::IllConditioned
                    ? "the model is ill-conditioned on these inputs. Plain float32 arithmetic errs as much, "

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <csignal>
 
 #include "cli/commands.h"
 #include "compat/tools.h"
@@ -32,6 +33,8 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
   add("--skip-pass", arguments.skipped_passes, "LIST", "Leave out these rewrites")
       ->delimiter(',')
       ->check(CLI::IsMember(pass_names()));
+  add("--max-rewrites", arguments.max_rewrites, "N", "Make only the first N rewrites")
+      ->check(CLI::NonNegativeNumber.description(""));
   command
       .add_flag("--reproducible", arguments.reproducible,
                 "The same bits on every CPU and at every batch size")
@@ -56,6 +59,11 @@ int run_command_line(int argc, char** argv) {
     if (function != ops) add_model_options(*command, arguments);
     if (function == inspect || function == check || function == ops || function == bench) {
       command->add_flag("--json", arguments.json, "Print JSON");
+    }
+    if (function == bench || function == write_report) {
+      command->add_option("--batch", arguments.batch, "Rows in a call")
+          ->capture_default_str()
+          ->check(CLI::Range(int64_t{0}, limits::kAxisSize));
     }
     if (function == compile || function == run) {
       const std::vector<std::string> stages = joined(stage_names(), std::vector<std::string>{"all"});
@@ -113,10 +121,13 @@ int run_command_line(int argc, char** argv) {
       ->capture_default_str();
 
   command = add_command("bench", "Time a model on one thread, with seeded random inputs", bench);
-  command->add_option("--batch", arguments.batch, "Rows in a call")
-      ->capture_default_str()
-      ->check(CLI::Range(int64_t{0}, limits::kAxisSize));
   command->add_flag("--profile", arguments.profile, "Also time each kernel");
+
+  add_command("report", "Write a page with the graph, what was fused, time, memory and obstacles",
+              write_report)
+      ->add_option("-o,--output", arguments.output, "The page to write")
+      ->type_name("HTML")
+      ->required();
 
   app.add_subcommand("compat", "Stand in for TensorFlow's and CMS's AOT tools");
   if (argc > 1 && argv[1] == std::string_view("compat")) return compat::run({argv + 2, argv + argc});
@@ -128,10 +139,14 @@ int run_command_line(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
-  return chosen(arguments);
+  // So that a limit on the size of files is an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const int status = chosen(arguments);
+  if (std::fflush(stdout) != 0) fail("cannot write to standard output: {}", std::strerror(errno));
+  return status;
 }
 
-int report(const char* kind, const char* message, int status) {
+int complain(const char* kind, const char* message, int status) {
   std::fprintf(stderr, "ingot: %s: %s\n", kind, message);
   return status;
 }
@@ -144,12 +159,12 @@ int main(int argc, char** argv) {
   try {
     return run_command_line(argc, argv);
   } catch (const UsageError& error) {
-    return report("error", error.what(), kWrongUsage);
+    return complain("error", error.what(), kWrongUsage);
   } catch (const std::bad_alloc&) {
-    return report("error", "out of memory", kRefused);
+    return complain("error", "out of memory", kRefused);
   } catch (const std::runtime_error& error) {
-    return report("error", error.what(), kRefused);
+    return complain("error", error.what(), kRefused);
   } catch (const std::exception& error) {
-    return report("internal error, please report it", error.what(), kRefused);
+    return complain("internal error, please report it", error.what(), kRefused);
   }
 }

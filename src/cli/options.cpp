@@ -73,6 +73,7 @@ ImportOptions import_options(const Arguments& arguments) {
 CompileOptions compile_options(const Arguments& arguments, bool runs_here) {
   CompileOptions options{arguments.name,          {}, arguments.reproducible, false, arguments.dump_stages,
                          arguments.skipped_passes};
+  options.max_rewrites = arguments.max_rewrites;
   try {
     options.target =
         make_target(arguments.triple, runs_here && arguments.cpus.empty() && arguments.triple.empty()
@@ -85,6 +86,10 @@ CompileOptions compile_options(const Arguments& arguments, bool runs_here) {
   require(!runs_here || std::ranges::find(host, options.target.cpus.front()) != host.end(),
           "this machine cannot run code for {}", options.target.cpus.front()->name);
   return options;
+}
+
+ShowProgress shown_on(runtime::Progress& bar) {
+  return [&bar](size_t done, size_t total, std::string_view what) { bar.show(done, total, what); };
 }
 
 }  // namespace ingot::cli

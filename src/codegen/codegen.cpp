@@ -67,7 +67,7 @@ class Interface {
       builder.finish(builder.table(Tensor::from_bytes(DType::U8, {std::ssize(text)}, text)).ir);
     });
     if (options_.show_llvm_ir) options_.show_llvm_ir(module_.llvm_ir());
-    return {module_.compile(), counted_};
+    return {module_.compile(options_.show_progress), counted_};
   }
 
  private:

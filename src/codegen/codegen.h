@@ -14,7 +14,8 @@ struct CodegenOptions {
   // thread.
   bool profile = false;
   std::function<void(const std::string&)> show_llvm_ir;
-  bool shares_weights = false;  // As in CompileOptions.
+  bool shares_weights = false;                        // As in CompileOptions.
+  std::function<void(size_t, size_t)> show_progress;  // As in Module::compile.
 };
 
 struct Generated {

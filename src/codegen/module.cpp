@@ -8,6 +8,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Object/ObjectFile.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
@@ -35,6 +36,11 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& triple) {
 #undef INGOT_INITIALISE
     // DimEmitter reduces addresses itself, in a fraction of the time.
     llvm::cl::getRegisteredOptions().at("disable-lsr")->addOccurrence(0, "disable-lsr", "true");
+    // LLVM would abort, and cannot be unwound.
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) {
+      std::fputs("ingot: error: out of memory\n", stderr);
+      std::_Exit(1);
+    });
     return true;
   }();
   std::string error;
@@ -45,6 +51,19 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& triple) {
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, "", "", options, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
+
+class AfterEachFunction final : public llvm::FunctionPass {
+ public:
+  explicit AfterEachFunction(std::function<void()> action)
+      : FunctionPass(identity), action_(std::move(action)) {}
+
+  bool runOnFunction(llvm::Function& /*function*/) override { return action_(), false; }
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesAll(); }
+
+ private:
+  static inline char identity = 0;
+  std::function<void()> action_;
+};
 
 void expect_self_contained(const llvm::object::ObjectFile& object) {
   for (const llvm::object::SymbolRef& symbol : object.symbols()) {
@@ -150,7 +169,7 @@ std::string Module::llvm_ir() const {
   return text;
 }
 
-Object Module::compile() {
+Object Module::compile(const std::function<void(size_t, size_t)>& show) {
   std::string faults;
   if (llvm::raw_string_ostream report(faults); llvm::verifyModule(state_->module, &report))
     throw InternalError(faults);
@@ -171,6 +190,8 @@ Object Module::compile() {
   llvm::raw_svector_ostream stream(*buffer);
   expect(!state_->machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile),
          "the target can write objects");
+  size_t done = 0;
+  if (show) passes.add(new AfterEachFunction([&] { show(++done, state_->module.size()); }));
   passes.run(state_->module);
 
   const std::string_view bytes(buffer->data(), buffer->size());

@@ -53,7 +53,8 @@ class Module {
 
   std::string llvm_ir() const;
   // Throws an InternalError if the object would need any symbol from outside.
-  Object compile();
+  // `show` is told how many functions are done, and of how many.
+  Object compile(const std::function<void(size_t, size_t)>& show = {});
 
  private:
   struct State;

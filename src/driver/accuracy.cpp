@@ -1,6 +1,7 @@
 #include "driver/accuracy.h"
 
 #include <cmath>
+#include <numeric>
 #include <random>
 #include <unordered_map>
 
@@ -137,6 +138,17 @@ Accuracy measure_accuracy(const Graph& graph, const std::vector<Tensor>& inputs,
     accuracy.at_first_node = at_value;
   }
   return accuracy;
+}
+
+size_t first_wrong_rewrite(size_t count, const std::function<bool(size_t)>& is_right) {
+  if (!is_right(0)) return 0;
+  size_t right = 0;
+  size_t wrong = count;
+  while (wrong - right > 1) {
+    const size_t middle = std::midpoint(right, wrong);
+    (is_right(middle) ? right : wrong) = middle;
+  }
+  return wrong;
 }
 
 }  // namespace ingot

@@ -39,4 +39,8 @@ using Execute = std::function<Runner::Result(Graph graph)>;
 Accuracy measure_accuracy(const Graph& graph, const std::vector<Tensor>& inputs, const Execute& execute,
                           double tolerance);
 
+// Given that a result is wrong after `count` rewrites: the number, from 1, of one before which it is right
+// and after which it is not. 0 if it is wrong with none.
+size_t first_wrong_rewrite(size_t count, const std::function<bool(size_t max_rewrites)>& is_right);
+
 }  // namespace ingot

@@ -6,10 +6,20 @@
 #include "emit/shared_library.h"
 #include "emit/staged_files.h"
 #include "ir/printer.h"
+#include "ir/rewrite.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
 
 namespace ingot {
+namespace {
+
+std::string numbered(const std::vector<std::string>& lines) {
+  std::string text;
+  for (size_t i = 0; i < lines.size(); ++i) text += fmt::format("{} {}\n", i + 1, lines[i]);
+  return text;
+}
+
+}  // namespace
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
@@ -19,7 +29,7 @@ std::vector<std::string> pass_names() {
 
 std::vector<std::string> stage_names() {
   using Names = std::vector<std::string>;
-  return joined(Names{"import"}, pass_names(), Names{"plan", "llvm"});
+  return joined(Names{"import"}, pass_names(), Names{"rewrites", "plan", "llvm"});
 }
 
 Graph graph_or_error(Imported imported) {
@@ -42,13 +52,18 @@ Compiled compile(Graph graph, const CompileOptions& options) {
 
   verify(graph);
   if (shown("import")) show("import", to_string(graph));
+  RewriteLog rewrites(options.max_rewrites);
   for (const Pass& pass : passes()) {
     if (std::ranges::count(options.skipped_passes, pass.name) > 0) continue;
+    options.show_progress(&pass - passes().data(), passes().size(), "passes");
+    rewrites.pass = pass.name;
     graph = pass.run(graph);
     verify(graph);
     if (shown(pass.name)) show(pass.name, to_string(graph));
   }
+  if (shown("rewrites")) show("rewrites", numbered(rewrites.entries));
 
+  options.show_progress(0, 1, "planning");
   plan::Program program = plan::make_program(graph, {options.reproducible});
   if (shown("plan")) show("plan", to_string(program));
 
@@ -59,8 +74,10 @@ Compiled compile(Graph graph, const CompileOptions& options) {
       options.reproducible, options.profile};
   codegen.shares_weights = options.shares_weights;
   if (shown("llvm")) codegen.show_llvm_ir = [&](const std::string& text) { show("llvm", text); };
+  codegen.show_progress = [&](size_t done, size_t total) { options.show_progress(done, total, "functions"); };
   codegen::Generated code = codegen::generate(program, codegen);
-  return {options.name, std::move(graph), std::move(program), codegen.manifest, std::move(code)};
+  return {options.name,     std::move(graph), std::move(program),
+          codegen.manifest, std::move(code),  rewrites.entries};
 }
 
 void write_files(const Compiled& compiled, const std::filesystem::path& folder, bool shared_library) {

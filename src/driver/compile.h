@@ -7,6 +7,8 @@
 
 namespace ingot {
 
+using ShowProgress = std::function<void(size_t done, size_t total, std::string_view what)>;
+
 struct CompileOptions {
   std::string name = "net";
   Target target;
@@ -15,6 +17,8 @@ struct CompileOptions {
   std::vector<std::string> dump_stages;  // Whose results are printed to standard output.
   std::vector<std::string> skipped_passes;
   bool shares_weights = false;  // A linker keeps one copy of the weights that several objects have.
+  size_t max_rewrites = SIZE_MAX;
+  ShowProgress show_progress = [](size_t, size_t, std::string_view) {};
 };
 
 // The names that --skip-pass takes, in order.
@@ -29,6 +33,7 @@ struct Compiled {
   plan::Program program;
   std::string manifest;
   codegen::Generated code;
+  std::vector<std::string> rewrites;  // As in RewriteLog.
 };
 
 // The graph of a model that has no obstacles, or else an Error that lists them all.

@@ -3,28 +3,31 @@
 #include <random>
 
 #include "driver/compile.h"
+#include "import/inputs.h"
+#include "ir/evaluator.h"
 
 namespace ingot {
 namespace {
 
 // Returns true if the arrays tell something that the options do not.
-bool satisfy(const Need& need, const Imported& imported, const Arrays& arrays, ImportOptions& options) {
+bool satisfy(const Need& need, const Imported& imported, const StoredArrays& arrays, ImportOptions& options) {
   if (need.kind == Need::Kind::AxisSize) {
     const auto [first, last] = imported.axis_sources.equal_range(need.name);
     return std::any_of(first, last, [&](const auto& source) {
       const auto& [input, position] = source.second;
       const auto array = arrays.find(input);
-      return array != arrays.end() && position < array->second.rank() &&
-             options.dims.emplace(need.name, array->second.shape()[position]).second;
+      const Extents shape = array == arrays.end() ? Extents{} : array->second.header().shape;
+      return position < std::ssize(shape) && options.dims.emplace(need.name, shape[position]).second;
     });
   }
   const auto array = arrays.find(need.name);
   if (array == arrays.end()) return false;
-  return need.kind == Need::Kind::InputShape ? options.ranks.emplace(need.name, array->second.rank()).second
-                                             : options.values.emplace(need.name, array->second).second;
+  return need.kind == Need::Kind::InputShape
+             ? options.ranks.emplace(need.name, array->second.header().shape.size()).second
+             : options.values.emplace(need.name, array->second.read()).second;
 }
 
-bool satisfy_all(const Imported& imported, const Arrays& arrays, ImportOptions& options) {
+bool satisfy_all(const Imported& imported, const StoredArrays& arrays, ImportOptions& options) {
   bool progress = false;
   for (const Obstacle& obstacle : imported.obstacles) {
     for (const Need& need : obstacle.needs) progress |= satisfy(need, imported, arrays, options);
@@ -34,26 +37,44 @@ bool satisfy_all(const Imported& imported, const Arrays& arrays, ImportOptions& 
 
 }  // namespace
 
-Fed import_for_arrays(const Model& model, ImportOptions options, const Arrays& arrays) {
+Fed import_for_arrays(const Model& model, ImportOptions options, const StoredArrays& arrays) {
   Imported imported = import_model(model, options);
   while (satisfy_all(imported, arrays, options)) imported = import_model(model, options);
 
   Fed fed{graph_or_error(std::move(imported))};
-  Arrays left = arrays;
+  StoredArrays left = arrays;
   for (const Value input : fed.graph.inputs()) {
     const auto array = left.extract(input_name(input));
     if (!array) {
       std::vector<std::string> names;
-      for (const auto& [name, tensor] : arrays) names.push_back("'" + name + "'");
+      for (const auto& [name, stored] : arrays) names.push_back("'" + name + "'");
       fail("there is no array for the input '{}', which is {}; the arrays are {}", input_name(input),
            input.type().text(), names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
     }
     fed.inputs.push_back(array.mapped());
   }
-  for (const auto& [name, tensor] : left) {
+  for (const auto& [name, stored] : left) {
     if (!options.values.contains(name) && !options.consts.contains(name)) fed.unused.push_back(name);
   }
   return fed;
+}
+
+AxisSizes sizes_of_arrays(const Graph& graph, const std::vector<StoredArray>& inputs) {
+  std::vector<Tensor> stand_ins;
+  for (const Value input : graph.inputs()) {
+    const NpyHeader header = inputs.at(stand_ins.size()).header();
+    stand_ins.push_back(converted_input(input_name(input), Tensor(header.dtype, {}), input.dtype())
+                            .view(header.shape, Extents(header.shape.size()), 0));
+  }
+  return bind_axes(graph, stand_ins);
+}
+
+std::vector<Tensor> read_inputs(const Graph& graph, const std::vector<StoredArray>& inputs) {
+  sizes_of_arrays(graph, inputs);
+  std::vector<Tensor> tensors;
+  for (const Value input : graph.inputs())
+    tensors.push_back(converted_input(input_name(input), inputs.at(tensors.size()).read(), input.dtype()));
+  return tensors;
 }
 
 std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch) {

@@ -7,12 +7,18 @@ namespace ingot {
 
 struct Fed {
   Graph graph;
-  std::vector<Tensor> inputs;       // In the graph's order.
+  std::vector<StoredArray> inputs;  // In the graph's order.
   std::vector<std::string> unused;  // Arrays that are no input of the model.
 };
 
 // Imports a model for one call. Of the arrays it takes only what `compile` would have asked the user for.
-Fed import_for_arrays(const Model& model, ImportOptions options, const Arrays& arrays);
+Fed import_for_arrays(const Model& model, ImportOptions options, const StoredArrays& arrays);
+
+// The sizes of the run-time axes, from the arrays' headers alone. Throws an Error if one does not fit its
+// input.
+AxisSizes sizes_of_arrays(const Graph& graph, const std::vector<StoredArray>& inputs);
+// In the graph's types.
+std::vector<Tensor> read_inputs(const Graph& graph, const std::vector<StoredArray>& inputs);
 
 // Seeded inputs: normal floats, and integers that are 0 or 1 so that they are valid as indices. The batch,
 // which is the first run-time axis to lead an input, has `batch` rows; other axes get a moderate size.

@@ -1,9 +1,7 @@
 #include "driver/npz.h"
 
+#include <unistd.h>
 #include <zip.h>
-
-#include <charconv>
-#include <deque>
 
 #include "emit/staged_files.h"
 #include "ir/error.h"
@@ -11,8 +9,8 @@
 namespace ingot {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::string_view kSuffix = ".npy";
+constexpr size_t kBlockBytes = 1 << 20;
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
@@ -27,125 +25,150 @@ Archive open_archive(const std::filesystem::path& path, int flags) {
   fail("cannot open {} as an .npz file: {}", path.string(), reason);
 }
 
-// NumPy's code for a type, without the byte order. It has no bfloat16, and saves that as two raw bytes.
-std::string type_code(DType dtype) {
-  const char kind = dtype == DType::Bool   ? 'b'
-                    : dtype == DType::BF16 ? 'V'
-                    : is_float(dtype)      ? 'f'
-                    : is_signed(dtype)     ? 'i'
-                                           : 'u';
-  return fmt::format("{}{}", kind, size_of(dtype));
+// It has no name, so a kill leaves nothing behind. The system's temporary folder may be in memory.
+runtime::File spool_in(const std::filesystem::path& folder, const std::filesystem::path& label) {
+  const StagedFiles staging(folder);
+  return {open(staging.path_for("spool").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), label};
 }
 
-// The header is a Python dict; this gives the text after a key, from its first `open` to the next `close`.
-std::string_view header_field(std::string_view header, std::string_view key, char open, char close) {
-  const size_t found = header.find(key);
-  const size_t start = found == std::string_view::npos ? found : header.find(open, found + key.size());
-  const size_t end = start == std::string_view::npos ? start : header.find(close, start + 1);
-  require(end != std::string_view::npos, "its header has no {}", key);
-  return header.substr(start + 1, end - start - 1);
-}
-
-Extents parse_shape(std::string_view text) {
-  Extents shape;
-  for (size_t at = 0; (at = text.find_first_not_of(", L", at)) != std::string_view::npos;) {
-    const auto [end, error] = std::from_chars(text.begin() + at, text.end(), shape.emplace_back());
-    require(error == std::errc() && shape.back() >= 0 && std::ssize(shape) <= limits::kRank,
-            "its shape is not valid");
-    at = end - text.begin();
+template <class Action>
+auto naming_faults(const std::string& label, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", label, error.what());
   }
-  return shape;
 }
 
-DType parse_type(std::string_view description) {
-  for (int i = 0; i <= static_cast<int>(DType::F64) && !description.empty(); ++i) {
-    if (description.substr(1) == type_code(static_cast<DType>(i))) return static_cast<DType>(i);
+// libzip verifies the checksum only when it meets the end.
+void expect_end(const ByteSource& source) { require(source(1).empty(), "it is longer than its shape says"); }
+
+// Gives the bytes of the rows [first, first + count), column by column.
+std::function<std::string(int64_t, int64_t)> unpack_columns(const NpyHeader& header, const ByteSource& source,
+                                                            const std::filesystem::path& folder) {
+  const auto spool = std::make_shared<runtime::File>(spool_in(folder, "a copy of it"));
+  const int64_t size = size_of(header.dtype);
+  for (size_t left = product(header.shape) * size; left > 0;) {
+    const std::string block = source(std::min(left, kBlockBytes));
+    require(!block.empty(), "it is cut short");
+    spool->write(block);
+    left -= block.size();
   }
-  fail("its type '{}' is not a bool, an integer or a float", description);
-}
-
-// Grows with the data that is really there, not with the size that the archive claims.
-std::string read_entry(zip_t* archive, zip_uint64_t index) {
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
-                                                                zip_fclose);
-  if (!file) fail("{}", zip_strerror(archive));
-  std::string contents;
-  std::vector<char> block(1 << 16);
-  for (zip_int64_t count = 0; (count = zip_fread(file.get(), block.data(), block.size())) != 0;) {
-    if (count < 0) fail("{}", zip_file_strerror(file.get()));
-    contents.append(block.data(), count);
-  }
-  return contents;
-}
-
-std::string format_npy(const Tensor& tensor) {
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   size_of(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()),
-                                   fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");
-  header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ') += '\n';
-  std::string bytes(kMagic);
-  bytes += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  const Tensor dense = tensor.dense();
-  return (bytes + header).append(reinterpret_cast<const char*>(dense.data()), dense.bytes());
+  return [spool, size, shape = header.shape](int64_t first, int64_t count) {
+    std::string bytes;
+    for (int64_t column = 0, columns = product(shape, 1); column < columns; ++column)
+      bytes += spool->bytes_at((column * shape[0] + first) * size, count * size);
+    return bytes;
+  };
 }
 
 }  // namespace
 
-Tensor parse_npy(std::string_view bytes) {
-  require(bytes.size() >= kMagic.size() + 6 && bytes.starts_with(kMagic), "it is not a NumPy array");
-  const size_t length_bytes = bytes[kMagic.size()] == 1 ? 2 : 4;
-  uint32_t length = 0;
-  std::memcpy(&length, bytes.data() + kMagic.size() + 2, length_bytes);
-  bytes.remove_prefix(kMagic.size() + 2 + length_bytes);
-  require(length <= bytes.size(), "it is cut short");
-  const std::string_view header = bytes.substr(0, length);
-
-  const std::string_view description = header_field(header, "'descr'", '\'', '\'');
-  const DType dtype = parse_type(description);
-  Extents shape = parse_shape(header_field(header, "'shape'", '(', ')'));
-  const bool column_major =
-      header_field(header, "'fortran_order'", ':', ',').find("True") != std::string_view::npos;
-  if (column_major) std::ranges::reverse(shape);
-  Tensor tensor = Tensor::from_bytes(dtype, shape, bytes.substr(length));
-  for (int64_t at = 0, end = tensor.bytes(); description[0] == '>' && at < end; at += size_of(dtype)) {
-    std::reverse(tensor.data() + at, tensor.data() + at + size_of(dtype));
-  }
-  if (!column_major) return tensor;
-  return tensor.view({shape.rbegin(), shape.rend()}, {tensor.strides().rbegin(), tensor.strides().rend()}, 0)
-      .dense();
+// What it gives grows with the data that is really there, not with the size that the archive claims.
+ByteSource StoredArray::open() const {
+  zip_file_t* opened = zip_fopen_index(archive_.get(), index_, 0);
+  if (!opened) fail("{}", zip_strerror(archive_.get()));
+  const std::shared_ptr<zip_file_t> file(opened, [archive = archive_](zip_file_t* own) { zip_fclose(own); });
+  return [file](size_t count) {
+    std::string bytes;
+    for (zip_int64_t got = 1; got > 0 && bytes.size() < count;) {
+      const size_t start = bytes.size();
+      bytes.resize(std::min(count, start + kBlockBytes));
+      got = zip_fread(file.get(), &bytes[start], bytes.size() - start);
+      if (got < 0) fail("{}", zip_file_strerror(file.get()));
+      bytes.resize(start + got);
+    }
+    return bytes;
+  };
 }
 
-Arrays read_npz(const std::filesystem::path& path) {
-  const Archive archive = open_archive(path, ZIP_RDONLY);
-  Arrays arrays;
+NpyHeader StoredArray::header() const {
+  return naming_faults(label_, [&] { return NpyHeader::read(open()); });
+}
+
+Tensor StoredArray::read() const {
+  return naming_faults(label_, [&] {
+    const ByteSource source = open();
+    const NpyHeader header = NpyHeader::read(source);
+    const std::string bytes = source(product(header.shape) * size_of(header.dtype));
+    expect_end(source);
+    return header.decode(header.shape, bytes);
+  });
+}
+
+std::function<Tensor(int64_t)> StoredArray::rows(const std::filesystem::path& folder) const {
+  return naming_faults(label_, [&] {
+    const ByteSource source = open();
+    const NpyHeader header = NpyHeader::read(source);
+    const auto columns = header.column_major ? unpack_columns(header, source, folder) : nullptr;
+    return [source, header, columns, label = label_, done = int64_t{0}](int64_t count) mutable {
+      return naming_faults(label, [&] {
+        const Extents shape = joined(Extents{count}, part(header.shape, 1));
+        const std::string bytes =
+            columns ? columns(done, count) : source(product(shape) * size_of(header.dtype));
+        done += count;
+        if (done == header.shape[0]) expect_end(source);
+        return header.decode(shape, bytes);
+      });
+    };
+  });
+}
+
+StoredArrays open_npz(const std::filesystem::path& path) {
+  const std::shared_ptr<zip_t> archive = open_archive(path, ZIP_RDONLY);
+  StoredArrays arrays;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     const char* entry = zip_get_name(archive.get(), i, ZIP_FL_ENC_RAW);
     std::string name = entry ? entry : "";
     if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
-    try {
-      require(arrays.emplace(name, parse_npy(read_entry(archive.get(), i))).second, "it occurs twice");
-    } catch (const Error& error) {
-      fail("cannot read the array '{}' in {}: {}", name, path.string(), error.what());
-    }
+    const std::string label = fmt::format("the array '{}' in {}", name, path.string());
+    require(arrays.try_emplace(name, archive, i, label).second, "cannot read {}: it occurs twice", label);
   }
   return arrays;
 }
 
-void write_npz(const std::filesystem::path& path, const Arrays& arrays) {
-  require(path.has_filename(), "cannot write {}: it names a folder", path.string());
-  const StagedFiles files(path.parent_path());
-  Archive archive = open_archive(files.path_for(path.filename()), ZIP_CREATE | ZIP_EXCL);
+NpzWriter::NpzWriter(std::filesystem::path path)
+    : path_(std::move(path)), spool_(spool_in(path_.parent_path(), path_)) {
+  require(path_.has_filename(), "cannot write {}: it names a folder", path_.string());
+}
+
+void NpzWriter::declare(const std::string& name, DType dtype, const Extents& shape) {
+  const std::string header = NpyHeader{dtype, shape}.text();
+  const int64_t start = end_;
+  end_ = (Dim(product(shape)) * size_of(dtype) + std::ssize(header) + start).value();
+  write(extents_[name] = {start, start, end_}, header);
+}
+
+void NpzWriter::append(const std::string& name, const Tensor& rows) {
+  const Tensor dense = rows.dense();
+  write(extents_.at(name), {reinterpret_cast<const char*>(dense.data()), static_cast<size_t>(dense.bytes())});
+}
+
+void NpzWriter::write(Extent& extent, std::string_view bytes) const {
+  require(lseek(spool_.descriptor(), extent.filled, SEEK_SET) == extent.filled,
+          "cannot write {}: it is too large for its file system", path_.string());
+  spool_.write(bytes);
+  extent.filled += std::ssize(bytes);
+}
+
+void NpzWriter::commit() const {
+  const StagedFiles files(path_.parent_path());
+  Archive archive = open_archive(files.path_for(path_.filename()), ZIP_CREATE | ZIP_EXCL);
   const auto check = [&](bool done) {
-    if (!done) fail("cannot write {}: {}", path.string(), zip_strerror(archive.get()));
+    if (!done) fail("cannot write {}: {}", path_.string(), zip_strerror(archive.get()));
   };
-  std::deque<std::string> contents;  // libzip reads them when it closes.
-  for (const auto& [name, tensor] : arrays) {
-    const std::string& bytes = contents.emplace_back(format_npy(tensor));
-    zip_source_t* source = zip_source_buffer(archive.get(), bytes.data(), bytes.size(), 0);
+  const std::string spool = fmt::format("/proc/self/fd/{}", spool_.descriptor());
+  for (const auto& [name, extent] : extents_) {
+    expect(extent.filled == extent.end, "every row of an array is written once");
+    zip_source_t* source =
+        zip_source_file(archive.get(), spool.c_str(), extent.start, extent.end - extent.start);
     const zip_int64_t index =
         zip_file_add(archive.get(), (name + std::string(kSuffix)).c_str(), source, ZIP_FL_ENC_GUESS);
     if (index < 0) zip_source_free(source);
-    check(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0);
+    constexpr time_t kFixedTime = 946'728'000;  // So that the same arrays give the same file.
+    check(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0 &&
+          zip_file_set_mtime(archive.get(), index, kFixedTime, 0) == 0 &&
+          zip_file_set_external_attributes(archive.get(), index, 0, ZIP_OPSYS_UNIX, 0644U << 16) == 0);
   }
   check(zip_close(archive.get()) == 0);
   std::ignore = archive.release();

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -61,6 +62,13 @@ void StagedFiles::commit() const {
     require(!fs::exists(target) || fs::is_regular_file(target), "cannot write {}: it is not a regular file",
             target.string());
   }
+  // An interrupt must not leave a new object beside an old header.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const std::shared_ptr<void> restore(nullptr,
+                                      [&](void*) { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
   for (const fs::path& file : files) fs::rename(staging_ / file, folder_ / file);
 }
 

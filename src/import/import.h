@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "import/outline.h"
 #include "ir/error.h"
 #include "ir/graph.h"
 
@@ -42,6 +43,7 @@ struct ImportOptions {
   std::map<std::string, std::string> consts;  // --const, as typed.
   std::vector<FedVariable> variables;
   bool feeds_every_variable = false;
+  bool outlines = false;
 
   // What `run` takes from its arrays, by input name.
   std::map<std::string, int> ranks;
@@ -80,6 +82,7 @@ struct Imported {
   std::map<std::string, int> ops;  // How often each source op occurs on the way to the outputs.
   AxisSources axis_sources;        // Set by import_model.
   std::vector<FedVariable> variables;
+  std::optional<Outline> outline;  // If the options ask for it.
 };
 
 class InputDeclarer;

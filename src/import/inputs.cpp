@@ -83,6 +83,20 @@ bool has_minimum(const Dim& size) {
 
 }  // namespace
 
+Tensor converted_input(const std::string& name, const Tensor& array, DType dtype) {
+  const DType from = array.dtype();
+  if (is_float(from) && is_float(dtype)) return array.cast(dtype);
+  if (from == dtype || !is_integer(from) || !is_integer(dtype)) return array;
+  for (const int64_t value : array.integers()) {
+    // A uint64 past the range of int64 travels as a negative number.
+    const bool changes_sign = value < 0 && (from == DType::U64 || dtype == DType::U64);
+    if (!changes_sign && wrap_to(dtype, value) == value) continue;
+    fail("input '{}' holds {}, which does not fit the model's {}", name,
+         from == DType::U64 ? std::to_string(static_cast<uint64_t>(value)) : std::to_string(value), dtype);
+  }
+  return array.cast(dtype);
+}
+
 std::string InputDeclarer::representative(std::string axis) const {
   while (same_as_.contains(axis)) axis = same_as_.at(axis);
   return axis;
@@ -119,12 +133,12 @@ Value InputDeclarer::declare(const std::string& name, DType dtype, const Declare
     return constant(parse_constant(name, text->second, dtype, shape));
   }
   if (const auto value = options_.values.find(name); value != options_.values.end()) {
-    require(value->second.dtype() == dtype, "input '{}' is {}, but the model takes {}", name,
-            value->second.dtype(), dtype);
+    const Tensor array = converted_input(name, value->second, dtype);
+    require(array.dtype() == dtype, "input '{}' is {}, but the model takes {}", name, array.dtype(), dtype);
     std::vector<DeclaredAxis> given;
-    for (const int64_t size : value->second.shape()) given.push_back({size, ""});
+    for (const int64_t size : array.shape()) given.push_back({size, ""});
     check_fits(name, given, shape);
-    return constant(value->second);
+    return constant(array);
   }
   if (const auto rank = options_.ranks.find(name); !shape && rank != options_.ranks.end())
     shape.emplace(rank->second);

@@ -6,6 +6,10 @@
 
 namespace ingot {
 
+// An array in an input's type, if both are floats or both integers; any other is returned as it is. Throws an
+// Error if an integer does not fit.
+Tensor converted_input(const std::string& name, const Tensor& array, DType dtype);
+
 // Turns a model's inputs into values, applying --feed shapes, --dim and --const in the same way for every
 // format.
 class InputDeclarer {

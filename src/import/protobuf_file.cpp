@@ -10,6 +10,7 @@
 #include <fstream>
 
 #include "ir/error.h"
+#include "ir/limits.h"
 
 namespace ingot {
 namespace {
@@ -43,6 +44,9 @@ void read_message(const std::filesystem::path& path, std::string_view what,
   constexpr int kDeepestNesting = 100;
   const std::string head = file_head(path);
   require(!head.empty(), "{} is empty", path.string());
+  require(
+      !std::filesystem::is_regular_file(path) || std::filesystem::file_size(path) <= limits::kProtobufBytes,
+      "{} is over the limit of 2 GiB for {}", path.string(), what);
   const google::protobuf::LogSilencer quiet;
   std::ifstream file(path, std::ios::binary);
   if (head.starts_with(kByteOrderMark)) file.ignore(kByteOrderMark.size());

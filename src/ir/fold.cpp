@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/allowance.h"
 #include "ir/builder.h"
 #include "ir/ops.h"
 
@@ -190,6 +191,10 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
   if (product(type.shape).value() > std::max(kFreeElements, 4 * stored) ||
       work > std::max(kFreeWork, 4 * stored))
     return {};
+  // For the others, the result's size tells the work.
+  if (std::holds_alternative<Contract>(primitive) || std::holds_alternative<Reduce>(primitive) ||
+      std::holds_alternative<TopK>(primitive) || std::holds_alternative<Scatter>(primitive))
+    Allowance::spend(work);
   bool clamped = false;
   const Tensor result = evaluate(primitive, {tensors, type.dtype, extents_of(type.shape), {}, clamped});
   return clamped ? Value{} : constant(result);

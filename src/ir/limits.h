@@ -7,6 +7,10 @@ namespace ingot::limits {
 
 inline constexpr int64_t kAxisSize = (int64_t{1} << 31) - 1;
 inline constexpr int64_t kConstantBytes = int64_t{1} << 30;
+// An import may compute kConstantBytes, and this many more for each byte of the model.
+inline constexpr int64_t kComputedPerByte = 32;
+inline constexpr int64_t kProtobufBytes = (int64_t{1} << 31) - 1;
+inline constexpr int64_t kTfliteBytes = int64_t{1} << 32;
 inline constexpr int64_t kTensorElements = int64_t{1} << 40;
 inline constexpr int64_t kRank = 32;
 inline constexpr int64_t kNodes = 2'000'000;

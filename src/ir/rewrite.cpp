@@ -8,6 +8,8 @@
 namespace ingot {
 namespace {
 
+thread_local RewriteLog* current_log = nullptr;
+
 using UseCounts = std::unordered_map<Value, int, ValueHash>;
 
 // Counts the uses of each value that the outputs depend on. What a loop or a variable carries is live only if
@@ -90,7 +92,8 @@ class Rewriter {
         copy_control(*node);
       } else if (uses_.contains({node}) && !node->as<Parameter>()) {
         const Values operands = copies_of(node->operands);
-        const Value replacement = rule_({*node, operands, shared_});
+        const Value replacement = RewriteLog::allows_another() ? rule_({*node, operands, shared_}) : Value{};
+        if (replacement) RewriteLog::note(*node);
         bind({node}, replacement ? replacement : builder_.add(node->primitive, operands));
       }
     }
@@ -119,12 +122,14 @@ class Rewriter {
     builder_.set_origin(node.origin);
     const Values results = node.as<If>()
                                ? builder_.add_if(copies_.at(node.operands[0]), regions[0], regions[1])
-                               : add_loop(copies_of(live_part(node.operands)), regions[0]);
+                               : add_loop(node, copies_of(live_part(node.operands)), regions[0]);
     for (size_t i = 0; i < live.size(); ++i) bind({&node, live[i]}, results[i]);
   }
 
-  Values add_loop(const Values& initial, const Region& body) {
-    const Values replacement = loop_rule_ ? loop_rule_(initial, body) : Values{};
+  Values add_loop(const Node& node, const Values& initial, const Region& body) {
+    const Values replacement =
+        loop_rule_ && RewriteLog::allows_another() ? loop_rule_(initial, body) : Values{};
+    if (!replacement.empty()) RewriteLog::note(node);
     return replacement.empty() ? builder_.add_loop(initial, body) : replacement;
   }
 
@@ -139,6 +144,18 @@ class Rewriter {
 };
 
 }  // namespace
+
+RewriteLog::RewriteLog(size_t limit) : limit_(limit), outer_(std::exchange(current_log, this)) {}
+RewriteLog::~RewriteLog() { current_log = outer_; }
+
+bool RewriteLog::allows_another() {
+  return !current_log || current_log->entries.size() < current_log->limit_;
+}
+
+void RewriteLog::note(const Node& node) {
+  if (current_log)
+    current_log->entries.push_back(fmt::format("{} at node '{}'", current_log->pass, node.origin));
+}
 
 Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule) {
   return Rewriter(graph, graph.outputs(), rule, loop_rule).run(graph.output_names);

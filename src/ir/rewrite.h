@@ -21,6 +21,26 @@ using Rule = std::function<Value(const Site&)>;
 // Returns what replaces a loop's results, or nothing to keep it. The arguments are in the new graph.
 using LoopRule = std::function<Values(const Values& initial, const Region& body)>;
 
+// While one lives, it lists this thread's rewrites and lets only the first so many happen, so that a wrong
+// result can be bisected.
+class RewriteLog {
+ public:
+  explicit RewriteLog(size_t limit);
+  ~RewriteLog();
+  RewriteLog(const RewriteLog&) = delete;
+  RewriteLog& operator=(const RewriteLog&) = delete;
+
+  static bool allows_another();
+  static void note(const Node& node);
+
+  std::string_view pass;
+  std::vector<std::string> entries;
+
+ private:
+  size_t limit_;
+  RewriteLog* outer_;
+};
+
 // Copies the live part of a graph through a Builder, offering each node but control flow to the rule.
 Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule = {});
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/allowance.h"
 #include "ir/error.h"
 
 namespace ingot {
@@ -29,6 +30,7 @@ Tensor::Tensor(DType dtype, Extents shape)
   require(std::ranges::all_of(shape_, [](int64_t size) { return size >= 0; }) &&
               size() <= limits::kTensorElements,
           "a tensor cannot have the shape {}", shape_of(shape_));
+  Allowance::spend(size(), size_of(dtype_));
   storage_.reset(new std::byte[bytes() + 1]());
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/rewrite.h"
 #include "passes/costs.h"
 #include "passes/counted_loop.h"
 #include "passes/passes.h"
@@ -44,7 +45,7 @@ class LoopMerger {
     for (size_t i = 0; i < nodes.size(); ++i) {
       redirect(*nodes[i]);
       if (const auto loop = as_mergeable(*nodes[i])) {
-        if (merge_with_later(i, *loop)) --i;
+        if (RewriteLog::allows_another() && merge_with_later(i, *loop)) --i;
       }
     }
     redirect(graph_.body.results);
@@ -90,6 +91,7 @@ class LoopMerger {
       if (!other || other->count != loop.count ||
           loop.weight_bytes + other->weight_bytes > kMostMergedWeightBytes)
         continue;
+      RewriteLog::note(*nodes[first]);
       absorb(graph_.nodes[nodes[first]->id], *nodes[i]);
       // What the second loop needs goes ahead of the merged one.
       std::array<std::vector<const Node*>, 2> groups;

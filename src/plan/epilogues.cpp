@@ -44,6 +44,9 @@ std::optional<Kernel> split_epilogue(Kernel& kernel) {
                      .position = store.position};
   rest.drop_unused();
   if (std::ranges::none_of(rest.exprs, &Expr::is_maths)) return std::nullopt;
+  std::erase_if(rest.layers, [&](const Kernel::Layer& layer) { return layer.expr <= cut; });
+  std::erase_if(kernel.layers, [&](const Kernel::Layer& layer) { return layer.expr > cut; });
+  if (!rest.layers.empty()) rest.origin = rest.layers.back().origin;
   kernel.stores[0].value = cut;
   kernel.drop_unused();
   return rest;

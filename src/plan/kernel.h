@@ -77,6 +77,11 @@ struct Kernel {
     int value;
     Index position;  // As in Expr.
   };
+  // A node of the model whose arithmetic is done here. `expr` is its result as the kernel was first built.
+  struct Layer {
+    std::string origin;
+    int expr;
+  };
 
   Mode mode = Mode::Plain;
   std::vector<Dim> loops;  // Index variables, outermost first.
@@ -90,7 +95,8 @@ struct Kernel {
   bool skips_zeros = false;  // Many of the contraction's first factors are zero, and no second is infinite.
   bool far_weights = false;  // Its weights are not in the second-level cache when it starts.
   std::vector<Store> stores;
-  std::string origin;
+  std::string origin;  // The chief of the layers.
+  std::vector<Layer> layers;
 
   int loop_count() const { return static_cast<int>(loops.size()); }
   const std::string& name(int loop) const { return loops[loop].as_atom()->text; }

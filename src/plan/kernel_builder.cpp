@@ -108,6 +108,7 @@ void KernelBuilder::add_anchor(const Node& node, const Index& index) {
   }
   anchor_ = &node;
   kernel_.origin = node.origin;
+  kernel_.layers.push_back({node.origin, total_});
 }
 
 KernelBuilder::Selected KernelBuilder::select(const Gather& layout, Value data, const Values& indices,
@@ -181,6 +182,7 @@ int KernelBuilder::element(Value value, const Index& index) {
   if (const Place* place = place_of_(value)) return known_[key] = load(*place, value.dtype(), index);
   if (kernel_.origin.empty()) kernel_.origin = value.node->origin;
   const int computed = compute(*value.node, index);
+  if (value.as<Elementwise>() || value.as<Gather>()) kernel_.layers.push_back({value.node->origin, computed});
   return known_[key] = computed;
 }
 

@@ -129,6 +129,7 @@ class KernelGroup {
         own.lookups.push_back({name, moved.back()});
       }
     }
+    own.layers.insert(own.layers.end(), other.layers.begin(), other.layers.end());
     for (Kernel::Store store : other.stores) {
       std::erase_if(own.stores, [&](const Kernel::Store& earlier) {
         return earlier.buffer == store.buffer && same_element(own, earlier.address, store.address);

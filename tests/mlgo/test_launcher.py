@@ -47,7 +47,7 @@ def column(steps, name):
 @pytest.mark.parametrize("clang", CLANGS)
 def test_with_no_policy_the_object_is_plain_and_the_log_is_true(clang):
     Path("a.cpp").write_text(TEMPLATES)
-    remarks = shell(clang, "-Oz", "-c", "a.cpp", "-o", "plain.o", "-Rpass=inline").stderr
+    shell(clang, "-Oz", "-c", "a.cpp", "-o", "plain.o")
     ingot("mlgo", "launch", clang, "-Oz", "-c", "a.cpp", *mllvm(INLINER, "-training-log=log"), "-o", "launched.o")
     assert same_bytes("plain.o", "launched.o")
 
@@ -55,9 +55,10 @@ def test_with_no_policy_the_object_is_plain_and_the_log_is_true(clang):
     (steps,) = contexts.values()
     decisions = column(steps, "inlining_decision")
     assert decisions == column(steps, "inlining_default")
-    assert len(decisions) > sum(decisions) == remarks.count("inlined into") - remarks.count("cost=always") > 20
+    assert len(decisions) > sum(decisions) > 20
 
-    # Clang itself, with plain files for pipes, records what it sees when it is given those decisions.
+    # Clang itself, with plain files for pipes, records what it sees when it is given those decisions. That they
+    # lead to the plain object shows them to be the heuristic's.
     Path("replay.in").write_bytes(np.array(decisions, np.int64).tobytes())
     channel = mllvm("-enable-ml-inliner=release", "-inliner-interactive-channel-base=replay")
     shell(clang, "-Oz", "-c", "a.cpp", *channel, "-o", "replayed.o")
@@ -238,7 +239,16 @@ def processes_that_mention(text):
 def test_a_kill_leaves_nothing_running(small_callees, tmp_path, victim):
     source = tmp_path / "endless.c"
     os.mkfifo(source)  # Clang waits here, in mid-compile.
-    command = [LAUNCHER, f"--policy={small_callees}", "clang-19", "-fno-integrated-cc1", "-fno-crash-diagnostics", "-Oz", "-c", source]
+    command = [
+        LAUNCHER,
+        f"--policy={small_callees}",
+        "clang-19",
+        "-fno-integrated-cc1",
+        "-fno-crash-diagnostics",
+        "-Oz",
+        "-c",
+        source,
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as launcher:
         wait_until(lambda: any("-cc1" in words for words in processes_that_mention(str(source)).values()))
         assert list(tmp_path.glob("tmp/ingot-*/*.in"))

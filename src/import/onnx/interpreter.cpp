@@ -21,6 +21,28 @@ std::string node_name(const proto::Node& node) {
   return node.name().empty() && output != node.output().end() ? *output : node.name();
 }
 
+template <class List>
+Outline::Keys keys_in(const Scope& scope, const List& names) {
+  Outline::Keys keys;
+  for (const std::string& name : names) {
+    if (!name.empty()) keys.push_back(scope.calls + name);
+  }
+  return keys;
+}
+
+void add_to_outline(Outline& outline, const proto::Node& node, const Scope& scope, bool is_call) {
+  Outline::Node own{node_name(node), op_name(node), scope.place, node_name(node),
+                    keys_in(scope, node.input())};
+  for (const proto::Attribute& attribute : node.attribute()) {
+    if (!attribute.has_g()) continue;
+    outline.link(keys_in(scope, node.input()), keys_in(scope, names_of(attribute.g().input())));
+    own.reads = joined(own.reads, keys_in(scope, names_of(attribute.g().output())));
+  }
+  if (!is_call) own.writes = keys_in(scope, node.output());
+  if (is_call || own.op == "Identity") own.role = Outline::Node::Role::PassesOn;
+  outline.add(std::move(own));
+}
+
 }  // namespace
 
 const Datum* Scope::find(const std::string& name) const {
@@ -78,7 +100,8 @@ Data Interpreter::run_graph(const proto::Graph& graph, Scope& scope, const Names
 Data Interpreter::run_subgraph(const proto::Graph& graph, const Scope& around, const Data& arguments) {
   require(graph.input_size() == std::ssize(arguments), "the subgraph '{}' takes {} inputs, not {}",
           graph.name(), graph.input_size(), arguments.size());
-  Scope scope{*this, around.opset, graph.name(), &around, around.depth + 1, around.attributes, {}};
+  Scope scope{*this, around.opset, graph.name(), &around, around.depth + 1, around.attributes,
+              {},    around.calls};
   for (int i = 0; i < graph.input_size(); ++i) scope.names[graph.input(i).name()] = arguments[i];
   return run_graph(graph, scope, names_of(graph.output()));
 }
@@ -104,6 +127,13 @@ Data Interpreter::run_function(const proto::Function& function, const proto::Nod
   }
   for (int i = 0; i < function.input_size(); ++i)
     scope.names[function.input(i)] = i < std::ssize(arguments) ? arguments[i] : Datum();
+  if (outline) {
+    scope.calls = fmt::format("{}{}/", caller.calls, fmt::ptr(&node));
+    for (int i = 0; i < node.input_size(); ++i)
+      outline->link({caller.calls + node.input(i)}, {scope.calls + function.input(i)});
+    for (int i = 0; i < node.output_size(); ++i)
+      outline->link({scope.calls + function.output(i)}, {caller.calls + node.output(i)});
+  }
   Names outputs(wanted.size());
   for (int i = 0; i < std::ssize(wanted); ++i) outputs[i] = wanted[i] ? function.output(i) : "";
   return run_nodes(schedule(function.node(), outputs), scope, outputs);
@@ -148,16 +178,19 @@ Data Interpreter::run_node(const proto::Node& node, const Scope& scope, const Sc
   for (const std::string& name : node.output()) wanted.push_back(plan.used.contains(name));
   Data inputs;
   const auto failed = [&](Poison poison) { return Data(wanted.size(), poison); };
+  const auto function = functions_.find({node.domain(), node.op_type(), node.overload()});
+  if (outline) add_to_outline(*outline, node, scope, function != functions_.end());
+  const int outer_depth = loop_depth_;
+  const std::shared_ptr<void> leave(nullptr, [&](void*) { loop_depth_ = outer_depth; });
   try {
+    if (op_name(node) == "Loop" || op_name(node) == "Scan")
+      require(++loop_depth_ <= limits::kLoopDepth, "loops are nested more than {} deep", limits::kLoopDepth);
     for (const std::string& name : node.input()) {
       const Datum* found = scope.find(name);
       require(found || name.empty(), "its input '{}' is not defined, or depends on the node itself", name);
       inputs.push_back(name.empty() ? Datum() : *found);
     }
-    if (const auto function = functions_.find({node.domain(), node.op_type(), node.overload()});
-        function != functions_.end()) {
-      return run_function(*function->second, node, scope, inputs, wanted);
-    }
+    if (function != functions_.end()) return run_function(*function->second, node, scope, inputs, wanted);
     if (counted_.insert(&node).second) ++op_counts[op_name(node)];
     const Op& op = op_named(op_name(node));
     require(scope.opset != 0, "the model names no opset for the standard domain");

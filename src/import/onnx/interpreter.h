@@ -17,6 +17,7 @@ struct Scope {
   int depth = 0;
   std::map<std::string, const proto::Attribute*> attributes;  // Of the function call that it is in.
   std::unordered_map<std::string, Datum> names;
+  std::string calls;  // Tells the names in one call of a function from those in another.
 
   // No datum if the name is not defined.
   const Datum* find(const std::string& name) const;
@@ -41,6 +42,7 @@ class Interpreter {
   TensorReader& tensors;
   Faults faults;
   std::map<std::string, int> op_counts;
+  std::optional<Outline> outline;
 
  private:
   void define_initializers(const proto::Graph& graph, const Schedule& plan, Scope& scope);
@@ -54,6 +56,7 @@ class Interpreter {
   std::unordered_set<const proto::Function*> running_;
   std::unordered_set<const proto::Node*> counted_;
   int64_t nodes_run_ = 0;
+  int loop_depth_ = 0;
 };
 
 }  // namespace ingot::onnx

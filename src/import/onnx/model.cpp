@@ -57,12 +57,16 @@ class OnnxModel : public Model {
     Interpreter interpreter(model_, tensors_);
     Scope scope = main_scope(interpreter);
     const Values parameters = declare_inputs(options, inputs, scope);
+    if (options.outlines) {
+      interpreter.outline.emplace();
+      for (const std::string& name : input_names(options)) interpreter.outline->add_input(name, name);
+    }
     Data results = interpreter.run_graph(graph(), scope, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (const auto message = fault_of_output(outputs[i], results[i]))
         results[i] = interpreter.faults.add(Obstacle{.message = *message});
     }
-    Imported imported{.ops = interpreter.op_counts};
+    Imported imported{.ops = interpreter.op_counts, .outline = std::move(interpreter.outline)};
     if (const auto poison = interpreter.faults.poison_in(results)) {
       imported.obstacles = interpreter.faults.behind(*poison);
     } else {

@@ -4,6 +4,7 @@
 #include "import/tensorflow/declared.h"
 #include "import/tensorflow/guard.h"
 #include "import/tensorflow/op_table.h"
+#include "import/tensorflow/outlining.h"
 #include "import/tensorflow/schedule.h"
 #include "ir/builder.h"
 
@@ -57,6 +58,7 @@ class Activation {
     const Schedule schedule(*scope_.function, roots, fed);
     produced_.resize(nodes_.size());
     for (size_t i = 0; i < arguments.size(); ++i) produced_[i].outputs = {arguments[i]};
+    if (session_.outline) outline_boundary(session_, scope_, fed_);
     run_nodes(schedule, schedule.order(roots));
 
     for (auto* fetch : fetches) {
@@ -123,7 +125,9 @@ class Activation {
       } else {
         produced_[index] = is_op(node, "Merge") ? run_merge(index) : run_node(index);
       }
-      if (!produced_[index].guard.is_never()) session_.visit(node);
+      if (produced_[index].guard.is_never()) continue;
+      session_.visit(node);
+      if (session_.outline) outline_node(session_, scope_, node);
     }
   }
 
@@ -215,6 +219,7 @@ class Activation {
       initial.push_back(read({variable.enter, 0}).datum);
       ends.push_back(variable.next_iteration);
       session_.visit(nodes_[variable.merge]);
+      if (session_.outline) outline_node(session_, scope_, nodes_[variable.merge]);
     }
     const auto run_to = [&](const std::vector<int>& roots, const Data& values) {
       for (size_t i = 0; i < values.size(); ++i) produced_[frame.variables[i].merge] = {{values[i]}};

@@ -125,6 +125,7 @@ class Attempt {
     return session_.diagnose(joined(others, results_, session_.lost_writes));
   }
   std::map<std::string, int> count_ops() const { return session_.count_ops(); }
+  const std::optional<Outline>& outline() const { return session_.outline; }
   const std::vector<VariableInput>& fed() const { return fed_; }
 
   Graph finish(const Boundary& boundary) {
@@ -221,13 +222,16 @@ Imported lower_graph(const MetaGraph& graph, const Checkpoint* checkpoint, const
   probe_inputs(graph, checkpoint, options, boundary.inputs);
   Session session(graph, checkpoint);
   load(session);
+  if (options.outlines) session.outline.emplace();
   const Data undeclared = declare_inputs(session, boundary.inputs, declarer);
   const std::vector<VariableInput> fed = feed_variables(session, options);
 
   std::unique_ptr<Attempt> attempt = attempt_with_state(session, boundary, fed);
   const Diagnosis diagnosis = attempt->diagnose(undeclared);
-  Imported imported{
-      .obstacles = diagnosis.obstacles, .signature = boundary.signature, .ops = attempt->count_ops()};
+  Imported imported{.obstacles = diagnosis.obstacles,
+                    .signature = boundary.signature,
+                    .ops = attempt->count_ops(),
+                    .outline = attempt->outline()};
   // A loop whose shapes change from step to step can still be unrolled, if the number of steps is known.
   if (!diagnosis.loops.empty()) {
     session.unrolled = diagnosis.loops;

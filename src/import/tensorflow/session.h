@@ -94,6 +94,7 @@ class Session {
   std::map<Location, Datum> fetches;  // Filled in as they are reached.
   std::set<const SourceNode*> unrolled;
   int loop_depth = 0;
+  std::optional<Outline> outline;
 
  private:
   std::vector<Fault> faults_;

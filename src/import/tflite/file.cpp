@@ -3,15 +3,20 @@
 #include <cctype>
 #include <fstream>
 
+#include "import/protobuf_file.h"
+
 namespace ingot::tflite {
 namespace {
 
 constexpr uint32_t kSchemaVersion = 3;
 
 std::string read_bytes(const std::filesystem::path& path) {
-  constexpr uintmax_t kLargestFile = uintmax_t{1} << 32;
+  constexpr size_t kHeaderBytes = 8;
   const uintmax_t size = std::filesystem::file_size(path);
-  require(size <= kLargestFile, "{} is over the limit of 4 GiB", path.string());
+  require(size <= limits::kTfliteBytes, "{} is over the limit of 4 GiB", path.string());
+  const std::string head = file_head(path);
+  require(head.size() >= kHeaderBytes && schema::ModelBufferHasIdentifier(head.data()),
+          "{} is not a TFLite model: it lacks the mark TFL3", path.string());
   std::string bytes(size, '\0');
   std::ifstream stream(path, std::ios::binary);
   require(!!stream.read(bytes.data(), std::ssize(bytes)), "cannot read {}", path.string());
@@ -50,9 +55,6 @@ const Operator* Subgraph::producer_of(int tensor) const {
 }
 
 File::File(const std::filesystem::path& path) : bytes_(read_bytes(path)) {
-  constexpr size_t kHeaderBytes = 8;
-  require(bytes_.size() >= kHeaderBytes && schema::ModelBufferHasIdentifier(bytes_.data()),
-          "{} is not a TFLite model: it lacks the mark TFL3", path.string());
   try {
     read();
   } catch (const Error& error) {

@@ -4,6 +4,23 @@
 #include "ir/builder.h"
 
 namespace ingot::tflite {
+namespace {
+
+std::vector<int> faults_of(const Data& data) {
+  std::vector<int> faults;
+  for (const Datum& datum : data) {
+    if (datum.is_poison()) faults.push_back(datum.fault);
+  }
+  return faults;
+}
+
+Outline::Keys keys_of(const Subgraph& subgraph, const Indices& tensors) {
+  Outline::Keys keys;
+  for (const int tensor : tensors) keys.push_back(fmt::format("{} {}", subgraph.index, tensor));
+  return keys;
+}
+
+}  // namespace
 
 Data Session::call(int64_t index, const Data& arguments) {
   const Subgraph& subgraph = file.subgraph(index);
@@ -24,29 +41,11 @@ void Session::spend(size_t steps) {
 }
 
 Datum Session::poison(std::optional<Obstacle> obstacle, const Data& causes) {
-  Fault& fault = faults_.emplace_back(Fault{std::move(obstacle), {}});
-  for (const Datum& cause : causes) {
-    if (cause.is_poison()) fault.causes.push_back(cause.fault);
-  }
-  return {.fault = static_cast<int>(faults_.size()) - 1};
+  return {.fault = faults_.add(std::move(obstacle), faults_of(causes))};
 }
 
 std::vector<Obstacle> Session::obstacles_behind(const Data& results) const {
-  std::vector<bool> reached(faults_.size());
-  for (const Datum& result : results) {
-    if (result.is_poison()) reached[result.fault] = true;
-  }
-  // A cause always comes before its effect.
-  for (size_t i = faults_.size(); i-- > 0;) {
-    for (const int cause : faults_[i].causes) reached[cause] = reached[cause] || reached[i];
-  }
-  std::vector<Obstacle> obstacles;
-  std::set<std::string> seen;
-  for (size_t i = 0; i < faults_.size(); ++i) {
-    const std::optional<Obstacle>& obstacle = faults_[i].obstacle;
-    if (reached[i] && obstacle && seen.insert(obstacle->text()).second) obstacles.push_back(*obstacle);
-  }
-  return obstacles;
+  return faults_.behind(faults_of(results));
 }
 
 Frame::Frame(Session& owner, const Subgraph& graph, bool is_nested)
@@ -59,6 +58,11 @@ Frame::Frame(Session& owner, const Subgraph& graph, bool is_nested)
 }
 
 void Frame::feed(int tensor, Datum datum) {
+  if (session.outline && function_.empty()) {
+    const bool is_input = datum.value && datum.value.as<Parameter>();
+    session.outline->add_input(is_input ? input_name(datum.value) : subgraph.name_of(tensor),
+                               keys_of(subgraph, {tensor})[0]);
+  }
   data_[tensor] = std::move(datum);
   fed_[tensor] = true;
 }
@@ -95,11 +99,23 @@ void Frame::run(const std::vector<const Operator*>& operators) {
   for (const Operator* op : operators) lower(*op);
 }
 
+void Frame::outline(const Operator& op, const std::string& name, const std::string& origin) const {
+  Outline::Keys reads = keys_of(subgraph, op.inputs);
+  for (const int index : called_subgraphs(op)) {
+    const Subgraph& called = session.file.subgraph(index);
+    session.outline->link(keys_of(subgraph, op.inputs), keys_of(called, called.inputs));
+    reads = joined(reads, keys_of(called, called.outputs));
+  }
+  session.outline->add({name, op.name, function_, origin, reads, keys_of(subgraph, op.outputs)});
+}
+
 void Frame::lower(const Operator& op) {
   const std::string name = op.outputs.empty() ? fmt::format("operator {}", &op - subgraph.operators.data())
                                               : subgraph.name_of(op.outputs[0]);
   // The converter lists every op that it fused in the name; the first is enough for a profile.
-  Builder::current().set_origin(name.substr(0, name.find(';')));
+  const std::string origin = name.substr(0, name.find(';'));
+  Builder::current().set_origin(origin);
+  if (session.outline) outline(op, name, origin);
   session.lowered.insert(&op);
   const Call call(*this, op);
   const Slots written = session.scheduler.writes(subgraph, op);

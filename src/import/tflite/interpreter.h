@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/import.h"
+#include "import/faults.h"
 #include "import/tflite/schedule.h"
 #include "ir/ops.h"
 
@@ -42,16 +42,12 @@ class Session {
   Scheduler scheduler;
   std::map<Slot, Datum> store;
   std::set<const Operator*> lowered;
+  std::optional<Outline> outline;
   bool initializing = false;
   int loop_depth = 0;
 
  private:
-  struct Fault {
-    std::optional<Obstacle> obstacle;
-    std::vector<int> causes;
-  };
-
-  std::vector<Fault> faults_;
+  FaultLog faults_;
   size_t spent_ = 0;
 };
 
@@ -74,6 +70,7 @@ class Frame {
 
  private:
   void lower(const Operator& op);
+  void outline(const Operator& op, const std::string& name, const std::string& origin) const;
 
   std::string function_;
   Data data_;

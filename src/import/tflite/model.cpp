@@ -29,6 +29,7 @@ class Lowering {
     session_.initializing = true;
     frame_.run(initializers);
     session_.initializing = false;
+    if (options_.outlines) session_.outline.emplace();
 
     const bool is_whole = options_.feeds.empty() && options_.fetches.empty();
     for (const Port& feed : boundary_.feeds) add_input(feed, declarer);
@@ -127,7 +128,8 @@ class Lowering {
 
   Imported finish(const Data& results) {
     Imported imported{.obstacles = session_.obstacles_behind(joined(failures_, results)),
-                      .signature = boundary_.signature};
+                      .signature = boundary_.signature,
+                      .outline = std::move(session_.outline)};
     for (const Operator* op : session_.lowered) ++imported.ops[op->name];
     if (!imported.obstacles.empty()) return imported;
     Values values;

@@ -5,6 +5,12 @@ namespace {
 
 using schema::Builtin;
 
+bool is_handle(const Subgraph& subgraph, int tensor) {
+  return tensor != kOmitted && subgraph.tensors[tensor]->type() == schema::TensorType::RESOURCE;
+}
+
+}  // namespace
+
 std::vector<int> called_subgraphs(const Operator& op) {
   if (op.code == Builtin::CALL_ONCE) return {op.options<schema::CallOnceOptions>().subgraph()};
   if (op.code == Builtin::IF) {
@@ -15,12 +21,6 @@ std::vector<int> called_subgraphs(const Operator& op) {
   const auto& options = op.options<schema::WhileOptions>();
   return {options.condition_subgraph(), options.body_subgraph()};
 }
-
-bool is_handle(const Subgraph& subgraph, int tensor) {
-  return tensor != kOmitted && subgraph.tensors[tensor]->type() == schema::TensorType::RESOURCE;
-}
-
-}  // namespace
 
 Slot resource_slot(const Operator& handle) {
   const auto& options = handle.options<schema::VarHandleOptions>();

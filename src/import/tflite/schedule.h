@@ -22,6 +22,8 @@ Slot resource_slot(const Operator& handle);
 Slot tensor_slot(const Subgraph& subgraph, int tensor);
 Slot random_slot();
 
+std::vector<int> called_subgraphs(const Operator& op);
+
 struct Schedule {
   std::vector<const Operator*> operators;
   std::vector<bool> needed;  // By tensor.

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "driver/compile.h"
+
+namespace ingot {
+
+// Of one call on one thread.
+struct CallTime {
+  std::string_view cpu;
+  AxisSizes sizes;
+  double best_microseconds, median_microseconds;
+};
+
+CallTime time_call(const Compiled& compiled, const Target& target, const std::vector<Tensor>& inputs);
+
+struct KernelProfile {
+  std::string layer;
+  std::vector<std::string> fused;  // All the layers whose arithmetic it does, in order.
+  std::string loops;
+  int64_t calls;
+  double microseconds;  // For all calls.
+  double gflops;
+  // For one call, with each element counted once.
+  int64_t weight_bytes, read_bytes, written_bytes;
+};
+
+// Shares out the time of a call by each kernel's least time in a copy of the code that counts cycles.
+std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
+                                           const std::vector<Tensor>& inputs, double microseconds);
+
+}  // namespace ingot
