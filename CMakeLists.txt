@@ -12,6 +12,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 option(INGOT_TESTS "Build the unit tests" OFF)
+option(INGOT_FUZZ "Build with sanitizers, and add the target `fuzz`; needs clang" OFF)
 option(INGOT_PYTHON "Build the Python module" OFF)
 option(INGOT_BUNDLE "Copy the shared libraries that Ingot needs into its wheel" ON)
 option(INGOT_WERROR "Make warnings errors" OFF)
@@ -20,6 +21,12 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 
 # Constant folding must give the same bits on every host.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${INGOT_WERROR}>:-Werror>)
+
+if(INGOT_FUZZ)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-sanitize=vptr,function
+                      -fno-sanitize-coverage=trace-cmp,stack-depth -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined -fuse-ld=lld)
+endif()
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -59,6 +66,9 @@ include(cmake/Install.cmake)
 
 if(INGOT_PYTHON)
   add_subdirectory(python)
+endif()
+if(INGOT_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 if(INGOT_TESTS)
   add_subdirectory(tests/unit)

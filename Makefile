@@ -9,8 +9,9 @@ export INGOT_MODELS ?= $(abspath ../shared/models)
 # The benchmarks share the tests' harness.
 BENCH = PYTHONPATH=tests $(PYTHON)
 BENCH_FLAGS ?=
+FUZZ_SECONDS ?= 900
 
-.PHONY: all demo wheel deb build-tests test lint bench bench-scaling bench-kernels bench-threads bench-axes bench-compile bench-load clean
+.PHONY: all demo wheel deb build-tests build-fuzz test fuzz lint bench bench-scaling bench-kernels bench-threads bench-axes bench-compile bench-load clean
 
 all:
 	scripts/install_packages.sh build
@@ -37,7 +38,17 @@ build-tests: .venv/installed
 	$(CONFIGURE) -DINGOT_TESTS=ON -DINGOT_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(PYTHON))
 	cmake --build build -j $(JOBS)
 
-test: wheel
+# The readers, passes and plan under ASan and UBSan.
+build-fuzz:
+	scripts/install_packages.sh build test
+	cmake -S . -B build/sanitized -G Ninja -DCMAKE_UNITY_BUILD=ON -DINGOT_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++-19 \
+	  -DCMAKE_C_COMPILER=clang-19 $(CMAKE_FLAGS)
+	cmake --build build/sanitized -j $(JOBS) --target fuzz
+
+fuzz: build-fuzz .venv/installed
+	INGOT_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTHON) -m pytest -q -n $(JOBS) tests/fuzz
+
+test: wheel build-fuzz
 	$(PYTHON) -m pip install --quiet --no-deps --force-reinstall dist/*.whl
 	$(PYTHON) -m pytest -q -n auto --dist loadfile
 

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 python_version=${1:-3.11}
 work=$PWD/build/manylinux
 tools=$work/tools
-platform=linux-$(uname -m | sed s/x86_/'' )
+platform=linux-$(uname -m | sed s/x86_//)
 
 # LLVM and the C++ library are linked statically. The shared libraries are bundled, and are old enough for EL8's libstdc++.
 [[ -d $tools ]] || micromamba create --yes --quiet --prefix "$tools" --channel conda-forge \

@@ -1,7 +1,7 @@
 /* Runs the model "net" on requests from standard input. It uses no C library, so that clang alone can build
  * it for aarch64 and ppc64le. A request is three lists, each after its length, in 64-bit words: the run-time
  * sizes; each input's size in bytes and its contents; and each output's size in bytes. The outputs go to
- * standard output. */
+ * standard output. The exit status is the greatest that net_run gave. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -63,7 +63,7 @@ static int64_t read_word(void) {
   return word;
 }
 
-static void serve(void) {
+static int serve(void) {
   used = 0;
   const int64_t dim_count = read_word();
   int64_t* dims = allocate(8 * dim_count);
@@ -85,12 +85,14 @@ static void serve(void) {
   net_init_state(state, 0);
   const int status =
       net_run(dims, (const void* const*)inputs, outputs, state, allocate(net_scratch_bytes(dims)));
-  if (status != 0) leave(status);
+  if (status > 1) leave(status);
   for (int64_t i = 0; i < output_count; ++i) transfer(kWrite, outputs[i], output_bytes[i]);
+  return status;
 }
 
 /* The number of requests comes first. */
 void _start(void) {
-  for (int64_t left = read_word(); left > 0; --left) serve();
-  leave(0);
+  int status = 0;
+  for (int64_t left = read_word(); left > 0; --left) status |= serve();
+  leave(status);
 }

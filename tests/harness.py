@@ -97,6 +97,19 @@ def guarded(shape, dtype, guard_after=True):
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def wild_bits(array, seed):
+    """An array like the given one of random bytes, of which a third are the least or greatest of a type."""
+    random = np.random.default_rng(seed)
+    array = np.asarray(array)
+    wild = random.integers(0, 256, array.nbytes, np.uint8).view(array.dtype)
+    if array.dtype.kind in "iuf":
+        limits = np.iinfo(array.dtype) if array.dtype.kind in "iu" else None
+        edges = [limits.min, limits.max, 0] if limits else [np.nan, np.inf, -np.inf, 0]
+        places = random.random(wild.shape) < 1 / 3
+        wild[places] = random.choice(np.array(edges, array.dtype), places.sum())
+    return wild.reshape(array.shape)
+
+
 class Library:
     """A model compiled once with --shared, and called through its C interface."""
 
@@ -112,8 +125,17 @@ class Library:
     def reset(self, seed=0):
         self.c.net_init_state(ctypes.c_void_p(self.state.ctypes.data), ctypes.c_uint64(seed))
 
+    def survive_wild_bits(self, inputs):
+        """A stray access meets a guard page, and ends the process."""
+        for seed in range(2):
+            self({name: wild_bits(array, seed) for name, array in inputs.items()}, None, guard_after=seed == 0)
+        self.reset()
+
     def __call__(self, inputs, status=0, guard_after=True):
-        """Runs with guard pages beside every buffer and scratch full of NaN, and returns the outputs by name."""
+        """Runs with guard pages beside every buffer and scratch full of NaN, and returns the outputs by name.
+
+        `status=None` accepts a call that clamped an index as well as one that did not.
+        """
         arrays = []
         for port in self.manifest["inputs"]:
             given = np.asarray(inputs[port["name"]])
@@ -137,5 +159,6 @@ class Library:
             return (ctypes.c_void_p * len(tensors))(*(tensor.ctypes.data for tensor in tensors))
 
         memory = (ctypes.c_void_p(block.ctypes.data) for block in (self.state, scratch))
-        assert self.c.net_run(dims, pointers(arrays), pointers(outputs.values()), *memory) == status
+        found = self.c.net_run(dims, pointers(arrays), pointers(outputs.values()), *memory)
+        assert found in ((0, 1) if status is None else (status,))
         return {name: output.copy() for name, output in outputs.items()}

@@ -8,7 +8,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from harness import ROOT, SPIRALS, Library, assert_matches, host_levels, ingot, load_arrays, run, save_arrays
+from harness import ROOT, SPIRALS, Library, assert_matches, host_levels, ingot, run, save_arrays
 from text_graph import TextGraph, dense_model
 
 X = np.random.default_rng(0).normal(size=(200, 5)).astype(np.float32)
@@ -32,7 +32,7 @@ def test_the_demo_predicts_every_arm(tmp_path):
     assert predictions == [(arm, arm) for arm in "012012"]
 
 
-@pytest.mark.parametrize("command", ["inspect", "check", "ops", "compile", "run", "verify", "bench"])
+@pytest.mark.parametrize("command", ["inspect", "check", "ops", "compile", "run", "verify", "bench", "report"])
 def test_help(command):
     assert command in ingot("--help").stdout
     assert f"Usage: ingot {command}" in ingot(command, "--help").stdout
@@ -75,6 +75,19 @@ def test_dump_ir_shows_normalisation_folded_away(tmp_path):
     assert "elementwise<mul>" not in before_softmax
     assert "(vector)" in dump("plan")
     assert "define signext i32 @net_run" in dump("llvm")
+
+
+def test_rewrites_are_listed_and_can_be_stopped_at_any_point(tmp_path):
+    def dump(*flags):
+        return ingot(
+            "compile", SPIRALS, "-o", tmp_path, "--cpu=native", "--dump-ir=rewrites", *flags
+        ).stdout.splitlines()[1:]
+
+    rewrites = dump()
+    assert re.fullmatch(r"\d+ fold-scales at node '.+'", rewrites[-1])
+    for count in (0, len(rewrites) // 2):
+        assert dump(f"--max-rewrites={count}") == rewrites[:count]
+        ingot("verify", SPIRALS, f"--max-rewrites={count}")
 
 
 def test_bench_reports_each_kernel():
@@ -123,14 +136,6 @@ def test_reproducible_bits_depend_on_neither_level_nor_batch(tmp_path):
         results.append(np.concatenate([library({"point": row[None]})["probability"] for row in X[:, :2]]))
     for result in results[1:]:
         np.testing.assert_array_equal(result, results[0])
-
-
-@pytest.mark.parametrize("array", [np.asfortranarray(X), X.astype(">f4")])
-def test_arrays_in_any_order_and_compressed(tmp_path, array):
-    reference = dense_model(tmp_path / "model.pbtxt")
-    np.savez_compressed(tmp_path / "in.npz", x=array)
-    ingot("run", tmp_path / "model.pbtxt", "--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz")
-    assert_matches(load_arrays(tmp_path / "out.npz")["y"], reference(X))
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ def test_matches_reference(shared_models, tmp_path, name, level):
     for inputs, wanted in case.pairs():
         library.reset()
         case.assert_matches(library(inputs), wanted)
+    library.survive_wild_bits(select_rows(inputs, slice(2)) if case.about["batched"] else inputs)
     if not case.about["batched"]:
         return
 

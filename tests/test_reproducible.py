@@ -3,11 +3,10 @@
 import io
 import json
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import Library, assert_matches, host_levels, ingot
+from harness import BINARY, Library, assert_matches, host_levels, ingot
 from shared_cases import NAMES, Case, select_rows
 
 ARCHITECTURES = ["aarch64", "ppc64le"]
@@ -24,24 +23,15 @@ HEAVY = [
 ]
 
 
-@pytest.fixture(scope="module")
-def clients(tmp_path_factory):
-    """The object of bare_client.c for each architecture."""
-    folder = tmp_path_factory.mktemp("clients")
-    for architecture in ARCHITECTURES:
-        build = ["clang-19", f"--target={architecture}-linux-gnu", "-O1", "-ffreestanding", "-fno-pic", "-c"]
-        subprocess.run([*build, Path(__file__).with_name("bare_client.c"), "-o", folder / architecture], check=True)
-    return folder
-
-
 def words(*numbers):
     return np.array(numbers, np.int64).tobytes()
 
 
-def emulate(case, architecture, clients, folder, calls, *flags):
+def emulate(case, architecture, folder, calls, *flags):
     """Runs a model under qemu. Each call is its inputs, and arrays with the types and shapes of its outputs."""
     ingot("compile", case.model, "-o", folder, "--target", f"{architecture}-linux-gnu", *case.flags(), *flags)
-    subprocess.run(["ld.lld-19", clients / architecture, "net.o", "-o", "client"], cwd=folder, check=True)
+    client = BINARY.parent / f"tests/unit/client_{architecture}.o"
+    subprocess.run(["ld.lld-19", client, "net.o", "-o", "client"], cwd=folder, check=True)
     manifest = json.loads((folder / "net.json").read_text())
     names = [port["name"] for port in manifest["outputs"]]
 
@@ -88,7 +78,7 @@ def emulated_calls(case, inputs, outputs):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_reproducible_bits_depend_on_neither_processor_nor_batch(shared_models, clients, tmp_path, name):
+def test_reproducible_bits_depend_on_neither_processor_nor_batch(shared_models, tmp_path, name):
     case = Case(shared_models / name)
     inputs, expected = next(case.pairs())
     first = None
@@ -105,18 +95,18 @@ def test_reproducible_bits_depend_on_neither_processor_nor_batch(shared_models, 
 
     calls = emulated_calls(case, inputs, first)
     for architecture in ARCHITECTURES:
-        results = emulate(case, architecture, clients, tmp_path / architecture, calls, "--reproducible")
+        results = emulate(case, architecture, tmp_path / architecture, calls, "--reproducible")
         for found, (_, wanted) in zip(results, calls, strict=True):
             assert_same_bits(found, wanted, architecture)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("name", NAMES)
-def test_other_architectures_match_reference(shared_models, clients, tmp_path, name, architecture):
+def test_other_architectures_match_reference(shared_models, tmp_path, name, architecture):
     case = Case(shared_models / name)
     inputs, expected = next(case.pairs())
     calls = emulated_calls(case, inputs, expected)
-    for found, (_, wanted) in zip(emulate(case, architecture, clients, tmp_path, calls), calls, strict=True):
+    for found, (_, wanted) in zip(emulate(case, architecture, tmp_path, calls), calls, strict=True):
         for output, array in expected.items():
             # The tolerance is that of the whole reference, of which these are some rows.
             merged = [np.append(array, rows[output]) for rows in (found, wanted)]

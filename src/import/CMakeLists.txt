@@ -5,8 +5,9 @@ find_library(ISAL_LIBRARY isal REQUIRED)
 
 add_custom_command(
   OUTPUT tflite_generated.h
-  COMMAND flatbuffers::flatc --cpp --scoped-enums ${CMAKE_CURRENT_SOURCE_DIR}/tflite/tflite.fbs
-  DEPENDS tflite/tflite.fbs)
+  COMMAND flatbuffers::flatc --cpp --scoped-enums $<$<BOOL:${INGOT_FUZZ}>:--gen-object-api>
+          ${CMAKE_CURRENT_SOURCE_DIR}/tflite/tflite.fbs
+  DEPENDS tflite/tflite.fbs COMMAND_EXPAND_LISTS)
 
 # Generated code has a library of its own, away from our warnings and from unity builds.
 add_library(ingot_schemas STATIC onnx/onnx.proto tensorflow/tensorflow.proto tflite_generated.h)

@@ -24,7 +24,8 @@ def built(group):
 
 @pytest.mark.parametrize("group", GROUPS, ids=lambda group: group.__name__)
 def test_ops(group, tmp_path):
-    compare(built(group), tmp_path)
+    model = built(group)
+    compare(model, tmp_path).survive_wild_bits(model.main.arrays)
 
 
 @pytest.mark.parametrize("group", stateful_cases.GROUPS, ids=lambda group: group.__name__)

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "driver/npz.h"
+#include "driver/npy.h"
 #include "ir/error.h"
 
 namespace ingot {

@@ -2,15 +2,13 @@
 
 #include <google/protobuf/io/coded_stream.h>
 #include <isa-l/crc.h>
-#include <leveldb/env.h>
-#include <leveldb/options.h>
-#include <leveldb/table.h>
 
 #include <bit>
 #include <fstream>
 #include <set>
 #include <sstream>
 
+#include "import/tensorflow/table_file.h"
 #include "tensorflow/tensorflow.pb.h"
 
 namespace ingot::tensorflow {
@@ -105,26 +103,17 @@ void Checkpoint::read_index() {
   const std::string path = prefix_.string() + ".index";
   require(std::filesystem::is_regular_file(path), "{} is missing, and with it the model's variables", path);
   const auto check = [&](bool good) { require(good, "{} is truncated or damaged", path); };
-  leveldb::RandomAccessFile* opened = nullptr;
-  check(leveldb::Env::Default()->NewRandomAccessFile(path, &opened).ok());
-  const std::unique_ptr<leveldb::RandomAccessFile> file(opened);
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table* parsed = nullptr;
-  check(leveldb::Table::Open(options, file.get(), std::filesystem::file_size(path), &parsed).ok());
-  const std::unique_ptr<leveldb::Table> table(parsed);
-  leveldb::ReadOptions verified;
-  verified.verify_checksums = true;
-  const std::unique_ptr<leveldb::Iterator> row(table->NewIterator(verified));
-
-  row->SeekToFirst();
+  require(std::filesystem::file_size(path) <= limits::kProtobufBytes, "{} is over the limit of 2 GiB", path);
+  std::ostringstream bytes;
+  bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  auto rows = read_table(bytes.view());
   proto::BundleHeader header;
-  check(row->Valid() && row->key().empty() && header.ParseFromString(row->value().ToString()));
+  check(rows && rows->contains("") && header.ParseFromString(rows->extract("").mapped()));
   require(header.endianness() == 0, "{} was written on a big-endian machine", path);
   shards_ = header.num_shards();
-  for (row->Next(); row->Valid(); row->Next()) {
+  for (const auto& [key, value] : *rows) {
     proto::BundleEntry stored;
-    check(stored.ParseFromString(row->value().ToString()));
+    check(stored.ParseFromString(value));
     Entry entry{{stored.dtype()}, {}, stored.shard_id(), stored.offset(), stored.size(), stored.crc32c(), {}};
     for (const auto& dim : stored.shape().dim()) entry.shape.push_back(dim.size());
     check(entry.offset >= 0 && entry.size >= 0 &&
@@ -136,9 +125,8 @@ void Checkpoint::read_index() {
         box.lengths.push_back(extent.has_length() ? extent.length() : -1);
       }
     }
-    entries_[row->key().ToString()] = std::move(entry);
+    entries_[key] = std::move(entry);
   }
-  check(row->status().ok());
 }
 
 std::vector<std::filesystem::path> Checkpoint::files() const {

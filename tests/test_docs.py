@@ -1,0 +1,219 @@
+"""Runs the examples of the README and the docs as they stand, in a folder that holds what they name."""
+
+import os
+import re
+import shutil
+import sys
+import textwrap
+
+import pytest
+import tensorflow as tf
+from harness import BINARY, ROOT, SPIRALS, shell
+from onnx import TensorProto, helper, save
+
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+# Builds, tests and benchmarks have runs of their own. The others need CMSSW, or are formulas and templates.
+NOT_RUN = r"make |pytest |INGOT_\w+=|\.venv/|scram |import ─|cmake -D.*\.\.\.|.* MODEL "
+# The trainer's walk-through takes gigabytes; tests/mlgo covers its commands. The other has only a table's row.
+PAGES_NOT_RUN = {"mlgo-training.md", "extending.md"}
+
+MAIN = """#include <cstdlib>
+#include <iostream>
+#include <vector>
+{includes}
+namespace tbb {{
+template <class Task> void parallel_for(std::size_t i, std::size_t end, Task task) {{ while (i < end) task(i++); }}
+}}
+int main() {{
+  const int64_t batch = 3;
+  std::vector<float> x(15);
+  {prelude}
+  {body}
+}}
+"""
+
+
+def blocks(page, language):
+    text = PAGES[page].read_text()
+    if language:
+        return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+    return re.findall(r"^    (\S.*)", re.sub(r"^```.*?^```", "", text, flags=re.M | re.S), re.M)
+
+
+def commands(page):
+    return [line for line in blocks(page, "") if not re.match(NOT_RUN, line)]
+
+
+def program(page, prelude):
+    lines = "".join(blocks(page, "cpp")).splitlines()
+    includes = [line for line in lines if line.startswith("#")]
+    return MAIN.format(
+        includes="\n".join(includes), prelude=prelude, body="\n".join(line for line in lines if line not in includes)
+    )
+
+
+def saved_model(folder, *shape, keys=("serving_default",)):
+    def compute(x):
+        with tf.name_scope("sequential/dense"):
+            return {"y": tf.nn.relu(x @ module.weights)}
+
+    module = tf.Module()
+    module.weights = tf.Variable(tf.ones([shape[-1], 5]))
+    function = tf.function(compute).get_concrete_function(tf.TensorSpec(shape, name="x"))
+    tf.saved_model.save(module, str(folder), dict.fromkeys(keys, function))
+    return function, module
+
+
+def onnx_model(path, output, *shape):
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in ("x", output))
+    graph = helper.make_graph([helper.make_node("Tanh", ["x"], [output])], "main", [x], [y])
+    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
+
+
+def run_python(page, folder):
+    (code,) = blocks(page, "python")
+    shell(sys.executable, "-c", f"import ingot, numpy\narray = numpy.ones((3, 5))\n{code}", cwd=folder)
+
+
+def run_cmake(page, folder, targets=""):
+    (code,) = blocks(page, "cmake")
+    (folder / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\n{targets}\n{code}")
+    package = shell(sys.executable, "-m", "ingot", "--cmake-dir").stdout.strip()
+    shell("cmake", "-B", "cmake", f"-Dingot_DIR={package}", cwd=folder)
+    shell("cmake", "--build", "cmake", cwd=folder)
+
+
+def readme(folder, run):
+    saved_model(folder / "my_model", None, 5)
+    (folder / "build").symlink_to(BINARY.parent)
+    (folder / "main.cpp").write_text(program("README.md", "std::vector<float> y(15);"))
+    run("./a.out")
+    run_python("README.md", folder)
+    run_cmake("README.md", folder, "add_executable(my_program main.cpp)")
+    run("cmake/my_program")
+
+
+def commands_page(folder, run):
+    def messages(x, senders, receivers):
+        return tf.gather(x, senders) - tf.gather(x, receivers)
+
+    specs = [tf.TensorSpec([None, 8]), *[tf.TensorSpec([None], tf.int32)] * 2]
+    tf.saved_model.save(tf.Module(), str(folder / "model"), tf.function(messages).get_concrete_function(*specs))
+    run("grep edges out/net.json")
+
+
+def interface(folder, run):
+    saved_model(folder / "model", None, 5)
+    (folder / "main.cpp").write_text(program("interface.md", "std::vector<float> y(15);"))
+    declarations, threads = blocks("interface.md", "c")
+    executor, call = threads.split("\n\n")
+    given = "float x[500] = {0}, y[500]; const int64_t dims[] = {100}; size_t workers = 2; void* state = NULL;"
+    given += "const void* inputs[] = {x}; void* outputs[] = {y};"
+    source = f'#include <stdlib.h>\n#include "net.h"\n{declarations}{executor}\n'
+    source += f"int main(void) {{ {given}\n{call} return status; }}"
+    (folder / "main.c").write_text(source)
+    run("ingot compile model -o . && c++ main.cpp net.o && ./a.out && cc -fopenmp main.c net.o && ./a.out")
+
+
+def install(folder, _run):
+    shutil.copytree(SPIRALS.parent, folder, dirs_exist_ok=True)
+    run_cmake("install.md", folder)
+    assert "predicted 2" in shell(folder / "cmake/demo").stdout
+
+
+def loading(folder, run):
+    onnx_model(folder / "tagger.onnx", "y", "batch", 5)
+    (folder / "main.cpp").write_text(program("loading.md", "const int64_t rows = batch;"))
+    libraries = BINARY.parent / "lib"
+    run(
+        f"c++ -std=c++17 -I{ROOT}/include main.cpp -L{libraries} -Wl,-rpath,{libraries} -lingot_runtime",
+        "./a.out | grep 'x float32'",
+    )
+
+
+def python(folder, _run):
+    onnx_model(folder / "tagger.onnx", "y", "batch", 5)
+    run_python("python.md", folder)
+
+
+def from_tfcompile(folder, run):
+    saved_model(folder / "model", 1, 5)
+    (folder / "main.cpp").write_text('#include "net.h"\nint main() { return !my::Net().Run(); }')
+    run("./a.out")
+
+
+def from_cms_tfaot(folder, run):
+    saved_model(folder / "model", None, 4, keys=["predict"])
+    config = """\
+        model: {name: test_simple, version: "1.0", saved_model: model, serving_key: predict}
+        compilation: {batch_sizes: [1, 2]}"""
+    (folder / "aot_config.yaml").write_text(textwrap.dedent(config))
+    (folder / "main.cpp").write_text(program("from-cms-tfaot.md", "const tfaot::FloatArrays rows(3, {1, 2, 3, 4});"))
+    run("c++ -std=c++17 -I$(ingot compat --include-dir) -Iout/include main.cpp out/lib/*.o", "./a.out")
+
+
+def tensorflow(folder, run):
+    saved_model(folder / "model", None, 5)
+    run("test -f out/net.o")
+
+
+def tflite(folder, run):
+    def convert(name, function):
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
+        (folder / name).write_bytes(converter.convert())
+
+    convert("model.tflite", tf.function(tf.tanh).get_concrete_function(tf.TensorSpec([1, 4])))
+    convert("old.tflite", tf.function(lambda input: -input).get_concrete_function(tf.TensorSpec([1, 8, 8, 3])))
+    saved_model(folder / "policy", 1, 5, keys=["action"])
+    (folder / "policy.tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(folder / "policy")).convert())
+    run("grep 224 out/net.json")
+
+
+def onnx(folder, run):
+    onnx_model(folder / "model.onnx", "logits", "batch", "particles")
+    run("grep 50 out/net.json")
+
+
+def checking(folder, run):
+    shutil.copytree(SPIRALS, folder / "model")
+    run("test -f out/net.o")
+
+
+SET_UPS = {
+    "README.md": readme,
+    "commands.md": commands_page,
+    "from-cms-tfaot.md": from_cms_tfaot,
+    "from-tfcompile.md": from_tfcompile,
+    "install.md": install,
+    "interface.md": interface,
+    "loading.md": loading,
+    "onnx.md": onnx,
+    "python.md": python,
+    "tensorflow.md": tensorflow,
+    "testing.md": checking,
+    "tflite.md": tflite,
+}
+
+
+@pytest.mark.parametrize("page", SET_UPS)
+def test_examples(page, tmp_path):
+    def run(*checks):
+        """The page's commands, and then these."""
+        environment = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
+        shell("bash", "-ec", "\n".join([*commands(page), *checks]), cwd=tmp_path, env=environment)
+
+    SET_UPS[page](tmp_path, run)
+
+
+@pytest.mark.parametrize("page", sorted(PAGES.keys() - SET_UPS.keys() - PAGES_NOT_RUN))
+def test_other_pages_have_no_examples(page):
+    assert not commands(page) + blocks(page, "(?:c|cpp|cmake|python|sh)")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+        linked = PAGES[page].parent / (target or page)
+        assert linked.exists(), target
+        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]

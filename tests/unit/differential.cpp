@@ -1,0 +1,112 @@
+#include "differential.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "driver/accuracy.h"
+#include "emulated_call.h"
+#include "guarded_call.h"
+#include "passes/passes.h"
+#include "random_graph.h"
+#include "runtime/file.h"
+#include "shrink.h"
+
+namespace ingot {
+namespace {
+
+// Emulation is slow, so each other architecture gets one seed in twenty.
+std::string architecture_for(unsigned seed) {
+  return seed % 20 == 18 ? "aarch64" : seed % 20 == 19 ? "ppc64le" : "";
+}
+
+CompileOptions options_for(unsigned seed) {
+  const std::vector<const Cpu*> cpus = host_cpus();
+  const std::string other = architecture_for(seed);
+  return {.target = other.empty() ? make_target("", {std::string(cpus[seed % cpus.size()]->name)})
+                                  : make_target(other + "-linux-gnu", {}),
+          .reproducible = seed % 7 == 0};
+}
+
+// Random bytes, with the edges of each type among them.
+void fill_wildly(Tensor& tensor, std::mt19937& random) {
+  std::generate_n(tensor.data(), tensor.bytes(), [&] { return static_cast<std::byte>(random()); });
+  const DType dtype = tensor.dtype();
+  for (int64_t i = 0, size = tensor.size(); i < size; i += 1 + static_cast<int64_t>(random() % 3)) {
+    is_float(dtype) ? tensor.set_real(i, std::array<double, 4>{NAN, HUGE_VAL, -HUGE_VAL, 0}[random() % 4])
+                    : tensor.set_integer(i, std::array<int64_t, 4>{min_integer(dtype), max_integer(dtype), -1,
+                                                                   0}[random() % 4]);
+  }
+}
+
+void require_agreement(const std::vector<Tensor>& found, const std::vector<Tensor>& wanted,
+                       const AxisSizes& sizes) {
+  require(found.size() == wanted.size(), "there are {} results, not {}", found.size(), wanted.size());
+  for (size_t i = 0; i < found.size(); ++i) {
+    const Difference error = difference(found[i], wanted[i]);
+    require(error.within(1e-6), "result {} with batch {} and n {}: {}", i, sizes.at("batch"), sizes.at("n"),
+            error.text());
+  }
+}
+
+void compare_with_evaluator(const Graph& graph, unsigned seed, size_t max_rewrites) {
+  CompileOptions options = options_for(seed);
+  options.max_rewrites = max_rewrites;
+  const Compiled compiled = compile(remove_dead_code(graph), options);
+  require(seed % 16 != 1 ||
+              compile(remove_dead_code(graph), options).code.object.bytes() == compiled.code.object.bytes(),
+          "a second compile gives other bytes");
+  std::optional<Emulated> emulated;
+  if (!architecture_for(seed).empty()) emulated.emplace(compiled, architecture_for(seed));
+
+  std::mt19937 random(seed);
+  for (const int64_t batch :
+       {0, 1, 2 + static_cast<int>(random() % 20), 60 + static_cast<int>(random() % 12)}) {
+    const AxisSizes sizes{{"batch", batch}, {"n", random() % 4 == 0 ? random() % 2 : random() % 40}};
+    std::vector<Tensor> inputs = random_inputs(graph, sizes, random);
+    const Evaluated wanted = evaluate(graph, inputs, initial_variables(graph, 0));
+    if (emulated) {
+      require_agreement(emulated->call(inputs), wanted.outputs, sizes);
+      continue;
+    }
+    for (const bool guard_after : {true, false}) {
+      const Evaluated found = call_guarded(compiled, inputs, guard_after);
+      require_agreement(joined(found.outputs, found.variables), joined(wanted.outputs, wanted.variables),
+                        sizes);
+    }
+    for (Tensor& input : inputs) fill_wildly(input, random);
+    call_guarded(compiled, inputs, batch % 2 == 0);
+  }
+}
+
+}  // namespace
+
+std::string mismatch(const Graph& graph, unsigned seed, size_t max_rewrites) {
+  const runtime::File message = runtime::anonymous_file();
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      compare_with_evaluator(graph, seed, max_rewrites);
+    } catch (const std::exception& error) {
+      message.write(error.what());
+    }
+    _exit(0);
+  }
+  int status = 0;
+  expect(child > 0 && waitpid(child, &status, 0) == child, "a child process can be made");
+  return status == 0 ? message.contents() : fmt::format("a crash, with wait status {}", status);
+}
+
+std::string explained_mismatch(const Graph& graph, unsigned seed) {
+  const Graph small =
+      shrink(graph, [&](const Graph& candidate) { return !mismatch(candidate, seed).empty(); });
+  std::string text = fmt::format("{} on {}\n", mismatch(small, seed), options_for(seed).target.cpus[0]->name);
+  constexpr size_t kMostRewrites = 1000;
+  const size_t wrong =
+      first_wrong_rewrite(kMostRewrites, [&](size_t count) { return mismatch(small, seed, count).empty(); });
+  text += wrong == 0 ? "It needs no rewrite.\n" : fmt::format("It comes with rewrite {}.\n", wrong);
+  return text +
+         fmt::format("TEST(ShrunkGraphs, Seed{0}) {{\n{1}  EXPECT_EQ(mismatch(graph, {0}), \"\");\n}}\n",
+                     seed, as_source(small));
+}
+
+}  // namespace ingot

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "driver/compile.h"
+
+namespace ingot {
+
+// How compiled code differs from the evaluator on a graph like random_graph's, or "" if it does not. It also
+// calls the code with wild bits, and compiles it again to see the same bytes. The seed chooses the CPU or the
+// emulated architecture, the sizes and the inputs. A crash counts as a difference.
+std::string mismatch(const Graph& graph, unsigned seed, size_t max_rewrites = SIZE_MAX);
+
+// A mismatch as a small test, with the rewrite that brings it about.
+std::string explained_mismatch(const Graph& graph, unsigned seed);
+
+}  // namespace ingot

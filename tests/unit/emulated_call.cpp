@@ -1,0 +1,47 @@
+#include "emulated_call.h"
+
+#include "ir/evaluator.h"
+#include "runtime/process.h"
+
+namespace ingot {
+
+Emulated::Emulated(const Compiled& compiled, std::string architecture)
+    : compiled_(compiled), architecture_(std::move(architecture)) {
+  files_.write("net.o", compiled.code.object.bytes());
+  runtime::output_of({"ld.lld-19", fmt::format("{}/client_{}.o", INGOT_BARE_CLIENTS, architecture_),
+                      files_.path_for("net.o"), "-o", files_.path_for("client")});
+}
+
+std::vector<Tensor> Emulated::call(const std::vector<Tensor>& inputs) const {
+  const AxisSizes sizes = bind_axes(compiled_.graph, inputs);
+  std::string request;
+  const auto add_word = [&](int64_t word) {
+    request.append(reinterpret_cast<const char*>(&word), sizeof word);
+  };
+  add_word(1);
+  add_word(std::ssize(compiled_.program.axes));
+  for (const int64_t size : extents_of(compiled_.program.axes, sizes)) add_word(size);
+  add_word(std::ssize(inputs));
+  for (const Tensor& input : inputs) {
+    add_word(input.bytes());
+    request.append(reinterpret_cast<const char*>(input.data()), input.bytes());
+  }
+  add_word(std::ssize(compiled_.program.outputs));
+  std::vector<Tensor> outputs;
+  for (const plan::Port& port : compiled_.program.outputs)
+    add_word(outputs.emplace_back(port.type.dtype, extents_of(port.type.shape, sizes)).bytes());
+  files_.write("request", request);
+
+  const std::string reply =
+      runtime::output_of({"sh", "-c", R"("$0" "$1" < "$2" || [ $? = 1 ])", "qemu-" + architecture_,
+                          files_.path_for("client"), files_.path_for("request")});
+  size_t at = 0;
+  for (Tensor& output : outputs) {
+    output = Tensor::from_bytes(output.dtype(), output.shape(),
+                                std::string_view(reply).substr(at, output.bytes()));
+    at += output.bytes();
+  }
+  return outputs;
+}
+
+}  // namespace ingot

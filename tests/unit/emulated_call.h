@@ -1,0 +1,20 @@
+#pragma once
+
+#include "driver/compile.h"
+#include "emit/staged_files.h"
+
+namespace ingot {
+
+// Code for another architecture, linked with bare_client.c and called under qemu.
+class Emulated {
+ public:
+  Emulated(const Compiled& compiled, std::string architecture);
+  std::vector<Tensor> call(const std::vector<Tensor>& inputs) const;
+
+ private:
+  const Compiled& compiled_;
+  std::string architecture_;
+  StagedFiles files_{std::filesystem::temp_directory_path()};
+};
+
+}  // namespace ingot

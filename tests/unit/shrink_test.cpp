@@ -1,0 +1,88 @@
+#include "shrink.h"
+
+#include <gtest/gtest.h>
+
+#include "differential.h"
+#include "driver/accuracy.h"
+#include "ir/builder.h"
+#include "ir/rewrite.h"
+#include "pass_checks.h"
+#include "passes/passes.h"
+#include "random_graph.h"
+
+namespace ingot {
+namespace {
+
+bool has_running_sum(const Graph& graph) {
+  bool found = false;
+  for_each_node(graph.body,
+                [&](const Node& node) { found |= node.as<Scan>() && node.as<Scan>()->op == ScalarOp::Add; });
+  return found;
+}
+
+TEST(Shrinking, LeavesLittleBesideTheCause) {
+  size_t before = 0;
+  size_t after = 0;
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    const Graph graph = remove_dead_code(random_graph(seed));
+    if (!has_running_sum(graph)) continue;
+    const Graph small = shrink(graph, has_running_sum);
+    EXPECT_TRUE(has_running_sum(small));
+    EXPECT_EQ(mismatch(small, seed), "");
+    before += graph.nodes.size();
+    after += small.nodes.size();
+  }
+  EXPECT_LT(4 * after, before);
+}
+
+#define BOTH_RUN_AND_QUOTED(...) \
+  __VA_ARGS__                    \
+  std::string quoted = #__VA_ARGS__;
+
+TEST(Shrinking, TheSourceOfAGraphBuildsIt) {
+  BOTH_RUN_AND_QUOTED(Builder b; const Dim n = Dim::axis("n");
+                      const auto v0 = b.add_parameter(Type{*dtype_named("int8"), {n}}, "x0");
+                      const auto v1 = b.add(View{{{floor_div(n, 2), 0, 2}}, {0}}, {v0});
+                      const auto v2 = b.add(Elementwise{ScalarOp::ShiftLeft}, {v1, v1});
+                      const Graph graph = b.finish({v0}, {v2}, std::vector<std::string>(1, "y"), {});)
+  std::string written = as_source(graph);
+  for (std::string* text : {&written, &quoted})
+    std::erase_if(*text, [](char c) { return c == ' ' || c == '\n'; });
+  EXPECT_EQ(written, quoted);
+}
+
+TEST(Shrinking, AMismatchBecomesATest) {
+  // Unlike those of a random graph, these sums depend on their order.
+  const Graph graph = graph_over({kRows, 64}, [](Value x) {
+    const Value large = x + 1e4 + 0.1;
+    return tanh(sum(large * large, {1}) - sum(reverse(large * large, 1), {1}));
+  });
+  ASSERT_NE(mismatch(graph, 2), "");
+  const std::string text = explained_mismatch(graph, 2);
+  EXPECT_NE(text.find("TEST(ShrunkGraphs, Seed2) {\n  Builder b;"), std::string::npos) << text;
+}
+
+TEST(Rewrites, BisectionFindsTheWrongOne) {
+  const Graph graph = graph_over({4}, [](Value x) {
+    for (int i = 1; i <= 9; ++i) Builder::current().set_origin(fmt::format("abs{}", i)), x = abs(x);
+    return x;
+  });
+  std::vector<std::string> entries;
+  const auto is_right = [&](size_t count) {
+    RewriteLog log(count);
+    log.pass = "faulty";
+    const Graph rewritten = rewrite(graph, [](const Site& site) {
+      return site.node.origin == "abs6" ? -site.operands[0] : site.operands[0];
+    });
+    entries = log.entries;
+    return work_in(rewritten).find("neg") == std::string::npos;
+  };
+  EXPECT_EQ(first_wrong_rewrite(9, is_right), 6);
+  ASSERT_FALSE(is_right(SIZE_MAX));
+  ASSERT_EQ(entries.size(), 9);
+  EXPECT_EQ(entries[5], "faulty at node 'abs6'");
+  EXPECT_EQ(first_wrong_rewrite(9, [](size_t) { return false; }), 0);
+}
+
+}  // namespace
+}  // namespace ingot
