@@ -212,7 +212,7 @@ def test_other_pages_have_no_examples(page):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)# ]*)#?([^) ]*)\)", PAGES[page].read_text()):
         linked = PAGES[page].parent / (target or page)
         assert linked.exists(), target
         headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)

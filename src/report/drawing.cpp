@@ -20,7 +20,7 @@ edge [color="#9ca3af", arrowsize=0.6, tooltip=" "];
 
 // Names differ at their ends.
 std::string last_part(const std::string& name) {
-  constexpr size_t kLongest = 40;
+  constexpr size_t kLongest = 32;
   if (name.size() <= kLongest) return name;
   size_t start = name.size() - kLongest;
   while (start < name.size() && (name[start] & 0xC0) == 0x80) ++start;

@@ -34,6 +34,7 @@ tr:target, li:target { background: #fef9c3; }
 g:target path { stroke: #1d4ed8; stroke-width: 4; }
 svg { display: block; margin: 12px auto; }
 #fit:checked ~ svg { max-width: 100%; height: auto; }
+#fit:checked ~ svg:has(:target) { max-width: none; }
 )";
 
 std::string fact(std::string_view name, const std::string& html) {
@@ -161,7 +162,7 @@ std::string make_page(const std::string& title, const Imported& imported,
 <aside>
 <h2>Graph</h2>
 <p>{4}</p>
-<input type=checkbox id=fit checked> <label for=fit>Fit to width</label>
+<input type=checkbox id=fit checked> <label for=fit>Fit to width, unless a layer is chosen</label>
 {5}</aside>
 </html>
 )",

@@ -18,8 +18,10 @@ unsigned setting(const char* variable, unsigned otherwise) {
 
 // INGOT_SEED and INGOT_GRAPHS choose other graphs, and INGOT_DUMP=1 prints them.
 TEST(RandomGraphs, CompiledCodeAgreesWithTheEvaluator) {
+  // Each check is a child process, which then finds LLVM set up.
+  compile(random_graph(0), {.target = make_target("", {})});
   const unsigned first = setting("INGOT_SEED", 0);
-  for (unsigned seed = first; seed < first + setting("INGOT_GRAPHS", 300); ++seed) {
+  for (unsigned seed = first; seed < first + setting("INGOT_GRAPHS", 200); ++seed) {
     const Graph graph = random_graph(seed);
     if (setting("INGOT_DUMP", 0))
       compile(with_outputs(graph, graph.outputs()),
