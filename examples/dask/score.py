@@ -22,7 +22,7 @@ def main() -> None:
     # With `reproducible`, it does not matter which worker's CPU gets a chunk.
     model = ingot.load(sys.argv[1], reproducible=True)
     chunks = range(8)
-    with LocalCluster(n_workers=2, dashboard_address=None) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=2, dashboard_address=None) as cluster, Client(cluster) as client:  # type: ignore[no-untyped-call]
         sent = client.scatter(model, broadcast=True)
         scores = np.concatenate(client.gather(client.map(score, chunks, model=sent)))
         workers = len(client.nthreads())

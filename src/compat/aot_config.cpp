@@ -5,6 +5,7 @@
 #include "compat/text.h"
 #include "emit/identifiers.h"
 #include "import/parse_number.h"
+#include "import/protobuf_file.h"
 #include "ir/error.h"
 
 namespace ingot::compat {
@@ -48,7 +49,9 @@ std::set<int64_t> batch_sizes_in(const YAML::Node& root) {
   std::set<int64_t> sizes;
   for (const YAML::Node& entry : list) {
     // A leading zero is octal to some readers.
-    const int size = entry.Scalar().starts_with('0') ? 0 : parse_number<int32_t>(entry.Scalar()).value_or(0);
+    std::string_view text = entry.Scalar();
+    if (text.ends_with(".0")) text.remove_suffix(2);
+    const int size = text.starts_with('0') ? 0 : parse_number<int32_t>(text).value_or(0);
     require(size > 0, "line {}: '{}' is not a batch size", entry.Mark().line + 1, entry.Scalar());
     require(sizes.insert(size).second, "the batch size {} is listed twice", size);
   }
@@ -62,7 +65,7 @@ AotConfig read_aot_config(const std::filesystem::path& file) {
   require(std::filesystem::file_size(file) <= kLargestConfig, "{} is too large to be a config",
           file.string());
   try {
-    const YAML::Node root = YAML::LoadFile(file);
+    const YAML::Node root = YAML::Load(typed_text(file));
     AotConfig config{
         text_at(root, "model", "name"),
         text_at(root, "model", "version"),

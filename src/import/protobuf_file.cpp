@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <sstream>
 
 #include "ir/error.h"
 #include "ir/limits.h"
@@ -38,6 +39,16 @@ bool looks_like_text(std::string_view head) {
                               [](unsigned char c) { return c < ' ' && c != '\t' && c != '\n' && c != '\r'; });
 }
 
+std::string typed_text(const std::filesystem::path& path) {
+  constexpr uintmax_t kLargest = 1 << 24;
+  require(std::filesystem::file_size(path) <= kLargest, "{} is too large to be a config", path.string());
+  std::ostringstream contents;
+  contents << std::ifstream(path, std::ios::binary).rdbuf();
+  std::string text = contents.str();
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  return text;
+}
+
 void read_message(const std::filesystem::path& path, std::string_view what,
                   google::protobuf::Message& message, UnknownFields unknown) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -49,7 +60,8 @@ void read_message(const std::filesystem::path& path, std::string_view what,
       "{} is over the limit of 2 GiB for {}", path.string(), what);
   const google::protobuf::LogSilencer quiet;
   std::ifstream file(path, std::ios::binary);
-  if (head.starts_with(kByteOrderMark)) file.ignore(kByteOrderMark.size());
+  const int start = head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+  file.ignore(start);
   google::protobuf::io::IstreamInputStream stream(&file, 1 << 16);
   if (!looks_like_text(head)) {
     require(message.ParseFromZeroCopyStream(&stream), "{} is truncated or damaged, or is not {}",
@@ -61,7 +73,9 @@ void read_message(const std::filesystem::path& path, std::string_view what,
   parser.AllowUnknownField(unknown == UnknownFields::Skip);
   parser.SetRecursionLimit(kDeepestNesting);
   parser.RecordErrorsTo(&error);
-  const bool parsed = parser.Parse(&stream, &message);
+  const bool parsed = unknown == UnknownFields::Skip
+                          ? parser.Parse(&stream, &message)
+                          : parser.ParseFromString(typed_text(path).substr(start), &message);
   require(parsed, "{} is truncated or damaged, or is not {} in text form: {}", path.string(), what,
           error.text);
 }

@@ -27,7 +27,21 @@ Type infer_or_ask(const Primitive& primitive, const std::vector<Type>& operands)
   }
 }
 
+// The formula for a size can double with each node.
+void check_formulas(const std::vector<Dim>& sizes) {
+  constexpr int64_t kLongest = 1 << 13;
+  for (const Dim& size : sizes) {
+    if (size.is_constant() || std::ssize(size.text()) <= kLongest) continue;
+    std::vector<Need> needs;
+    for (const Dim& axis : size.variables()) needs.push_back({Need::Kind::AxisSize, axis.text()});
+    throw Error(fmt::format("the formula for a size is longer than {} characters; give --dim {}=N", kLongest,
+                            needs.at(0).name),
+                needs);
+  }
+}
+
 void check_size(const Type& type) {
+  check_formulas(type.shape);
   require(type.rank() <= limits::kRank, "a tensor has {} axes; the limit is {}", type.rank(), limits::kRank);
   Dim fixed = 1;
   for (const Dim& size : type.shape) {
@@ -71,6 +85,7 @@ const Node& Builder::append(Scope& scope, Node node) {
 Value Builder::add(const Primitive& primitive, const Values& operands) {
   const Type type = infer_or_ask(primitive, types_of(operands));
   check_size(type);
+  if (const auto* sizes = std::get_if<Sizes>(&primitive)) check_formulas(sizes->elements);
   if (const Value folded = fold(primitive, operands, type)) {
     expect(folded.type() == type, "folding keeps a value's type");
     return folded;

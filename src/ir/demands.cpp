@@ -101,6 +101,8 @@ std::vector<int64_t> integers_of(Value value) {
 int64_t integer_of(Value value) { return only(integers_of(value)); }
 
 std::vector<Dim> dims_of(Value value) {
+  require(product(value.shape()).least() <= limits::kNodes,
+          "an operand of shape {} is too long for a list of sizes", value.shape());
   std::optional<std::vector<Dim>> sizes = known_sizes(value);
   return sizes ? std::move(*sizes) : shape_of(integers_of(value));
 }

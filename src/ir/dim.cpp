@@ -206,6 +206,8 @@ Dim::Dim(int64_t constant, std::vector<Term> terms) : constant_(constant) {
       merged.push_back(std::move(term));
     }
   }
+  // It has no negative, which division and the plan's strides need.
+  require(std::ranges::count(merged, INT64_MIN, &Term::coefficient) == 0, "a size overflows 64 bits");
   std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
   if (!merged.empty()) terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
 }
@@ -318,7 +320,7 @@ std::string Dim::text() const {
   std::string text;
   const auto append = [&](int64_t coefficient, const std::vector<AtomRef>& factors) {
     if (coefficient >= 0 && !text.empty()) text += '+';
-    if (std::abs(coefficient) != 1 || factors.empty()) {
+    if ((coefficient != 1 && coefficient != -1) || factors.empty()) {
       text += std::to_string(coefficient) + (factors.empty() ? "" : "*");
     } else if (coefficient < 0) {
       text += '-';
@@ -346,6 +348,9 @@ Dim operator+(const Dim& a, const Dim& b) {
 }
 
 Dim operator*(const Dim& a, const Dim& b) {
+  constexpr size_t kMostTerms = 1 << 14;
+  require(a.terms().size() * b.terms().size() <= kMostTerms,
+          "a product of run-time sizes has more than {} terms; fix some axes with --dim", kMostTerms);
   const int64_t constant = checked_multiply(a.constant_, b.constant_);
   if (!a.terms_ && !b.terms_) return constant;
   if (a == 1) return b;

@@ -99,6 +99,7 @@ void Tensor::set_integer(int64_t offset, int64_t value) {
 }
 
 std::vector<double> Tensor::reals() const {
+  Allowance::spend(size(), sizeof(double));
   std::vector<double> values;
   values.reserve(size());
   walk<1>(shape_, {strides_}, [&](const auto& at) { values.push_back(real(at[0])); });
@@ -106,6 +107,7 @@ std::vector<double> Tensor::reals() const {
 }
 
 std::vector<int64_t> Tensor::integers() const {
+  Allowance::spend(size(), sizeof(int64_t));
   std::vector<int64_t> values;
   values.reserve(size());
   walk<1>(shape_, {strides_}, [&](const auto& at) { values.push_back(integer(at[0])); });

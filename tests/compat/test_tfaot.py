@@ -141,6 +141,7 @@ int main() {
         "\ufeff" + CONFIG.replace("\n", "\r\n").replace("[1, 2, 4]", "\r\n    - 2"),
         '{\n\t"model": {"name": "{name}", "version": "1.0.0", "saved_model": {model}},\n'
         '"compilation": {"batch_sizes": [2]}}',
+        "model:\r  name: m  # A comment.\r  version: 1\r  saved_model: {model}\rcompilation:\r  batch_sizes: [2.0]\r",
     ],
 )
 def test_other_spellings_of_a_config(tmp_path, text):

@@ -34,7 +34,9 @@ def tfcompile(folder, config, *flags, status=0):
     return tool("tfcompile", *files, *flags, status=status, cwd=folder)
 
 
-@pytest.mark.parametrize("config", [CONFIG, "\ufeff" + CONFIG.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "config", [CONFIG, "\ufeff" + CONFIG.replace("\n", "\r\n"), ("# A comment.\n" + CONFIG).replace("\n", "\r")]
+)
 def test_feeds_fetches_and_variables(folder, config):
     tfcompile(folder, config, "--gen_name_to_index", "--xla_cpu_multi_thread_eigen=false", "--entry_point=top")
     source = """

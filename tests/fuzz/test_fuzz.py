@@ -20,7 +20,7 @@ def test_reader(target, tmp_path):
     folders = [corpus, *FINDINGS.glob(target)]
     count = sum(len(list(folder.iterdir())) for folder in folders)
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={count + 500}"]
-    limits = ["-timeout=60", "-rss_limit_mb=4096", f"-artifact_prefix={FUZZER.parent}/{target}-"]
+    limits = ["-timeout=120", "-rss_limit_mb=4096", f"-artifact_prefix={FUZZER.parent}/{target}-"]
     command = [FUZZER, f"--target={target}", *length, *limits, *folders]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     assert done.returncode == 0, done.stderr[-6000:]

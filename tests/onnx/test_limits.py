@@ -42,6 +42,24 @@ def elements(folder, count):
     return save(folder, graph([node("Neg", "x")], [port("x", [1 << 20, count >> 20])]))
 
 
+def formula(folder, characters):
+    return save(folder, graph([node("Neg", "x")], [port("x", ["n" * characters])]))
+
+
+def terms(folder, count):
+    """The product of two sums of axes."""
+    ports = [port(f"x{i}", [f"n{i}"]) for i in range(128 + count // 128)]
+    sums = [
+        node("Concat", ",".join(each.name for each in part), name, axis=0)
+        for name, part in (("a", ports[:128]), ("b", ports[128:]))
+    ]
+    return save(folder, graph([*sums, node("Einsum", "a,b", equation="i,j->ij")], ports))
+
+
+def points(folder, count):
+    return save(folder, graph([node("DFT", "x")], [port("x", [1, count, 1])]))
+
+
 def calls(folder, depth):
     functions = [function(f"F{level}", [call(level - 1, "a", "b")]) for level in range(2, depth + 1)]
     return save(
@@ -95,6 +113,9 @@ def computed(folder, mebibytes):
     [
         (axes, 32, 33, "the limit is 32"),
         (elements, 1 << 40, (1 << 40) + (1 << 20), "2^40 elements"),
+        (formula, 8192, 8193, "longer than 8192"),
+        (terms, 128 * 128, 128 * 129, "16384 terms"),
+        (points, 1 << 24, (1 << 24) + 1, "limit of 2^24"),
         (calls, 100, 101, "more than 100 deep"),
         (nodes, 2_000_000, 2_000_001, "more than 2000000 nodes"),
         (loops, 6, 7, "more than 6 deep"),
@@ -141,6 +162,14 @@ def test_tiny_files_that_ask_for_much(tmp_path):
 
     growing = [node("Concat", f"c{i},c{i}", f"c{i + 1}", axis=0) for i in range(35)]
     assert "1024 MiB" in verdict(save(tmp_path, graph(growing, [], "c35", c0=np.float64([1, 2]))))
+
+    halving = [node("Slice", f"x{i},one,end,zero,three", f"u{i}") for i in range(60)]
+    halving += [node("Concat", f"u{i},x{i}", f"x{i + 1}", axis=0) for i in range(60)]
+    numbers = {"zero": [0], "one": [1], "three": [3], "end": [1000]}
+    assert "give --dim n=N" in verdict(save(tmp_path, graph(halving, [port("x0", ["n"])], "x60", **numbers)))
+
+    long = [node("Expand", "one,count", "sizes"), node("Reshape", "x,sizes")]
+    assert "too long" in verdict(save(tmp_path, graph(long, [X], one=[1], count=[1 << 26])))
 
     huge = graph([node("ConstantOfShape", "shape")], [], shape=np.int64([1 << 40, 1 << 40]))
     assert "overflows" in verdict(save(tmp_path, huge))
