@@ -38,11 +38,11 @@ build-tests: .venv/installed
 	$(CONFIGURE) -DINGOT_TESTS=ON -DINGOT_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(PYTHON))
 	cmake --build build -j $(JOBS)
 
-# The readers, passes and plan under ASan and UBSan.
+# The readers, passes and plan under ASan and UBSan. Optimising them pays only in a long run.
 build-fuzz:
 	scripts/install_packages.sh build test
 	cmake -S . -B build/sanitized -G Ninja -DCMAKE_UNITY_BUILD=ON -DINGOT_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++-19 \
-	  -DCMAKE_C_COMPILER=clang-19 $(CMAKE_FLAGS)
+	  -DCMAKE_C_COMPILER=clang-19 -DCMAKE_BUILD_TYPE=$(if $(filter fuzz,$(MAKECMDGOALS)),,None) $(CMAKE_FLAGS)
 	cmake --build build/sanitized -j $(JOBS) --target fuzz
 
 fuzz: build-fuzz .venv/installed

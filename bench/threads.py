@@ -41,10 +41,10 @@ def rows_per_second(client: list[str], processes: int, threads: int, batch: int,
 def compare(case: Any, folder: Path, options: argparse.Namespace) -> None:
     client = build_client(case, folder)
     count = options.threads
-    batch = options.batch or 128 * count * max(1, round(rows_per_second(client, 1, 1, 64, 0.02) * 0.02 / 128 / count))
+    batch = options.batch or 128 * count * max(1, round(rows_per_second(client, 1, 1, 64, 0.02) * 0.05 / 128 / count))
     # They take turns, so that all meet the same machine.
     setups = [(1, 1), (count, 1), (1, count)]
-    rounds = [[rows_per_second(client, *setup, batch, options.seconds) for setup in setups] for _ in range(5)]
+    rounds = [[rows_per_second(client, *setup, batch, options.seconds) for setup in setups] for _ in range(15)]
     alone, processes, threads = np.median(rounds, axis=0)
     figures = f"{alone:,.0f} | {processes:,.0f} | {threads:,.0f} | {threads / processes:.0%}"
     print(f"| `{case.folder.name}` | {batch:,} | {figures} |", flush=True)
@@ -55,8 +55,8 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=DEFAULT_CASES)
     parser.add_argument("--models", type=Path, default=harness.MODELS)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--batch", type=int, help="by default, about 20 ms of work")
-    parser.add_argument("--seconds", type=float, default=0.2, help="the length of each of 15 timings of a model")
+    parser.add_argument("--batch", type=int, help="by default, about 50 ms of work")
+    parser.add_argument("--seconds", type=float, default=0.2, help="the length of each of 45 timings of a model")
     options = parser.parse_args()
     count = options.threads
     print(f"| Model | Batch | One thread, rows/s | {count} processes | {count} threads | Threads to processes |")

@@ -49,7 +49,8 @@ int run_command_line(int argc, char** argv) {
       [] { throw CLI::CallForVersion((installation_folder() / "lib/cmake/ingot").string(), 0); },
       "Print the folder to give CMake as ingot_DIR");
   app.footer("Exit status: 0 done; 1 the model or data is refused, or the check fails; 2 wrong usage.");
-  app.require_subcommand(1);
+  // Newer releases of CLI11 would miss a command before they look at --cmake-dir.
+  app.require_subcommand(0, 1);
   app.get_formatter()->column_width(32);
   Arguments arguments;
   int (*chosen)(const Arguments&) = nullptr;
@@ -136,6 +137,7 @@ int run_command_line(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
+    if (!chosen) throw CLI::RequiredError::Subcommand(1);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }

@@ -11,7 +11,7 @@ int mlgo_command(std::vector<std::string> words) {
   if (!words.empty() && words[0] == "launch") return mlgo::launch(part(words, 1));
 
   CLI::App app("Trains and deploys LLVM's MLGO policies with a stock clang.", "ingot mlgo");
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);
   app.add_flag_callback(
       "--launcher", [] { throw CLI::CallForVersion(mlgo::launcher_path().string(), 0); },
       "Print the path of `launch` as one executable");
@@ -37,6 +37,7 @@ int mlgo_command(std::vector<std::string> words) {
   try {
     std::ranges::reverse(words);
     app.parse(words);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError::Subcommand(1);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

@@ -1,5 +1,6 @@
 #include "driver/runner.h"
 
+#include <atomic>
 #include <thread>
 
 #include "ir/evaluator.h"
@@ -64,10 +65,16 @@ Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
   Call whole = prepare(inputs);
   int status = 0;
   if (const std::optional<BatchSplit> rule = BatchSplit::of(compiled_.program); rule && threads > 1) {
-    std::vector<Call> calls = split(whole, *rule, threads);
+    constexpr int kPartsForAThread = 8;  // Cores run at unequal speeds.
+    std::vector<Call> calls = split(whole, *rule, threads * kPartsForAThread);
+    std::atomic<size_t> next = 0;
     std::vector<int> statuses(calls.size());
     std::vector<std::jthread> workers;
-    for (size_t i = 0; i < calls.size(); ++i) workers.emplace_back([&, i] { statuses[i] = calls[i](); });
+    while (workers.size() < std::min<size_t>(threads, calls.size())) {
+      workers.emplace_back([&] {
+        for (size_t i = 0; (i = next++) < calls.size();) statuses[i] = calls[i]();
+      });
+    }
     workers.clear();
     for (const int own : statuses) status = std::max(status, own);
   } else {

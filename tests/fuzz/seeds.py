@@ -200,11 +200,14 @@ SEEDS = {
 }
 
 
-def write_seeds(target, folder):
+def write_seeds(target, folder, every=1):
+    """`every` thins out the targets that have hundreds."""
     folder.mkdir(parents=True, exist_ok=True)
-    for index, seed in enumerate(SEEDS[target]()):
-        if len(seed) <= LARGEST or SEEDS[target] is bundles:
-            (folder / str(index)).write_bytes(seed)
+    seeds = list(SEEDS[target]())
+    if len(seeds) > 100:
+        seeds = [seed for seed in seeds[::every] if len(seed) <= LARGEST]
+    for index, seed in enumerate(seeds):
+        (folder / str(index)).write_bytes(seed)
     return folder
 
 
