@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, save
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # Builds, tests and benchmarks have runs of their own. The others need CMSSW, or are formulas and templates.
-NOT_RUN = r"make |pytest |INGOT_\w+=|\.venv/|scram |import ─|cmake -D.*\.\.\.|.* MODEL "
+NOT_RUN = r"make |pytest |[A-Z_]+=\S+ |scram |import ─|cmake -D.*\.\.\.|.* MODEL "
 # The trainer's walk-through takes gigabytes; tests/mlgo covers its commands. The other has only a table's row.
 PAGES_NOT_RUN = {"mlgo-training.md", "extending.md"}
 

@@ -1,11 +1,15 @@
 #include "mlgo/workspace.h"
 
+#include <poll.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "ir/error.h"
 #include "runtime/file.h"
@@ -40,6 +44,23 @@ runtime::File new_pipe(const std::string& path) {
   if (mkfifo(path.c_str(), S_IRUSR | S_IWUSR) != 0)
     fail("cannot create the pipe {}: {}", path, std::strerror(errno));
   return runtime::File(path, O_RDWR);
+}
+
+bool has_a_core_to_spare() {
+  cpu_set_t ours;
+  double average = 0;
+  int running = 0;  // With this process.
+  return sched_getaffinity(0, sizeof ours, &ours) == 0 &&
+         std::ifstream("/proc/loadavg") >> average >> average >> average >> running &&
+         running <= CPU_COUNT(&ours);
+}
+
+// Waking up takes far longer than a decision, and the next question usually comes soon.
+void stay_awake_for(const runtime::File& pipe) {
+  if (!has_a_core_to_spare()) return;
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+  pollfd watched{pipe.descriptor(), POLLIN};
+  while (poll(&watched, 1, 0) == 0 && std::chrono::steady_clock::now() < end) continue;
 }
 
 }  // namespace
@@ -104,6 +125,7 @@ int Workspace::advise(const runtime::Words& command, Advisor& advisor, bool quie
       const ssize_t count = TEMP_FAILURE_RETRY(read(from_clang.descriptor(), piece.data(), piece.size()));
       if (count < 0) fail("cannot read from clang: {}", std::strerror(errno));
       to_clang.write(reader.take({piece.data(), static_cast<size_t>(count)}));
+      stay_awake_for(from_clang);
     }
   });
 }
