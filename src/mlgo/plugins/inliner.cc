@@ -19,7 +19,8 @@ extern const size_t policy_bytes[], policy_input_count, policy_tensor_count;
 size_t policy_state_bytes();
 size_t policy_scratch_bytes(const int64_t* dims);
 void policy_init_state(void* state, uint64_t seed);
-int policy_run(const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch);
+int policy_run(const int64_t* dims, const void* const* inputs, void* const* outputs, void* state,
+               void* scratch);
 }
 
 namespace {
@@ -30,7 +31,8 @@ class PolicyRunner : public llvm::MLModelRunner {
       : MLModelRunner(context, Kind::Release, features.size()) {
     for (size_t i = 0; i < policy_tensor_count; ++i) tensors_.push_back(zeros(policy_bytes[i]));
     for (size_t i = 0; i < features.size(); ++i) {
-      const size_t input = std::find(policy_names, policy_names + policy_input_count, features[i].name()) - policy_names;
+      const size_t input =
+          std::find(policy_names, policy_names + policy_input_count, features[i].name()) - policy_names;
       setUpBufferForTensor(i, features[i], input < policy_input_count ? tensors_[input] : nullptr);
     }
     policy_init_state(state_, 0);

@@ -1,5 +1,5 @@
-// Loaded into clang, it scores each function's register allocation as development mode does. It appends the name, a NUL and
-// the score as a float to a file.
+// Loaded into clang, it scores each function's register allocation as development mode does. It appends the
+// name, a NUL and the score as a float to a file.
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/MachineFunctionPass.h>
@@ -48,7 +48,8 @@ struct Scoring : llvm::MachineFunctionPass {
 };
 
 // A pass may be inserted only once, and LLVM deletes it with the pipeline.
-const llvm::RegisterTargetPassConfigCallback insertion([](llvm::TargetMachine&, llvm::PassManagerBase&, llvm::TargetPassConfig* passes) {
+const llvm::RegisterTargetPassConfigCallback insertion([](llvm::TargetMachine&, llvm::PassManagerBase&,
+                                                          llvm::TargetPassConfig* passes) {
   passes->insertPass(&llvm::VirtRegRewriterID, new Scoring);
 });
 
