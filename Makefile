@@ -52,7 +52,7 @@ test: wheel build-fuzz
 	$(PYTHON) -m pip install --quiet --no-deps --force-reinstall dist/*.whl
 	$(PYTHON) -m pytest -q -n auto --dist loadfile
 
-lint: build-tests
+lint: build-tests build-fuzz
 	scripts/install_packages.sh lint
 	scripts/lint.sh
 

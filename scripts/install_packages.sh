@@ -7,7 +7,7 @@ declare -A groups=(
     nlohmann-json3-dev libzip-dev libprotobuf-dev protobuf-compiler libleveldb-dev libsnappy-dev libisal-dev
     libflatbuffers-dev flatbuffers-compiler libyaml-cpp-dev libxxhash-dev graphviz"
   [test]="libgtest-dev python3-venv python3-dev dpkg-dev file binutils time qemu-user clang-19 libclang-rt-19-dev lld-19 clang-22 llvm-22-dev"
-  [lint]="clang-format-19 clang-tidy-19"
+  [lint]="clang-format-19 clang-tidy-22"
 )
 
 missing=()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks format and lint. clang-tidy reads the build folder, which `make lint` brings up to date first.
+# Checks format and lint. clang-tidy reads the build folders, which `make lint` brings up to date first.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,8 +8,10 @@ git ls-files -z '*.cpp' '*.cc' '*.c' '*.h' '*.hpp' | xargs -0 clang-format-19 --
 .venv/bin/ruff check --quiet
 git ls-files -z '*.py' ':!tests' | xargs -0 .venv/bin/mypy
 
-run-clang-tidy-19 -quiet -p build -j "$(nproc)" '\.(cxx|cpp)$'
+# Release 22 leaves system headers alone, which makes it five times as fast as 19.
+run-clang-tidy-22 -quiet -p build -j "$(nproc)" '\.(cxx|cpp)$'
+run-clang-tidy-22 -quiet -p build/sanitized '/fuzz\.dir/'
 build/ingot compile examples/spirals/model -o build/demo --name spirals
 # The benchmark's other adapters need their peers' headers, which only `make bench` installs.
-clang-tidy-19 --quiet examples/spirals/main.cpp bench/native/{worker,ingot,fma_peak,litert,tflite}.cpp \
-  -- -std=c++20 -isystem build/demo
+clang-tidy-22 --quiet examples/spirals/main.cpp tests/loading/client.cpp bench/native/{worker,ingot,fma_peak,litert,tflite}.cpp \
+  -- -std=c++20 -Iinclude -isystem build/demo

@@ -22,8 +22,8 @@ std::string name_for_dlopen(const File& file) {
   fstat(file.descriptor(), &opened);
   const bool has_name =
       opened.st_nlink > 0 && stat(file.name().c_str(), &named) == 0 && named.st_ino == opened.st_ino;
-  const std::string path = has_name ? std::filesystem::absolute(file.name()).string()
-                                    : fmt::format("/proc/self/fd/{}", file.descriptor());
+  std::string path = has_name ? std::filesystem::absolute(file.name()).string()
+                              : fmt::format("/proc/self/fd/{}", file.descriptor());
   void* earlier = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (!earlier) return path;
   dlclose(earlier);
