@@ -66,6 +66,7 @@ class Evaluator {
     }
     for (const Value result : graph_.body.results) last_user.erase(result.node);
     std::unordered_map<const Node*, std::vector<const Node*>> finished;
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): they are freed in any order.
     for (const auto& [node, user] : last_user) finished[user].push_back(node);
     return finished;
   }
