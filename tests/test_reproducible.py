@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 
 import numpy as np
@@ -14,13 +15,25 @@ ARCHITECTURES = ["aarch64", "ppc64le"]
 HEAVY = [
     "basic_pitch",
     "cms_deepcore",
+    "cms_deepjet_tf1",
     "cms_deepmet",
+    "cms_deepsc",
     "cms_deeptau_core",
     "cms_particlenet_hlt",
     "cms_robust_part",
     "magika",
     "tiny_resnet",
 ]
+THOROUGH = bool(os.environ.get("INGOT_THOROUGH"))
+
+
+def architectures_for(name, reproducible):
+    """Emulation is slow, so by default a model has one mode on each architecture, and a heavy one only on aarch64."""
+    if THOROUGH:
+        return ARCHITECTURES
+    if name in HEAVY:
+        return ["aarch64"] * reproducible
+    return [ARCHITECTURES[(NAMES.index(name) + reproducible) % 2]]
 
 
 def words(*numbers):
@@ -94,14 +107,15 @@ def test_reproducible_bits_depend_on_neither_processor_nor_batch(shared_models, 
     case.assert_matches(first, expected)
 
     calls = emulated_calls(case, inputs, first)
-    for architecture in ARCHITECTURES:
+    for architecture in architectures_for(name, reproducible=True):
         results = emulate(case, architecture, tmp_path / architecture, calls, "--reproducible")
         for found, (_, wanted) in zip(results, calls, strict=True):
             assert_same_bits(found, wanted, architecture)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "architecture"), [(name, each) for name in NAMES for each in architectures_for(name, reproducible=False)]
+)
 def test_other_architectures_match_reference(shared_models, tmp_path, name, architecture):
     case = Case(shared_models / name)
     inputs, expected = next(case.pairs())
