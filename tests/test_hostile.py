@@ -114,6 +114,16 @@ def test_a_full_disk_leaves_earlier_output(tmp_path, command, room):
     assert not list(tmp_path.rglob(".ingot-*"))
 
 
+def test_a_disk_that_fills_while_linking(tmp_path):
+    dense_model(tmp_path / "m.pbtxt", width=2000)
+    line = [BINARY, "compile", tmp_path / "m.pbtxt", "-o", tmp_path, "--shared", "--cpu=native"]
+    shell(*line)
+    before = files_in(tmp_path)
+    done = shell(*line, status=1, preexec_fn=capped(resource.RLIMIT_FSIZE, len(before[tmp_path / "net.o"])))
+    assert done.stderr.startswith("ingot: error: cannot write the shared library")
+    assert files_in(tmp_path) == before
+
+
 def test_a_full_disk_leaves_the_cache_whole(tmp_path, cache):
     import ingot as module
 

@@ -1,6 +1,7 @@
 #include "emit/shared_library.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/Support/ErrorHandling.h>
 
 #include "ir/error.h"
 
@@ -15,6 +16,9 @@ void link_shared_library(const std::filesystem::path& object, const std::filesys
   const std::string soname = "--soname=" + library.filename().string();
   std::string messages;
   llvm::raw_string_ostream log(messages);
+  // A write that fails is fatal to LLVM, which would exit without tidying up.
+  const llvm::ScopedFatalErrorHandler throwing(
+      [](void*, const char* reason, bool) { fail("cannot write the shared library: {}", reason); });
   const lld::Result result =
       lld::lldMain({"ld.lld", "-shared", "--no-undefined", "--eh-frame-hdr", "--threads=1",
                     "--no-mmap-output-file", soname.c_str(), input.c_str(), "-o", output.c_str()},
