@@ -114,12 +114,24 @@ def test_a_full_disk_leaves_earlier_output(tmp_path, command, room):
     assert not list(tmp_path.rglob(".ingot-*"))
 
 
+# The library is smaller than the object before it, so no limit on size would stop it.
+NO_ROOM_FOR_A_LIBRARY = """
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+ssize_t write(int file, const void* bytes, size_t count) {
+  const int is_library = count > 16 && !memcmp(bytes, "\\177ELF", 4) && ((const char*)bytes)[16] == 3;
+  return is_library ? (errno = ENOSPC, -1) : syscall(SYS_write, file, bytes, count);
+}"""
+
+
 def test_a_disk_that_fills_while_linking(tmp_path):
-    dense_model(tmp_path / "m.pbtxt", width=2000)
-    line = [BINARY, "compile", tmp_path / "m.pbtxt", "-o", tmp_path, "--shared", "--cpu=native"]
+    shell("cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "full.so", input=NO_ROOM_FOR_A_LIBRARY)
+    line = [BINARY, "compile", SPIRALS, "-o", tmp_path, "--shared", "--cpu=native"]
     shell(*line)
     before = files_in(tmp_path)
-    done = shell(*line, status=1, preexec_fn=capped(resource.RLIMIT_FSIZE, len(before[tmp_path / "net.o"])))
+    done = shell(*line, "--reproducible", status=1, env={"LD_PRELOAD": str(tmp_path / "full.so")})
     assert done.stderr.startswith("ingot: error: cannot write the shared library")
     assert files_in(tmp_path) == before
 

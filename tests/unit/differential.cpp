@@ -84,6 +84,8 @@ std::string mismatch(const Graph& graph, unsigned seed, size_t max_rewrites) {
   const runtime::File message = runtime::anonymous_file();
   const pid_t child = fork();
   if (child == 0) {
+    constexpr unsigned kSecondsForAHang = 120;
+    alarm(kSecondsForAHang);
     try {
       compare_with_evaluator(graph, seed, max_rewrites);
     } catch (const std::exception& error) {

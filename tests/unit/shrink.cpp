@@ -43,6 +43,8 @@ std::vector<std::function<Graph()>> cuts_of(const Graph& graph) {
   };
   for_each_node(graph.body, [&](const Node& node) {
     if (node.operands.empty() || !node.regions.empty()) return;
+    // Without its counter or its condition, a loop would never end.
+    if (node.types[0] == Type{DType::I64, {}} || node.types[0] == Type{DType::Bool, {}}) return;
     if (std::ranges::all_of(node.types[0].shape, is_plain) &&
         (is_integer(node.types[0].dtype) || node.types[0].dtype >= DType::F32))
       cuts.emplace_back([&graph, &node] { return with_input_for(graph, node); });
