@@ -45,7 +45,8 @@ int choose_lanes(const Kernel& kernel, const Cpu& cpu) {
 // Unrolling costs compile time, so it is kept for what it does more for than to save the loop's own
 // instructions.
 void unroll_elementwise(const Kernel& kernel, Tiles& tiles) {
-  if (kernel.vector_loop < 0) return;
+  // A tile would take the positions of a scatter out of their order.
+  if (kernel.vector_loop < 0 || kernel.mode == Kernel::Mode::Update) return;
   for (const Expr& expr : kernel.exprs) {
     const int loop =
         expr.kind == Expr::Kind::Load ? kernel.transposing_loop(expr.index, kernel.vector_loop) : -1;

@@ -18,11 +18,15 @@ bool intersect(const std::set<int>& a, const std::set<int>& b) {
   return std::ranges::any_of(a, [&](int buffer) { return b.contains(buffer); });
 }
 
-// A scatter to one position for the whole kernel writes no address twice.
+// A scatter of one update for the whole kernel writes no address twice. Along an axis of size 1, many
+// updates have one position too, but their loops are then missing from the address.
 void relax_update(Kernel& kernel) {
-  if (kernel.mode == Kernel::Mode::Update &&
-      kernel.lookup_loops(kernel.stores[0].address, kernel.dependences()) == 0)
-    kernel.mode = Kernel::Mode::Plain;
+  if (kernel.mode != Kernel::Mode::Update) return;
+  const Dim& address = kernel.stores[0].address;
+  for (int loop = 0; loop < kernel.loop_count(); ++loop) {
+    if (kernel.extent(loop).most() > 1 && !address.mentions(kernel.name(loop))) return;
+  }
+  if (kernel.lookup_loops(address, kernel.dependences()) == 0) kernel.mode = Kernel::Mode::Plain;
 }
 
 // A step, and the kernels that have joined it.

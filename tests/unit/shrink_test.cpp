@@ -62,6 +62,29 @@ TEST(Shrinking, AMismatchBecomesATest) {
   EXPECT_NE(text.find("TEST(ShrunkGraphs, Seed2) {\n  Builder b;"), std::string::npos) << text;
 }
 
+Graph scatter_of(const Shape& data, const Shape& index, const Shape& stored_index,
+                 std::optional<ScalarOp> combine) {
+  Builder b;
+  const Value x = b.add_parameter({DType::I32, data}, "x");
+  const Value updates = b.add_parameter({DType::I32, joined(index, part(data, 3))}, "updates");
+  const Value places = b.add_parameter({DType::I32, stored_index}, "places");
+  const Value y = scatter(x, updates, {broadcast_to(places, index)}, combine, 2, 2);
+  return b.finish({x, updates, places}, {y}, {"y"});
+}
+
+TEST(ShrunkGraphs, TheLastOfSeveralUpdatesToOnePlaceWins) {
+  const Graph graph = scatter_of({2, 16, Dim::axis("n")}, {2, 16, 6, 5}, {2, 1, 6, 5}, std::nullopt);
+  for (const unsigned seed : {0, 1, 2}) EXPECT_EQ(mismatch(graph, seed), "");
+}
+
+TEST(ShrunkGraphs, AllUpdatesAlongAnAxisOfSizeOneCombine) {
+  const Shape index{kRows, 18, 12, 17};
+  for (const ScalarOp op : {ScalarOp::Max, ScalarOp::Add}) {
+    for (const unsigned seed : {0, 1, 2})
+      EXPECT_EQ(mismatch(scatter_of({kRows, 18, 1, 1}, index, index, op), seed), "");
+  }
+}
+
 TEST(Rewrites, BisectionFindsTheWrongOne) {
   const Graph graph = graph_over({4}, [](Value x) {
     for (int i = 1; i <= 9; ++i) Builder::current().set_origin(fmt::format("abs{}", i)), x = abs(x);
