@@ -85,6 +85,10 @@ TEST(ShrunkGraphs, AllUpdatesAlongAnAxisOfSizeOneCombine) {
   }
 }
 
+TEST(ShrunkGraphs, TheWholeGraphsThatTheyCameFrom) {
+  for (const unsigned seed : {1201, 1257, 11048}) EXPECT_EQ(mismatch(random_graph(seed), seed), "");
+}
+
 TEST(Rewrites, BisectionFindsTheWrongOne) {
   const Graph graph = graph_over({4}, [](Value x) {
     for (int i = 1; i <= 9; ++i) Builder::current().set_origin(fmt::format("abs{}", i)), x = abs(x);
