@@ -52,7 +52,8 @@ Vec float_to_integer(const Vec& x, DType dtype) {
   }
   const DType via = size_of(dtype) == 8 || dtype == DType::U32 ? DType::I64 : DType::I32;
   const Vec fits = abs(x) < std::ldexp(1.0, bits_of(via) - 1);
-  return convert(select(fits, convert(x, via), min_integer(via)), dtype);
+  // The conversion sees only numbers that fit, as qemu 7.2 lets a NaN spoil POWER's other lanes.
+  return convert(convert(select(fits, x, -std::ldexp(1.0, bits_of(via) - 1)), via), dtype);
 }
 
 Vec cast_element(const Vec& x, DType dtype) {
