@@ -104,6 +104,14 @@ def test_profile_counts_the_bytes_and_arithmetic_of_a_layer(tmp_path):
     assert kernel["gflops"] * kernel["microseconds"] * 1000 == pytest.approx(2 * 5 * 20)
 
 
+@pytest.mark.parametrize("batch", [64, 65, 70])
+def test_profile_counts_only_the_rows_of_a_short_tile(batch, tmp_path):
+    dense_model(tmp_path / "model.pbtxt")
+    report = json.loads(ingot("bench", tmp_path / "model.pbtxt", f"--batch={batch}", "--profile", "--json").stdout)
+    flops = sum(kernel["gflops"] * kernel["microseconds"] * 1000 for kernel in report["kernels"])
+    assert flops == pytest.approx(2 * 5 * 20 * batch)
+
+
 def test_without_winograd_a_nan_stays_within_its_window(tmp_path):
     graph = TextGraph()
     weights = graph.constant(np.random.default_rng(0).normal(size=(3, 3, 32, 32)))

@@ -40,6 +40,18 @@ double flops_of(const plan::Kernel& kernel, const AxisSizes& sizes) {
   return flops;
 }
 
+// In an average call, since the last tile of a batch may be short. A lone row has a routine of its own.
+double mean_flops_of(const plan::Kernel& kernel, const plan::Program& program, AxisSizes sizes) {
+  const double full = flops_of(kernel, sizes);
+  if (!program.tiling) return full;
+  const int64_t batch = sizes[program.tiling->axis.text()];
+  const int64_t full_tiles = batch / program.tiling->rows;
+  sizes[plan::kTileRows] = batch % program.tiling->rows;
+  if (sizes[plan::kTileRows] <= 1) return full;
+  const auto count = static_cast<double>(full_tiles);
+  return (count * full + flops_of(kernel, sizes)) / (count + 1);
+}
+
 KernelProfile describe_step(const plan::Kernel& kernel, const plan::Routine& routine,
                             const AxisSizes& sizes) {
   const std::vector<plan::LoopSet> dependences = kernel.dependences();
@@ -133,7 +145,8 @@ std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
     own.calls = least[2 * i + 1];
     own.microseconds = microseconds * static_cast<double>(least[2 * i]) / std::max(cycles, 1.0);
     if (kernel && own.microseconds > 0)
-      own.gflops = flops_of(*kernel, sizes) * static_cast<double>(own.calls) / own.microseconds / 1e3;
+      own.gflops = mean_flops_of(*kernel, compiled.program, sizes) * static_cast<double>(own.calls) /
+                   own.microseconds / 1e3;
   }
   return profiles;
 }
