@@ -77,10 +77,7 @@ int write_report(const Arguments& arguments) {
   Imported imported = import_model(*open_model(arguments.model), importing);
   std::optional<report::Measured> measured;
   if (imported.graph) measured = measure(std::move(*imported.graph), options, arguments.batch, true);
-  const std::string page = report::make_page(arguments.model, imported, measured);
-  const StagedFiles files(output.parent_path());
-  files.write(output.filename(), page);
-  files.commit();
+  write_together({{output, report::make_page(arguments.model, imported, measured)}});
   if (!measured) fmt::print(stderr, "ingot: note: the model will not compile; the report shows why\n");
   return 0;
 }

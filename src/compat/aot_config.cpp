@@ -5,7 +5,7 @@
 #include "compat/text.h"
 #include "emit/identifiers.h"
 #include "import/parse_number.h"
-#include "import/protobuf_file.h"
+#include "import/text_file.h"
 #include "ir/error.h"
 
 namespace ingot::compat {

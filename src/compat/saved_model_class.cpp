@@ -3,6 +3,7 @@
 #include "compat/text.h"
 #include "driver/installation.h"
 #include "import/tensorflow/model.h"
+#include "ir/shell.h"
 #include "passes/passes.h"
 
 namespace ingot::compat {
@@ -14,16 +15,6 @@ bool takes_batch(const Graph& graph, int64_t batch) {
   return std::ranges::all_of(graph.axes(), [&](const Dim& axis) { return axis.least() <= batch; }) &&
          std::ranges::all_of(graph.conditions,
                              [&](const Dim& slack) { return slack.evaluate({{kBatchAxis, batch}}) >= 0; });
-}
-
-std::string quoted_for_shell(const std::string& text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) ||
-           std::string_view("@%+=:,./-_").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  return !text.empty() && std::ranges::all_of(text, is_plain)
-             ? text
-             : "'" + replace_all(text, "'", R"('"'"')") + "'";
 }
 
 }  // namespace

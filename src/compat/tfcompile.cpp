@@ -1,4 +1,3 @@
-#include <list>
 #include <set>
 
 #include "compat/flags.h"
@@ -53,15 +52,6 @@ CompiledClass compile_config(const Model& model, const CompileConfig& config, Xl
     if (!variable.name.empty()) layout.variables[i].name = variable.name;
   }
   return compile_class(std::move(graph), std::move(layout), target);
-}
-
-// The files may lie in different folders.
-void write_together(const std::vector<std::pair<std::filesystem::path, std::string_view>>& files) {
-  std::list<StagedFiles> folders;
-  for (const auto& [path, contents] : files) {
-    if (!path.empty()) folders.emplace_back(path.parent_path()).write(path.filename(), contents);
-  }
-  for (const StagedFiles& folder : folders) folder.commit();
 }
 
 }  // namespace

@@ -103,9 +103,7 @@ void write_depfile(const std::filesystem::path& path, const std::filesystem::pat
   };
   std::string rule = escaped(target) + ":";
   for (const std::filesystem::path& source : sources) rule += " \\\n  " + escaped(source);
-  const StagedFiles files(path.parent_path());
-  files.write(path.filename(), rule + "\n");
-  files.commit();
+  write_together({{path, rule + "\n"}});
 }
 
 }  // namespace ingot

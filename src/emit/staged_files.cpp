@@ -2,12 +2,13 @@
 
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <list>
 
 #include "ir/error.h"
+#include "runtime/blocked_signals.h"
 
 namespace ingot {
 
@@ -63,13 +64,16 @@ void StagedFiles::commit() const {
             target.string());
   }
   // An interrupt must not leave a new object beside an old header.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const std::shared_ptr<void> restore(nullptr,
-                                      [&](void*) { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+  const runtime::BlockedSignals blocked;
   for (const fs::path& file : files) fs::rename(staging_ / file, folder_ / file);
+}
+
+void write_together(const std::vector<std::pair<fs::path, std::string_view>>& files) {
+  std::list<StagedFiles> folders;
+  for (const auto& [path, contents] : files) {
+    if (!path.empty()) folders.emplace_back(path.parent_path()).write(path.filename(), contents);
+  }
+  for (const StagedFiles& folder : folders) folder.commit();
 }
 
 }  // namespace ingot

@@ -27,4 +27,8 @@ class StagedFiles {
   std::vector<std::filesystem::path> created_;  // Removed again if they stay empty.
 };
 
+// Stages and commits files that may lie in different folders. An empty path stands for a file that is not
+// wanted.
+void write_together(const std::vector<std::pair<std::filesystem::path, std::string_view>>& files);
+
 }  // namespace ingot

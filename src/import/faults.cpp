@@ -10,17 +10,11 @@ int FaultLog::add(std::optional<Obstacle> obstacle, std::vector<int> causes) {
 }
 
 std::vector<Obstacle> FaultLog::behind(const std::vector<int>& roots) const {
-  std::vector<bool> reached(faults_.size());
-  for (const int root : roots) reached[root] = true;
-  for (size_t i = faults_.size(); i-- > 0;) {
-    if (!reached[i]) continue;
-    for (const int cause : faults_[i].causes) reached[cause] = true;
-  }
   std::vector<Obstacle> obstacles;
   std::set<std::string> texts;
-  for (size_t i = 0; i < faults_.size(); ++i) {
-    const std::optional<Obstacle>& obstacle = faults_[i].obstacle;
-    if (reached[i] && obstacle && texts.insert(obstacle->text()).second) obstacles.push_back(*obstacle);
+  for (const Fault* fault : faults_behind(faults_, roots, [](const Fault&) { return true; })) {
+    if (fault->obstacle && texts.insert(fault->obstacle->text()).second)
+      obstacles.push_back(*fault->obstacle);
   }
   return obstacles;
 }

@@ -6,6 +6,7 @@
 #include "import/parse_number.h"
 #include "ir/builder.h"
 #include "ir/ops.h"
+#include "ir/shell.h"
 
 namespace ingot {
 namespace {
@@ -145,9 +146,9 @@ Value InputDeclarer::declare(const std::string& name, DType dtype, const Declare
   if (!shape) {
     throw Error(
         fmt::format(
-            "input '{0}' has no declared shape; give one, such as --feed {0}=batch,16, or a value with "
-            "--const {0}=VALUE",
-            name),
+            "input '{0}' has no declared shape; give one, such as --feed {1}=batch,16, or a value with "
+            "--const {1}=VALUE",
+            name, quoted_for_shell(name)),
         {{Need::Kind::InputShape, name}});
   }
   Type type{dtype, {}};

@@ -1,8 +1,8 @@
 // Chooses the importer for a file.
 #include "import/import.h"
 #include "import/onnx/model.h"
-#include "import/protobuf_file.h"
 #include "import/tensorflow/model.h"
+#include "import/text_file.h"
 #include "import/tflite/model.h"
 
 namespace ingot {
@@ -11,10 +11,11 @@ namespace {
 // Keras's own files hold a Python description of the layers, and no graph.
 void refuse_keras(const std::filesystem::path& path) {
   if (path.extension() != ".keras" && !file_head(path).starts_with("\x89HDF")) return;
+  const bool fits_in_quotes = path.string().find_first_of("'\"`$\\!\n") == std::string::npos;
   fail(
-      "{0} is a Keras file, which holds no graph; export it with: "
-      "python -c \"import keras; keras.models.load_model('{0}', compile=False).export('saved_model')\"",
-      path.string());
+      "{} is a Keras file, which holds no graph; export it with: "
+      "python -c \"import keras; keras.models.load_model('{}', compile=False).export('saved_model')\"",
+      path.string(), fits_in_quotes ? path.string() : "FILE");
 }
 
 }  // namespace

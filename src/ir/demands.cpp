@@ -7,6 +7,7 @@
 #include "ir/error.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
+#include "ir/shell.h"
 
 namespace ingot {
 namespace {
@@ -25,8 +26,9 @@ std::string flags_for(const std::vector<Need>& needs) {
   std::vector<std::string> flags;
   flags.reserve(needs.size());
   for (const Need& need : needs) {
-    flags.push_back(need.kind == Need::Kind::AxisSize ? fmt::format("--dim {}=N", need.name)
-                                                      : fmt::format("--const {}=VALUE", need.name));
+    flags.push_back(need.kind == Need::Kind::AxisSize
+                        ? fmt::format("--dim {}=N", need.name)
+                        : fmt::format("--const {}=VALUE", quoted_for_shell(need.name)));
   }
   return fmt::format("{}", fmt::join(flags, " "));
 }

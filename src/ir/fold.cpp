@@ -180,7 +180,7 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
   for (const Value operand : operands) {
     std::optional<Tensor> tensor = known_tensor(operand);
     if (!tensor) return {};
-    stored += product(operand.as<View>() ? operand.operand(0).shape() : operand.shape()).value();
+    stored += product(operand.before<View>().shape()).value();
     work += tensor->size();
     tensors.push_back(std::move(*tensor));
   }
@@ -221,7 +221,7 @@ std::optional<Tensor> known_tensor(Value value) {
 }
 
 std::optional<Tensor> known_splat(Value value) {
-  const auto* constant = (value.as<View>() ? value.operand(0) : value).as<Constant>();
+  const auto* constant = value.before<View>().as<Constant>();
   if (!constant || constant->value.size() != 1) return std::nullopt;
   return constant->value.reshaped({});
 }

@@ -26,6 +26,11 @@ struct Value {
   // The primitive that makes this value, if it is a T.
   template <class T>
   const T* as() const;
+  // The first operand if a T makes this value, and otherwise the value itself.
+  template <class T>
+  Value before() const {
+    return as<T>() ? operand(0) : *this;
+  }
   bool is(ScalarOp op) const { return as<Elementwise>() && as<Elementwise>()->op == op; }
 
   explicit operator bool() const { return node != nullptr; }

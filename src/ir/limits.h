@@ -16,5 +16,9 @@ inline constexpr int64_t kRank = 32;
 inline constexpr int64_t kNodes = 2'000'000;
 inline constexpr int64_t kCallDepth = 100;
 inline constexpr int64_t kLoopDepth = 6;
+// Of a loop that is unrolled because its shapes change from step to step.
+inline constexpr int64_t kUnrolledSteps = 1024;
+// Of a mask whose count of true elements becomes a size.
+inline constexpr int64_t kMaskElements = int64_t{1} << 24;
 
 }  // namespace ingot::limits

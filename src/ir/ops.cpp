@@ -166,6 +166,12 @@ Value concat(const Values& parts, int axis) {
   return add(Concat{axis}, parts);
 }
 
+Value stack(const Values& parts, int axis) {
+  Values columns;
+  for (const Value piece : parts) columns.push_back(expand_dims(piece, axis));
+  return concat(columns, axis);
+}
+
 Value elementwise(ScalarOp op, const Values& operands) {
   Shape shape;
   for (const Value operand : operands) shape = broadcast_shapes(shape, operand.shape());

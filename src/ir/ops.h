@@ -45,6 +45,8 @@ Value take(Value x, int axis, const Dim& position);
 Value reverse(Value x, int axis);
 Value view(Value x, const View& view);
 Value concat(const Values& parts, int axis);
+// Joins along a new axis.
+Value stack(const Values& parts, int axis);
 
 Value elementwise(ScalarOp op, const Values& operands);
 Value cast(Value x, DType dtype);

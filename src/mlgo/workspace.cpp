@@ -12,6 +12,7 @@
 #include <fstream>
 
 #include "ir/error.h"
+#include "runtime/blocked_signals.h"
 #include "runtime/file.h"
 
 namespace ingot::mlgo {
@@ -72,16 +73,14 @@ Workspace::Workspace() {
   if (pipe2(ends, O_CLOEXEC) != 0 || !mkdtemp(pattern.data()))
     fail("cannot create {}: {}", pattern, std::strerror(errno));
   folder_ = pattern;
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, &before);
-  janitor_ = fork();
-  if (janitor_ == 0) {
-    close(ends[1]);
-    be_janitor(folder_, ends[0]);
+  {
+    const runtime::BlockedSignals blocked;
+    janitor_ = fork();
+    if (janitor_ == 0) {
+      close(ends[1]);
+      be_janitor(folder_, ends[0]);
+    }
   }
-  sigprocmask(SIG_SETMASK, &before, nullptr);
   close(ends[0]);
   lifeline_ = ends[1];
   if (janitor_ < 0) {

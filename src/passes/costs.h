@@ -13,4 +13,7 @@ inline double typical_bytes(Value value) { return typical_size(value.shape()) * 
 // A table that a pass computes may be this large whatever it replaces: it stays in the second-level cache.
 inline constexpr double kSmallTableBytes = 96 << 10;
 
+// Adding a huge number and taking it away again is how models round, so a larger addend stays where it is.
+inline constexpr double kLargestMovedShift = 1e3;
+
 }  // namespace ingot

@@ -11,13 +11,12 @@
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
+#include "passes/costs.h"
 #include "passes/passes.h"
 
 namespace ingot {
 namespace {
 
-// Adding a huge number and taking it away again is how models round, so such shifts are not merged.
-constexpr double kLargestShift = 1e3;
 // A shift ahead of a layer cancels against the data; a large one would cancel after the sum instead, with
 // fewer digits.
 constexpr double kLargestInputShift = 16;
@@ -42,7 +41,7 @@ std::optional<Channels> as_channels(Value value) {
   if (!is_float(value.dtype())) return std::nullopt;
   if (const auto splat = known_splat(value)) return Channels{flatten(constant(*splat)), 1};
   const View* repeated = value.as<View>();
-  if (!(repeated ? value.operand(0) : value).as<Constant>()) return std::nullopt;
+  if (!value.before<View>().as<Constant>()) return std::nullopt;
   View compact = View::identity(value.shape());
   std::optional<int> varying;
   for (int axis = 0; axis < value.rank(); ++axis) {
@@ -109,7 +108,7 @@ class ScaleFolder {
     if (const auto* contraction = site_.node.as<Contract>()) return fold_input_side(*contraction);
     const auto scale = split(ScalarOp::Mul, site_.node, site_.operands);
     const auto shift = split(ScalarOp::Add, site_.node, site_.operands);
-    if (scale ? !is_mild_scale(scale->constant) : !shift || !within(shift->constant, 0, kLargestShift))
+    if (scale ? !is_mild_scale(scale->constant) : !shift || !within(shift->constant, 0, kLargestMovedShift))
       return {};
     const Value x = scale ? scale->x : shift->x;
     const std::optional<Layer> layer = layer_behind(x);
@@ -137,7 +136,7 @@ class ScaleFolder {
   std::optional<Layer> layer_behind(Value value) const {
     Layer layer{behind_reshape(value), std::nullopt};
     if (const auto biased = peel(ScalarOp::Add, layer.product)) {
-      if (!within(biased->constant, 0, kLargestShift)) return std::nullopt;
+      if (!within(biased->constant, 0, kLargestMovedShift)) return std::nullopt;
       layer = {behind_reshape(biased->x), biased->constant};
     }
     return layer.product.as<Contract>() && exclusive(layer.product) ? std::optional(layer) : std::nullopt;

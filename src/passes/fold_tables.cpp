@@ -83,7 +83,7 @@ class TableFolder {
   // A constant that is the same for every index, as one row.
   static Value constant_row(Value value, int index_rank) {
     const View* spread = value.as<View>();
-    if (!(spread ? value.operand(0) : value).as<Constant>()) return {};
+    if (!value.before<View>().as<Constant>()) return {};
     View row = spread ? *spread : View::identity(value.shape());
     for (const View::Axis& axis : part(row.axes, 0, index_rank)) {
       if (axis.source != View::kRepeat && axis.extent != 1) return {};

@@ -23,8 +23,6 @@ namespace {
 // A shorter sum is done in the time that it takes to store its result and load it again.
 constexpr double kShortestHoistedSum = 12;
 constexpr double kMostHoistedElements = 1 << 26;
-// Adding a huge number and taking it away again is how models round, so such a sum keeps its order.
-constexpr double kLargestMovedBias = 1e3;
 
 // A loop's body as a function of the step, an int64 scalar that is its first parameter.
 struct SteppedLoop {
@@ -229,9 +227,10 @@ class Hoister {
   Value stream_bias(const Node& node) const {
     const std::optional<BiasedSum> sum = biased_sum(node);
     if (!sum) return {};
-    const auto* bias = (sum->bias.as<View>() ? sum->bias.operand(0) : sum->bias).as<Constant>();
-    if (!bias || !is_float(sum->bias.dtype()) ||
-        !std::ranges::all_of(bias->value.reals(), [](double b) { return std::fabs(b) <= kLargestMovedBias; }))
+    const auto* bias = sum->bias.before<View>().as<Constant>();
+    if (!bias || !is_float(sum->bias.dtype()) || !std::ranges::all_of(bias->value.reals(), [](double b) {
+          return std::fabs(b) <= kLargestMovedShift;
+        }))
       return {};
     Builder::current().set_origin(node.origin);
     return streams_.at(sum->early).all_steps + replay_.copy_of(sum->bias);
@@ -244,15 +243,13 @@ class Hoister {
   std::unordered_map<Value, Stream, ValueHash> streams_;
 };
 
-Value without_reshape(Value value) { return value.as<Reshape>() ? value.operand(0) : value; }
-
 // For a carried value that the body only writes, one that it also reads and that ends the same.
 std::optional<size_t> twin_of(const SteppedLoop& loop, size_t i,
                               const std::unordered_set<Value, ValueHash>& read) {
   const Region& body = loop.body;
   if (read.contains(body.parameters[i + 1])) return std::nullopt;
   for (size_t j = 0; j < body.results.size(); ++j) {
-    if (without_reshape(body.results[j]) == without_reshape(body.results[i]) &&
+    if (body.results[j].before<Reshape>() == body.results[i].before<Reshape>() &&
         read.contains(body.parameters[j + 1]))
       return j;
   }

@@ -78,7 +78,7 @@ class IndexSimplifier {
 
   // data[local + row * n], where data has n entries for each row and local is below n.
   Value gather_by_rows(const Indexing& op) {
-    const Value index = op.indices[0].as<Reshape>() ? op.indices[0].operand(0) : op.indices[0];
+    const Value index = op.indices[0].before<Reshape>();
     if (op.indices.size() > 1 || op.layout.batch_rank > 0 || !index.is(ScalarOp::Add)) return {};
     const int axis = op.layout.axis;
     for (const int side : {0, 1}) {

@@ -244,7 +244,7 @@ class Projector {
       if (!bias || !bias.as<Constant>() || !all_within(bias.as<Constant>()->value, kMostCancellation))
         continue;
       const Value rest = p.x.operand(1 - side);
-      if (!(rest.as<Reshape>() ? rest.operand(0) : rest).as<Contract>()) continue;
+      if (!rest.before<Reshape>().as<Contract>()) continue;
       const Route inner = best(back(p, rest, p.axis));
       return Route{inner.cost + typical_size(p.shape()), [=] {
                      return inner.build() +
@@ -299,9 +299,7 @@ class Projector {
                  }};
   }
 
-  static bool is_lookup(const Projection& p) {
-    return (p.x.as<Reshape>() ? p.x.operand(0) : p.x).as<Gather>();
-  }
+  static bool is_lookup(const Projection& p) { return p.x.before<Reshape>().as<Gather>(); }
 
   static Value project_together(const std::vector<Projection>& pieces) {
     Values inputs;

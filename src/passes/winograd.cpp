@@ -67,11 +67,6 @@ Values along_side(const Values& grid, size_t side, size_t inner,
   return result;
 }
 
-Value stacked(Values parts, int axis) {
-  for (Value& piece : parts) piece = expand_dims(piece, axis);
-  return concat(parts, axis);
-}
-
 class FastConvolution {
  public:
   FastConvolution(const Contract& op, Value patches, const Tensor& weights)
@@ -225,7 +220,7 @@ class FastConvolution {
       grid = along_side(grid, axis.rule.points(), inner,
                         [&](const Values& line) { return axis.rule.transform_data(line); });
     }
-    return stacked(grid, transforms.back().source + 1);
+    return stack(grid, transforms.back().source + 1);
   }
 
   int last_place(const Transforms& transforms) const {

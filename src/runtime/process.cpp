@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "ir/error.h"
+#include "runtime/blocked_signals.h"
 #include "runtime/file.h"
 #include "runtime/text.h"
 
@@ -59,12 +60,12 @@ Process::Process(const Words& command, const ProcessOptions& options) {
   const std::vector<char*> arguments = argument_list(command);
   Start start{arguments.data(), options, getpid()};
   std::vector<std::max_align_t> stack((64 << 10) / sizeof(std::max_align_t) + arguments.size());
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &start.signals);
-  pid_ = clone(become_program, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &start);
-  if (pid_ < 0) start.failure = errno;
-  pthread_sigmask(SIG_SETMASK, &start.signals, nullptr);
+  {
+    const BlockedSignals blocked;
+    start.signals = blocked.mask_before();
+    pid_ = clone(become_program, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &start);
+    if (pid_ < 0) start.failure = errno;
+  }
   if (start.failure != 0) {
     wait();
     fail("cannot run {}: {}", command[0], std::strerror(start.failure));

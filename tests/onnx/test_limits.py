@@ -60,6 +60,18 @@ def points(folder, count):
     return save(folder, graph([node("DFT", "x")], [port("x", [1, count, 1])]))
 
 
+def mask(folder, count):
+    return save(
+        folder, graph([node("Expand", "no,count", "mask"), node("NonZero", "mask")], [], no=False, count=[count])
+    )
+
+
+def unrolled(folder, steps):
+    ports = [port("i", [], np.int64), port("go", [], bool), port("v")]
+    body = graph([node("Pad", "v,one_more", "w")], ports, "go,w", one_more=[0, 1])
+    return save(folder, graph([node("Loop", "n,yes,x", body=body)], [X], n=steps, yes=True))
+
+
 def calls(folder, depth):
     functions = [function(f"F{level}", [call(level - 1, "a", "b")]) for level in range(2, depth + 1)]
     return save(
@@ -116,6 +128,8 @@ def computed(folder, mebibytes):
         (formula, 8192, 8193, "longer than 8192"),
         (terms, 128 * 128, 128 * 129, "16384 terms"),
         (points, 1 << 24, (1 << 24) + 1, "limit of 2^24"),
+        (mask, 1 << 24, (1 << 24) + 1, "limit of 2^24"),
+        (unrolled, 1024, 1025, "more than 1024 steps"),
         (calls, 100, 101, "more than 100 deep"),
         (nodes, 2_000_000, 2_000_001, "more than 2000000 nodes"),
         (loops, 6, 7, "more than 6 deep"),
@@ -170,6 +184,9 @@ def test_tiny_files_that_ask_for_much(tmp_path):
 
     long = [node("Expand", "one,count", "sizes"), node("Reshape", "x,sizes")]
     assert "too long" in verdict(save(tmp_path, graph(long, [X], one=[1], count=[1 << 26])))
+
+    wide = [node("Expand", "one,count", "sizes"), node("ConstantOfShape", "sizes")]
+    assert "the limit is 32" in verdict(save(tmp_path, graph(wide, [], one=[1], count=[60_000])))
 
     huge = graph([node("ConstantOfShape", "shape")], [], shape=np.int64([1 << 40, 1 << 40]))
     assert "overflows" in verdict(save(tmp_path, huge))

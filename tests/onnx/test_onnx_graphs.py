@@ -1,6 +1,7 @@
 """Control flow, functions, files and options, and what is said about a model that cannot be compiled."""
 
 import json
+import shlex
 
 import numpy as np
 import onnx
@@ -42,6 +43,12 @@ def test_a_condition_that_decides_a_shape_must_be_fixed(tmp_path):
     check_run(model, {"x": floats(2, 3), "c": np.array(True)})
 
 
+def test_a_suggested_flag_is_safe_to_paste(tmp_path):
+    name = "a b'$(touch c)"
+    model = save(tmp_path, graph([node("Reshape", f"x,{name}")], [X, port(name, [2], np.int64)]))
+    assert shlex.split(refusal(model).split("; give ")[1].splitlines()[0]) == ["--const", f"{name}=VALUE"]
+
+
 def test_a_loop_ends_by_its_count_or_by_its_data(tmp_path):
     nodes = [node("Add", "v,v", "w"), node("ReduceMax", "w", "top", keepdims=0), node("Less", "top,bound", "on")]
     body = graph(nodes, [*STEP, port("v")], "on,w", bound=F(100))
@@ -73,6 +80,13 @@ def test_a_loop_that_grows_a_sequence_is_unrolled(tmp_path):
         node("ConcatFromSequence", "kept", axis=-1, new_axis=1),
     ]
     check_compiled_once(save(tmp_path, graph(nodes, [X], n=4)), [{"x": floats(rows, 3)} for rows in (1, 5)])
+
+
+def test_an_unrolled_loop_without_steps_cannot_collect(tmp_path):
+    nodes = [node("Concat", "v,v", "w", axis=0), node("Identity", "go", "on"), node("Neg", "i", "item")]
+    body = graph(nodes, [*STEP, port("v")], "on,w,item")
+    model = save(tmp_path, graph([node("Loop", "n,,x", "last,y", body=body)], [X], n=0))
+    assert "its scan outputs have no shape" in refusal(model)
 
 
 def test_sequences_are_built_and_measured(tmp_path):

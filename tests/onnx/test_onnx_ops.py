@@ -64,6 +64,9 @@ CASES = [
     ("ScatterElements", 21, [floats(3, 4), [[-1, 0, 0], [1, 1, 3]], floats(2, 3)], {"axis": 1, "reduction": "mul"}),
     ("BitShift", 21, [np.uint8([1, 200, 255]), np.uint8([7, 8, 31])], {"direction": "RIGHT"}),
     ("Pow", 21, [np.int32([2, -3, 7]), F([0.5, 3, 2])], {}),
+    ("Pow", 21, [F([-1, -1, -2, 1]), np.int64([2**24 + 1, 2**40 + 2, 3, 2**24 + 1])], {}),
+    ("Range", 21, [0, 2**42, 2**41], {}),
+    ("Range", 21, [5, -(2**50), -(2**49)], {}),
     ("MatMulInteger", 21, [U8, I8.view(np.uint8), np.uint8(9), integers(np.uint8, 7)], {}),
     ("MatMulInteger", 21, [U8.view(np.int8), I8, np.int8(-9), np.int8(4)], {}),
     ("DequantizeLinear", 21, [I8, floats(19), integers(np.int8, 19)], {"axis": 0}),
@@ -95,6 +98,28 @@ def test_byte_products_do_not_saturate(tmp_path):
     """ONNX Runtime's do on x86 without VNNI, so NumPy is the oracle."""
     model = save(tmp_path, graph([node("MatMulInteger", "x,w")], [port("x", U8.shape, np.uint8)], w=I8))
     assert_matches(run(model, {"x": U8}, tmp_path)["y"], U8.astype(np.int32) @ I8.astype(np.int32))
+
+
+@pytest.mark.parametrize(("left", "right"), [((3, 4), (4,)), ((4,), (2, 4, 3)), ((4,), (4,))])
+def test_a_vector_in_a_quantised_product_is_one_row_or_column(left, right, tmp_path):
+    """The runtimes lack zero points for each row, so the specification is the oracle."""
+    a, b = integers(np.uint8, *left) // 16, integers(np.uint8, *right) // 16
+    a_zero = np.uint8([1, 10, 4] if a.ndim > 1 else 3)
+    b_zero = integers(np.uint8, 2, 1, 3) // 16 if b.ndim > 1 else np.uint8(2)
+    sums = (a.astype(np.int32) - (a_zero[:, None] if a.ndim > 1 else a_zero)) @ (b.astype(np.int32) - b_zero)
+    nodes = [node("MatMulInteger", "a,b,az,bz"), node("QLinearMatMul", "a,as,az,b,bs,bz,four,middle", "q")]
+    scales = {"as": np.ones(a_zero.shape, F), "bs": np.ones(b_zero.shape, F), "four": F(4), "middle": np.uint8(128)}
+    main = graph(nodes, [port("a", left, np.uint8)], "y,q", b=b, az=a_zero, bz=b_zero, **scales)
+    found = run(save(tmp_path, main), {"a": a}, tmp_path)
+    assert_matches(found["y"], sums)
+    assert_matches(found["q"], np.clip(np.rint(sums / 4) + 128, 0, 255).astype(np.uint8))
+
+
+def test_a_transform_of_a_large_prime_length(tmp_path):
+    x = floats(1, 999_983, 1)
+    found = run(save(tmp_path, graph([node("DFT", "x")], [port("x", x.shape)])), {"x": x}, tmp_path)["y"]
+    wanted = np.fft.fft(x[..., 0].astype(np.float64))
+    assert_matches(found, np.stack([wanted.real, wanted.imag], -1).astype(F))
 
 
 def test_non_zero_of_a_large_mask_made_from_shapes(tmp_path):

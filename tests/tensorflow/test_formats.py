@@ -176,6 +176,7 @@ def test_what_is_not_a_model(tmp_path):
 def test_a_keras_file_gets_the_line_that_exports_it(name, tmp_path):
     keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]).save(tmp_path / name)
     assert f"load_model('{tmp_path / name}', compile=False).export(" in refusal(tmp_path / name)
+    assert "load_model('FILE'" in refusal((tmp_path / name).rename(tmp_path / f"$(id){name}"))
 
 
 def test_random_damage_is_never_a_crash(tmp_path):

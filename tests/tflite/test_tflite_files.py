@@ -1,6 +1,7 @@
 """Choosing what to compile, and what the user is told when that cannot be done."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -68,6 +69,25 @@ def test_run_takes_deciding_operands_from_its_arrays(tmp_path):
     path = model.save(tmp_path)
     assert all(f"--const {name}=VALUE" in refusal(path) for name in list(g.arrays)[1::2])
     assert_all_match(run(path, g.arrays, tmp_path), Reference(path)(g.arrays))
+
+
+def test_a_condition_that_decides_a_shape_must_be_fixed(tmp_path):
+    model = Model()
+    g = model.main
+    x = g.random("float32", 4, 3)
+    sides = (lambda h, y: h.op("NEG", y)), (lambda h, y: h.op("CONCATENATION", y, y, axis=0))
+    g.give(stateful_cases.branch(g, np.bool_(False), x, (4, 3), *sides))
+    path = model.save(tmp_path)
+    assert "--const in_" in refusal(path)
+    assert_all_match(run(path, g.arrays, tmp_path), Reference(path)(g.arrays))
+
+
+def test_a_constant_past_the_limit(tmp_path):
+    source = small_model().source()
+    source.subgraphs[0].tensors[1].shape = [2**28 // 3 + 1, 3]
+    vars(source.buffers[1]).update(data=None, offset=4096, size=2**30 + 8)
+    os.truncate(path := save(source, tmp_path), 2**30 + 8192)
+    assert "over the limit of 1 GiB" in refusal(path)
 
 
 def test_what_litert_rejects_at_run_time_gives_status_1(tmp_path):

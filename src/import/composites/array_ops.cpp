@@ -26,8 +26,8 @@ Value pad_axes(Value x, Value paddings,
 
 Shape shape_from(Value sizes) {
   Shape shape = dims_of(sizes);
-  for (const Dim& size : shape)
-    require_at_most(0, size, fmt::format("the shape {} has a negative size", shape));
+  const std::string message = fmt::format("the shape {} has a negative size", shape);
+  for (const Dim& size : shape) require_at_most(0, size, message);
   return shape;
 }
 

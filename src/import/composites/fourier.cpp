@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <numbers>
 
 #include "import/composites/maths.h"
@@ -67,16 +68,52 @@ int64_t first_radix(int64_t n) {
 
 Complex transform_last(const Complex& z);
 
+// Transforms, in place, numbers whose count is a power of two.
+void transform_known(std::vector<std::complex<double>>& z) {
+  const size_t n = z.size();
+  for (size_t i = 1, mirrored = 0; i < n; ++i) {
+    mirrored ^= n - (n >> (std::countr_zero(i) + 1));
+    if (i < mirrored) std::swap(z[i], z[mirrored]);
+  }
+  std::vector<std::complex<double>> roots;
+  for (size_t half = 1; half < n; half *= 2) {
+    roots.resize(half);
+    for (size_t k = 0; k < half; ++k)
+      roots[k] = std::polar(1.0, -std::numbers::pi * static_cast<double>(k) / static_cast<double>(half));
+    for (size_t start = 0; start < n; start += 2 * half) {
+      for (size_t k = 0; k < half; ++k) {
+        const std::complex<double> odd = z[start + half + k] * roots[k];
+        z[start + half + k] = z[start + k] - odd;
+        z[start + k] += odd;
+      }
+    }
+  }
+}
+
+// The transform of the conjugate chirp, mirrored around 0. Constant folding would take far longer over it.
+Complex chirp_spectrum(DType dtype, int64_t n, int64_t size) {
+  Tensor re(dtype, {size});
+  Tensor im(dtype, {size});
+  std::vector<std::complex<double>> z(size);
+  for (int64_t k = 0; k < n; ++k) {
+    const double turn = static_cast<double>(k * k % (2 * n)) / static_cast<double>(n);
+    z[k] = z[(size - k) % size] = std::polar(1.0, std::numbers::pi * turn);
+  }
+  transform_known(z);
+  for (int64_t k = 0; k < size; ++k) {
+    re.set_real(k, z[k].real());
+    im.set_real(k, z[k].imag());
+  }
+  return {constant(re), constant(im)};
+}
+
 Complex bluestein(const Complex& z) {
   const int64_t n = z.re.dim(-1).value();
   const auto size = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * n - 1)));
   const Complex chirp = unit_roots(z.re.dtype(), {n}, 2 * n, [](int64_t, int64_t k) { return k * k; });
-  const Complex kernel = on_parts(conjugate(chirp), [&](Value x) {
-    return concat({pad_with_zeros(x, 0, 0, size - 2 * n + 1), slice(x, 0, n - 1, n - 1, -1)}, 0);
-  });
   const Complex weighted = z.im ? z * chirp : Complex{z.re * chirp.re, z.re * chirp.im};
   const Complex padded = on_parts(weighted, [&](Value x) { return pad_with_zeros(x, -1, 0, size - n); });
-  const Complex convolved = inverse_fft(transform_last(padded) * transform_last(kernel), -1);
+  const Complex convolved = inverse_fft(transform_last(padded) * chirp_spectrum(z.re.dtype(), n, size), -1);
   return on_parts(convolved, [&](Value x) { return slice(x, -1, 0, n); }) * chirp;
 }
 

@@ -19,7 +19,7 @@ Value unsigned_source(Value x) {
   return bits && bits->integer(0) == kByteSign ? flipped.operand(0) : Value{};
 }
 
-bool is_broadcast_constant(Value x) { return (x.as<View>() ? x.operand(0) : x).as<Constant>() != nullptr; }
+bool is_broadcast_constant(Value x) { return x.before<View>().as<Constant>() != nullptr; }
 
 }  // namespace
 

@@ -60,6 +60,10 @@ Value highest(DType dtype) {
   }
 }
 
+int fraction_bits(DType dtype) {
+  return dtype == DType::F64 ? 52 : dtype == DType::F32 ? 23 : dtype == DType::F16 ? 10 : 7;
+}
+
 Value is_nan(Value x) { return is_float(x.dtype()) ? ~equal(x, x) : zeros({DType::Bool, x.shape()}); }
 Value is_inf(Value x) { return equal(abs(x), kInfinity); }
 Value is_finite(Value x) { return abs(x) < kInfinity; }

@@ -12,6 +12,8 @@ Value size_as(const Dim& size, DType dtype);
 // The least and the greatest finite value of a type.
 Value lowest(DType dtype);
 Value highest(DType dtype);
+// Of a float type, without the hidden one.
+int fraction_bits(DType dtype);
 
 Value is_nan(Value x);
 Value is_inf(Value x);

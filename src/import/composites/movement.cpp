@@ -85,12 +85,6 @@ Value insert_repeats(Value x, int axis, const Dim& count) {
   return view(x, repeated);
 }
 
-Value stack(const Values& parts, int axis) {
-  Values columns;
-  for (const Value piece : parts) columns.push_back(expand_dims(piece, axis));
-  return concat(columns, axis);
-}
-
 Values split(Value x, int axis, const Shape& sizes) {
   const std::string message =
       fmt::format("cannot split axis {} of the shape {} into {}", axis, x.shape(), sizes);

@@ -19,7 +19,6 @@ Value merge_axes(Value x, int first, int count);
 // Inserts an axis along which nothing varies.
 Value insert_repeats(Value x, int axis, const Dim& count);
 
-Value stack(const Values& parts, int axis);
 Values split(Value x, int axis, const Shape& sizes);
 // abc becomes abcabc.
 Value tile(Value x, int axis, const Dim& times);

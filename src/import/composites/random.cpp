@@ -34,7 +34,7 @@ Value first_numbers(Value numbers, const Type& type) {
 // Fills the fraction of a float type with random bits. A float64 takes two words.
 Value unit_interval(Value words, DType dtype) {
   require(is_float(dtype), "cannot draw {} from a continuous distribution", dtype);
-  const int bits = dtype == DType::F64 ? 52 : dtype == DType::F32 ? 23 : dtype == DType::F16 ? 10 : 7;
+  const int bits = fraction_bits(dtype);
   if (dtype == DType::F64) {
     const auto [high, low] = unpair(words);
     words = join_words(low, high);

@@ -1,8 +1,8 @@
 #include "import/onnx/decode.h"
 
-#include <charconv>
 #include <fstream>
 
+#include "import/parse_number.h"
 #include "onnx/onnx.pb.h"
 
 namespace ingot::onnx {
@@ -49,10 +49,8 @@ Tensor read_inline(const proto::Tensor& stored, DType dtype, const Extents& shap
 }
 
 int64_t byte_count(const std::string& text) {
-  int64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  require(error == std::errc() && end == text.data() + text.size() && count >= 0,
-          "'{}' is not an offset or a length of external data", text);
+  const int64_t count = parse_number<int64_t>(text).value_or(-1);
+  require(count >= 0, "'{}' is not an offset or a length of external data", text);
   return count;
 }
 

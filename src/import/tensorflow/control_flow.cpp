@@ -6,8 +6,6 @@
 namespace ingot::tensorflow {
 namespace {
 
-constexpr int kMostUnrolledSteps = 1024;
-
 // A region that has been built but not used, and what it left behind.
 struct Trial {
   Region region;
@@ -254,8 +252,8 @@ Data lower_loop(const Call& site, const Data& initial, const LoopFunctions& loop
   const std::shared_ptr<void> leave(nullptr, [&](void*) { --session.loop_depth; });
   Data state = initial;
   Datum enters = loop.condition(state);
-  const int unrolled = session.unrolled.contains(&site.node) ? kMostUnrolledSteps : 0;
-  for (int step = 0; step < unrolled && known_truth(enters) == true; ++step) {
+  const int64_t unrolled = session.unrolled.contains(&site.node) ? limits::kUnrolledSteps : 0;
+  for (int64_t step = 0; step < unrolled && known_truth(enters) == true; ++step) {
     state = loop.body(state);
     enters = loop.condition(state);
   }

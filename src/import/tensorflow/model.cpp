@@ -1,10 +1,10 @@
 #include "import/tensorflow/model.h"
 
-#include "import/protobuf_file.h"
 #include "import/tensorflow/boundary.h"
 #include "import/tensorflow/checkpoint.h"
 #include "import/tensorflow/decode.h"
 #include "import/tensorflow/lowering.h"
+#include "import/text_file.h"
 
 namespace ingot::tensorflow {
 namespace {

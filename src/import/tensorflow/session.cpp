@@ -1,4 +1,6 @@
 #include "import/tensorflow/session.h"
+#include "import/faults.h"
+#include "ir/shell.h"
 
 namespace ingot::tensorflow {
 namespace {
@@ -9,22 +11,6 @@ std::vector<int> faults_in(const Data& data) {
     if (const auto* poison = std::get_if<Poison>(&datum)) faults.insert(poison->fault);
   }
   return {faults.begin(), faults.end()};
-}
-
-// Causes come before their effects, so one backward sweep finds everything behind the roots.
-std::vector<const Fault*> faults_behind(const std::vector<Fault>& faults, const std::vector<int>& roots,
-                                        bool past_cuts) {
-  std::vector<bool> reached(faults.size());
-  for (const int root : roots) reached[root] = true;
-  std::vector<const Fault*> found;
-  for (size_t i = faults.size(); i-- > 0;) {
-    if (!reached[i]) continue;
-    found.push_back(&faults[i]);
-    if (!past_cuts && !faults[i].cut.empty()) continue;
-    for (const int cause : faults[i].causes) reached[cause] = true;
-  }
-  std::ranges::reverse(found);
-  return found;
 }
 
 }  // namespace
@@ -49,12 +35,12 @@ bool Session::is_from_text(const Datum& datum) const {
 Diagnosis Session::diagnose(const Data& results) const {
   const std::vector<int> roots = faults_in(results);
   std::set<std::string> cuts;
-  for (const Fault* fault : faults_behind(faults_, roots, false)) {
-    if (!fault->cut.empty()) cuts.insert("--feed " + fault->cut);
+  for (const Fault* fault : faults_behind(faults_, roots, [](const Fault& own) { return own.cut.empty(); })) {
+    if (!fault->cut.empty()) cuts.insert("--feed " + quoted_for_shell(fault->cut));
   }
   Diagnosis diagnosis;
   std::set<std::string> listed;
-  for (const Fault* fault : faults_behind(faults_, roots, true)) {
+  for (const Fault* fault : faults_behind(faults_, roots, [](const Fault&) { return true; })) {
     if (fault->loop) diagnosis.loops.insert(fault->loop);
     if (!fault->obstacle || !listed.insert(fault->obstacle->text()).second) continue;
     Obstacle& obstacle = diagnosis.obstacles.emplace_back(*fault->obstacle);

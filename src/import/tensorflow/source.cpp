@@ -1,6 +1,6 @@
 #include "import/tensorflow/source.h"
 
-#include <charconv>
+#include "import/parse_number.h"
 
 namespace ingot::tensorflow {
 
@@ -58,14 +58,10 @@ std::string SourceNode::resource_name(const std::string& path) const {
 
 std::optional<Edge> Function::find(const std::string& tensor) const {
   const size_t colon = tensor.rfind(':');
-  int output = 0;
-  if (colon != std::string::npos) {
-    const char* end = tensor.data() + tensor.size();
-    const auto [stop, error] = std::from_chars(tensor.data() + colon + 1, end, output);
-    if (error != std::errc() || stop != end || output < 0) return std::nullopt;
-  }
+  const auto output = colon == std::string::npos ? 0 : parse_number<int>(tensor.substr(colon + 1));
+  if (!output || *output < 0) return std::nullopt;
   const auto found = node_by_name.find(tensor.substr(0, colon));
-  return found == node_by_name.end() ? std::nullopt : std::optional(Edge{found->second, output});
+  return found == node_by_name.end() ? std::nullopt : std::optional(Edge{found->second, *output});
 }
 
 const Function* MetaGraph::callee(const SourceNode& node) const {

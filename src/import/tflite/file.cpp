@@ -3,7 +3,7 @@
 #include <cctype>
 #include <fstream>
 
-#include "import/protobuf_file.h"
+#include "import/text_file.h"
 
 namespace ingot::tflite {
 namespace {
@@ -11,12 +11,9 @@ namespace {
 constexpr uint32_t kSchemaVersion = 3;
 
 std::string read_bytes(const std::filesystem::path& path) {
-  constexpr size_t kHeaderBytes = 8;
   const uintmax_t size = std::filesystem::file_size(path);
   require(size <= limits::kTfliteBytes, "{} is over the limit of 4 GiB", path.string());
-  const std::string head = file_head(path);
-  require(head.size() >= kHeaderBytes && schema::ModelBufferHasIdentifier(head.data()),
-          "{} is not a TFLite model: it lacks the mark TFL3", path.string());
+  require(has_mark(path), "{} is not a TFLite model: it lacks the mark TFL3", path.string());
   std::string bytes(size, '\0');
   std::ifstream stream(path, std::ios::binary);
   require(!!stream.read(bytes.data(), std::ssize(bytes)), "cannot read {}", path.string());
@@ -184,6 +181,8 @@ std::optional<Tensor> File::contents(const schema::Tensor& tensor) const {
   const DType dtype = dtype_of(tensor);
   require(std::ssize(bytes) == product(shape) * size_of(dtype), "its {} bytes do not make {}{}", bytes.size(),
           dtype, shape_of(shape));
+  require(std::ssize(bytes) <= limits::kConstantBytes, "a constant of shape {} is over the limit of 1 GiB",
+          shape_of(shape));
   if (bytes.empty()) return Tensor(dtype, shape);
   const std::pair key(tensor.buffer(), dtype);
   if (!constants_.contains(key)) {
@@ -191,6 +190,12 @@ std::optional<Tensor> File::contents(const schema::Tensor& tensor) const {
     constants_.emplace(key, dtype == DType::Bool ? flat.cast(dtype) : flat);
   }
   return constants_.at(key).reshaped(shape);
+}
+
+bool has_mark(const std::filesystem::path& path) {
+  constexpr size_t kHeaderBytes = 8;
+  const std::string head = file_head(path);
+  return head.size() >= kHeaderBytes && schema::ModelBufferHasIdentifier(head.data());
 }
 
 std::string type_name(const schema::Tensor& tensor) {

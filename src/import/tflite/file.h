@@ -87,6 +87,9 @@ class File {
   mutable std::map<std::pair<uint32_t, DType>, Tensor> constants_;
 };
 
+// Whether the file starts as a TFLite model does.
+bool has_mark(const std::filesystem::path& path);
+
 // NumPy's name, or the format's own in lower case.
 std::string type_name(const schema::Tensor& tensor);
 // Throws an Error for a type that the IR lacks.

@@ -2,7 +2,6 @@
 
 #include "import/composites/random.h"
 #include "import/inputs.h"
-#include "import/protobuf_file.h"
 #include "import/tflite/boundary.h"
 #include "import/tflite/call.h"
 #include "import/tflite/quantized.h"
@@ -187,10 +186,7 @@ class TfliteModel final : public Model {
 
 }  // namespace
 
-bool is_model(const std::filesystem::path& path) {
-  const std::string head = file_head(path);
-  return path.extension() == ".tflite" || (head.size() >= 8 && schema::ModelBufferHasIdentifier(head.data()));
-}
+bool is_model(const std::filesystem::path& path) { return path.extension() == ".tflite" || has_mark(path); }
 
 std::unique_ptr<Model> open(const std::filesystem::path& path) { return std::make_unique<TfliteModel>(path); }
 

@@ -6,9 +6,6 @@
 namespace ingot::onnx {
 namespace {
 
-// The most steps of a loop that is unrolled because its shapes change from step to step.
-constexpr int64_t kMostUnrolledSteps = 1024;
-
 Data as_data(const Values& values) { return {values.begin(), values.end()}; }
 Value as_scalar(const Datum& datum) { return reshape(tensor_in(datum), {}); }
 Value always() { return integer_scalar(DType::Bool, 1); }
@@ -129,14 +126,17 @@ class LoopLowering {
     const int64_t limit = limit_ ? integer_of(limit_) : INT64_MAX;
     Value condition = first_condition_;
     for (int64_t number = 0; number < limit && integer_of(condition) != 0; ++number) {
-      require(number < kMostUnrolledSteps, "it has more than {} steps", kMostUnrolledSteps);
+      require(number < limits::kUnrolledSteps, "it has more than {} steps", limits::kUnrolledSteps);
       const Data next = step(integer_scalar(DType::I64, number), carried);
       condition = tensor_in(next[0]);
       carried = part(next, 1, 1 + carried.size());
       for (size_t i = 0; i < collected.size(); ++i)
         collected[i].push_back(tensor_in(next[1 + carried.size() + i]));
     }
-    for (const Values& items : collected) carried.emplace_back(stack(items, 0));
+    for (const Values& items : collected) {
+      require(!items.empty(), "it has no steps, so its scan outputs have no shape");
+      carried.emplace_back(stack(items, 0));
+    }
     return carried;
   }
 

@@ -23,6 +23,11 @@ Value combine_all(ScalarOp op, const Call& c) {
 
 Value lower_pow(const Call& c) {
   const DType base = c[0].dtype(), exponent = c[1].dtype();
+  if (is_float(base) && is_integer(exponent)) {
+    // A large odd exponent would be rounded to an even one.
+    const Value result = power(c[0], cast(c[1], base));
+    return select(equal(c[1] & 1, 0), result, copy_sign(result, c[0]));
+  }
   if (base == exponent || (is_float(base) && exponent != DType::F64)) return power(c[0], cast(c[1], base));
   const DType common = is_float(exponent) ? DType::F64 : DType::I64;
   return cast(power(cast(c[0], common), cast(c[1], common)), base);

@@ -101,9 +101,11 @@ Values lower_top_k(const Call& c) {
 
 // The row-major positions of the elements that are not zero. Their number is a size, so they must be known.
 Value nonzero_positions(Value x) {
+  require(product(x.shape()).least() <= limits::kMaskElements,
+          "a mask of shape {} is over the limit of 2^24 elements", x.shape());
   const Tensor known = constant_of(x);
   Extents positions;
-  for (int64_t i = 0; i < known.size(); ++i) {
+  for (int64_t i = 0, size = known.size(); i < size; ++i) {
     if (known.real(i) != 0) positions.push_back(i);
   }
   return constant(Tensor::from_integers(DType::I64, {std::ssize(positions)}, positions));

@@ -85,10 +85,18 @@ bool is_known_zero(Value x) {
   return known && known->integers() == Extents(known->size(), 0);
 }
 
+// Scales and zero points are shaped for matrices, so `multiply` gets a vector as one row or one column.
+Value as_matrix_product(Value left, Value right, const std::function<Value(Value, Value)>& multiply) {
+  require(left.rank() > 0 && right.rank() > 0, "cannot multiply the shapes {} and {}", left.shape(),
+          right.shape());
+  const bool is_row = left.rank() == 1, is_column = right.rank() == 1;
+  Value result = multiply(is_row ? expand_dims(left, 0) : left, is_column ? expand_dims(right, 1) : right);
+  if (is_row) result = squeeze(result, result.rank() - 2);
+  return is_column ? squeeze(result, result.rank() - 1) : result;
+}
+
 // CPUs multiply unsigned by signed bytes, so the zero points are taken off after the product.
 Value integer_matmul(Value left, Value left_zero, Value right, Value right_zero) {
-  if (left.rank() < 2 || right.rank() < 2)
-    return matmul(centred(left, left_zero), centred(right, right_zero));
   const auto [a, a_zero] = as_bytes(DType::U8, left, per_row(left_zero));
   const auto [b, b_zero] = as_bytes(DType::I8, right, per_column(right_zero));
   require_equal(a.dim(-1), b.dim(-2),
@@ -125,7 +133,15 @@ Value requantized(const Call& c, Value sums, Value scale) {
 }
 
 Value lower_qlinear_matmul(const Call& c) {
-  return requantized(c, integer_matmul(c[0], c[2], c[3], c[5]), per_row(c[1]) * per_column(c[4]));
+  return as_matrix_product(c[0], c[3], [&](Value left, Value right) {
+    return requantized(c, integer_matmul(left, c[2], right, c[5]), per_row(c[1]) * per_column(c[4]));
+  });
+}
+
+Value lower_matmul_integer(const Call& c) {
+  return as_matrix_product(c[0], c[1], [&](Value left, Value right) {
+    return integer_matmul(left, c.optional(2), right, c.optional(3));
+  });
 }
 
 Value lower_qlinear_conv(const Call& c) {
@@ -142,8 +158,7 @@ Ops quantization_ops() {
       {"QuantizeLinear", Anything, lower_quantize},
       {"DequantizeLinear", Anything, lower_dequantize},
       {"DynamicQuantizeLinear", Floats, lower_dynamic_quantize},
-      {"MatMulInteger", Numbers,
-       [](const Call& c) { return integer_matmul(c[0], c.optional(2), c[1], c.optional(3)); }},
+      {"MatMulInteger", Numbers, lower_matmul_integer},
       {"ConvInteger", Numbers,
        [](const Call& c) {
          return move_axis(integer_convolution(c, c[0], c.optional(2), c[1], c.optional(3)), -1, 1);

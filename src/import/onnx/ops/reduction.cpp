@@ -1,3 +1,4 @@
+// Ops that combine the elements along axes: reductions and matrix products.
 #include "import/composites/indexing.h"
 #include "import/composites/maths.h"
 #include "import/composites/normalization.h"

@@ -1,6 +1,7 @@
 // Ops that make tensors, or rearrange them in ways that shapes alone decide.
 #include <cmath>
 
+#include "import/composites/array_ops.h"
 #include "import/composites/maths.h"
 #include "import/composites/movement.h"
 #include "import/onnx/op_table.h"
@@ -23,17 +24,10 @@ Value lower_constant(const Call& c) {
   return constant(Tensor::from_reals(DType::F32, {std::ssize(reals)}, reals));
 }
 
-Shape shape_in(Value sizes) {
-  Shape shape = dims_of(sizes);
-  for (const Dim& size : shape)
-    require_at_most(0, size, fmt::format("the shape {} has a negative size", shape));
-  return shape;
-}
-
 Value lower_constant_of_shape(const Call& c) {
   const Value fill =
       c.has_attribute("value") ? reshape(constant(c.tensor("value")), {}) : scalar(DType::F32, 0);
-  return broadcast_to(fill, shape_in(c[0]));
+  return broadcast_to(fill, shape_from(c[0]));
 }
 
 Value lower_shape(const Call& c) {
@@ -55,8 +49,7 @@ std::optional<Dim> whole_number(Value x) {
 }
 
 Dim steps_between(const Dim& start, const Dim& end, int64_t step) {
-  require(step != 0, "the step is 0");
-  step = std::clamp(step, -limits::kTensorElements, limits::kTensorElements);
+  require(step != 0 && step != INT64_MIN, "the step is {}", step);
   return max(step > 0 ? ceil_div(end - start, step) : ceil_div(start - end, -step), 0);
 }
 
@@ -108,14 +101,8 @@ Value lower_flatten(const Call& c) {
 }
 
 Value lower_squeeze(const Call& c) {
-  Value x = c[0];
-  const Axes axes = c.axes(x.rank(), 1);
-  for (int axis = x.rank(); axis-- > 0;) {
-    const Dim size = x.dim(axis);
-    if (axes.empty() ? size.least() <= 1 && size.value() == 1 : std::ranges::count(axes, axis) > 0)
-      x = squeeze(x, axis);
-  }
-  return x;
+  const Axes axes = c.axes(c[0].rank(), 1);
+  return squeeze_axes(c[0], {axes.begin(), axes.end()});
 }
 
 Value lower_unsqueeze(const Call& c) {
@@ -181,17 +168,11 @@ Value lower_slice(const Call& c) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim size = x.dim(axes[i]), last = steps[i] > 0 ? size : size - 1;
     const Dim start = slice_bound(starts[i], size, 0, last);
-    const Dim count = steps_between(start, slice_bound(ends[i], size, steps[i] > 0 ? 0 : -1, last), steps[i]);
-    x = slice(x, axes[i], start, count, count.most() <= 1 ? 1 : steps[i]);
+    // No axis is so long that a larger step would differ.
+    const int64_t step = std::clamp(steps[i], -limits::kTensorElements, limits::kTensorElements);
+    const Dim count = steps_between(start, slice_bound(ends[i], size, step > 0 ? 0 : -1, last), step);
+    x = slice(x, axes[i], start, count, count.most() <= 1 ? 1 : step);
   }
-  return x;
-}
-
-Value lower_tile(const Call& c) {
-  Value x = c[0];
-  const Shape repeats = shape_in(c[1]);
-  require(std::ssize(repeats) == x.rank(), "{} repeats do not fit the shape {}", repeats.size(), x.shape());
-  for (int axis = 0; axis < x.rank(); ++axis) x = tile(x, axis, repeats[axis]);
   return x;
 }
 
@@ -231,7 +212,7 @@ Value lower_pad(const Call& c) {
 
 Value lower_center_crop_pad(const Call& c) {
   Value x = c[0];
-  const Shape sizes = shape_in(c[1]);
+  const Shape sizes = shape_from(c[1]);
   const Axes axes = axes_or_all(c, kNoInput);
   require(sizes.size() == axes.size(), "{} sizes do not fit {} axes", sizes.size(), axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -281,11 +262,11 @@ Ops shape_ops() {
       {"Unsqueeze", Anything, lower_unsqueeze},
       {"Transpose", Anything, lower_transpose},
       {"Expand", Anything,
-       [](const Call& c) { return broadcast_to(c[0], broadcast_shapes(c[0].shape(), shape_in(c[1]))); }},
+       [](const Call& c) { return broadcast_to(c[0], broadcast_shapes(c[0].shape(), shape_from(c[1]))); }},
       {"Concat", Anything, [](const Call& c) { return concat(c.tensors(), c.axis(c[0].rank(), {})); }},
       {"Split", Anything, lower_split},
       {"Slice", Anything, lower_slice},
-      {"Tile", Anything, lower_tile},
+      {"Tile", Anything, [](const Call& c) { return tile_axes(c[0], shape_from(c[1])); }},
       {"Pad", Anything, lower_pad},
       {"CenterCropPad", Anything, lower_center_crop_pad},
       {"Trilu", Anything, lower_trilu},

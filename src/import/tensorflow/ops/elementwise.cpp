@@ -33,10 +33,6 @@ Value compare_equal(const Call& c) {
   return equal(a, b);
 }
 
-int fraction_bits(DType dtype) {
-  return dtype == DType::F64 ? 52 : dtype == DType::F32 ? 23 : dtype == DType::F16 ? 10 : 7;
-}
-
 // Clears the bits that a narrower float type would round away.
 Value without_low_bits(Value x, DType narrower) {
   if (!is_float(x.dtype()) || !is_float(narrower) || size_of(narrower) >= size_of(x.dtype())) return x;

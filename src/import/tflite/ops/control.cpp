@@ -50,9 +50,11 @@ Data choose_branch(const Call& c) {
   const Data before = carrier.with_state(part(c.inputs, 1));
   require(c.has(0), "input 0 is missing");
   const Value condition = c.inputs[0].is_poison() ? Value{} : condition_of(c.inputs[0]);
-  if (const auto known = condition ? known_splat(condition) : std::nullopt)
-    return carrier.without_state(
-        carrier.call(known->integer(0) ? options.then_subgraph() : options.else_subgraph(), before));
+  const auto taken = [&] {
+    const int subgraph = integer_of(condition) != 0 ? options.then_subgraph() : options.else_subgraph();
+    return carrier.without_state(carrier.call(subgraph, before));
+  };
+  if (condition && known_splat(condition)) return taken();
 
   const auto build = [&](int subgraph, Data& results) {
     return Builder::current().build_region({}, [&](const Values&) {
@@ -78,6 +80,8 @@ Data choose_branch(const Call& c) {
       differing.push_back(i);
     }
   }
+  // Then the condition decides a shape, and must be known.
+  if (types_of(if_true.results) != types_of(if_false.results)) return taken();
   if (!differing.empty()) {
     const Values results = Builder::current().add_if(condition, std::move(if_true), std::move(if_false));
     for (size_t i = 0; i < results.size(); ++i) merged[differing[i]] = {results[i]};
@@ -157,9 +161,8 @@ class WhileLoop {
   }
 
   std::optional<Data> unrolled() const {
-    constexpr int kMostSteps = 1024;
     Data all = start_;
-    for (int step = 0; step <= kMostSteps; ++step) {
+    for (int step = 0; step <= limits::kUnrolledSteps; ++step) {
       const Datum again = test(all);
       const std::optional<Tensor> known = again.is_poison() ? std::nullopt : known_splat(again.value);
       if (!known || has_poison(all)) break;
