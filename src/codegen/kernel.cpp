@@ -9,6 +9,7 @@
 
 #include "codegen/byte_dots.h"
 #include "codegen/elementwise.h"
+#include "codegen/folded_tail.h"
 #include "codegen/nonzeros.h"
 #include "codegen/tile_evaluator.h"
 #include "codegen/tiles.h"
@@ -21,13 +22,13 @@ using plan::Kernel;
 
 class LoopNest {
  public:
-  LoopNest(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims,
+  LoopNest(const Kernel& kernel, Tiles tiles, VectorBuilder& builder, DimEmitter& dims,
            const std::vector<Pointer>& buffers, Pointer status)
       : kernel_(kernel),
         builder_(builder),
         dims_(dims),
         buffers_(buffers),
-        tiles_(choose_tiles(kernel, builder.cpu(), builder.reproducible())),
+        tiles_(std::move(tiles)),
         tile_(kernel, dims, builder, buffers, status),
         origin_(kernel.loops.size()) {}
 
@@ -43,6 +44,8 @@ class LoopNest {
 
  private:
   bool reduces_lanes() const { return kernel_.vector_loop >= kernel_.parallel; }
+  bool folds() const { return tiles_.folded_steps > 1; }
+  FoldedSums folded() { return {kernel_, tiles_, tile_, results_}; }
 
   Block block_for(const Segment& segment, const Dim& counter, int loop) {
     Block block{segment.start + counter * segment.count * segment.lanes,
@@ -62,10 +65,16 @@ class LoopNest {
     return block;
   }
 
+  std::vector<Segment> segments_along(int loop) const {
+    const Dim& extent = kernel_.extent(loop);
+    if (loop != kernel_.vector_loop) return segments_of(extent, tiles_.unroll[loop], 1, builder_.cpu());
+    if (const int columns = tiles_.tail_columns)
+      return {{extent - columns, 1, tiles_.unroll[loop], tiles_.lanes, (columns - 1) % tiles_.lanes + 1}};
+    return segments_of(extent, tiles_.unroll[loop], tiles_.lanes, builder_.cpu());
+  }
+
   Vecs for_each_tile(int loop, Vecs carried, const std::function<Vecs(const Vecs&)>& body) {
-    const int lanes = loop == kernel_.vector_loop ? tiles_.lanes : 1;
-    for (const Segment& segment :
-         segments_of(kernel_.extent(loop), tiles_.unroll[loop], lanes, builder_.cpu())) {
+    for (const Segment& segment : segments_along(loop)) {
       carried = dims_.loop(segment.trips, carried, [&](const Dim& counter, const Vecs& now) {
         Vecs next;
         tile_.block(loop) = block_for(segment, counter, loop);
@@ -139,6 +148,7 @@ class LoopNest {
   // For each chain, one total for each result.
   Vecs initial_totals() {
     const int start = kernel_.reduction->start;
+    if (folds()) return Vecs(folded().total_count(), broadcast(identity(), tiles_.lanes));
     Vecs totals;
     for (int chain = 0; chain < tiles_.chains; ++chain) {
       for (const Cell& cell : results_) {
@@ -155,6 +165,7 @@ class LoopNest {
       return tiles_.skips_zeros ? for_each_nonzero(depth, totals, inner)
                                 : for_each_tile(tiles_.order[depth], totals, inner);
     }
+    if (folds()) return folded().add_steps(totals);
     if (tiles_.prefetch.lines > 0) prefetch_weights();
     const auto step = [&](ByteDot dot) { return emit_step(totals, dot); };
     return kernel_.byte_dots ? with_fastest_byte_dot(kernel_, tile_, dims_, builder_, step) : step(nullptr);
@@ -192,7 +203,8 @@ class LoopNest {
   }
 
   // Joins the chains, and the lanes if they lie along the reduction.
-  Vecs joined_totals(Vecs totals) const {
+  Vecs joined_totals(Vecs totals) {
+    if (folds()) return folded().unfold(totals);
     while (totals.size() > results_.size()) {
       const size_t half = totals.size() / 2;
       for (size_t i = 0; i < half; ++i) totals[i] = combine(totals[i], totals[half + i]);
@@ -269,7 +281,16 @@ class LoopNest {
 
 void emit_kernel(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims,
                  const std::vector<Pointer>& buffers, Pointer status) {
-  LoopNest(kernel, builder, dims, buffers, status).emit();
+  const auto emit = [&](const Kernel& part, const Tiles& tiles) {
+    LoopNest(part, tiles, builder, dims, buffers, status).emit();
+  };
+  const Cpu& cpu = builder.cpu();
+  const Tiles plain = choose_tiles(kernel, cpu, builder.reproducible());
+  const std::optional<Tiles> tail = builder.fuses() ? tiles_for_tail(kernel, cpu, plain) : std::nullopt;
+  if (!tail) return emit(kernel, plain);
+  if (const std::optional<Kernel> rest = without_tail(kernel, tail->tail_columns))
+    emit(*rest, choose_tiles(*rest, cpu, false));
+  emit(kernel, *tail);
 }
 
 }  // namespace ingot::codegen

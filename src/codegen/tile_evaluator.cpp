@@ -22,13 +22,6 @@ bool interleaves(const Expr& expr) {
          info_of(expr.op).cost <= info_of(ScalarOp::Erfc).cost && expr.operands.size() == 1;
 }
 
-// The vectors end to end. Their number is a power of two.
-Vec joined_vectors(const Vecs& parts) {
-  if (parts.size() == 1) return parts[0];
-  const Vec low = joined_vectors(part(parts, 0, parts.size() / 2));
-  return permute(low, joined_vectors(part(parts, parts.size() / 2)), axis_range(0, 2 * low.lanes));
-}
-
 // Column c of the result is element c of each row. Rows i, i + 4, ... share a register, so that no shuffle
 // crosses 128 bits.
 Vecs transposed(const Vecs& rows) {
@@ -315,6 +308,12 @@ Vec TileEvaluator::wide_value(int expr, const Cell& cell, int lanes) {
   Vec& wide = broadcasts_[{narrow.ir, lanes}];
   if (!wide || wide.dtype != narrow.dtype) wide = broadcast(narrow, lanes);
   return wide;
+}
+
+Vec TileEvaluator::load_run(int expr, const Cell& cell, const Lanes& lanes) {
+  const Expr& load = kernel_.exprs[expr];
+  return builder_.load(dims_.address(buffers_[load.buffer], load.dtype, position(load.index, cell)),
+                       load.dtype, lanes);
 }
 
 void TileEvaluator::set_total(const Cell& cell, const Vec& total) {

@@ -14,6 +14,8 @@ using plan::LoopSet;
 // A core as the cost model sees it.
 constexpr double kArithmeticPerCycle = 2;
 constexpr double kLoadsPerCycle = 2;
+// Of 64 bytes, broadcasts too, as Ice Lake sustains them beside arithmetic.
+constexpr double kWideLoadsPerCycle = 1.1;
 constexpr double kInstructionsPerCycle = 3;  // Less than a core can issue, as another thread may share it.
 constexpr double kLatency = 4;
 constexpr double kSecondLevelBytesPerCycle = 24;
@@ -66,6 +68,7 @@ class TileSearch {
       if (side.loop >= 0) tiles.unroll[side.loop] = side.count;
     }
     tiles.chains = chains_for(best_row.count * best_column.count);
+    tiles.cycles = least * static_cast<double>(vectors_in(kernel_.vector_loop));
     if (kernel_.is_contraction()) order_for_reuse(tiles.order, best_row.loop, best_column.loop);
   }
 
@@ -149,12 +152,7 @@ class TileSearch {
       if (has(load, kernel_.vector_loop)) streamed += count * lanes_ * 4;
     }
     const double arithmetic = row.count * column.count * arithmetic_ + (widens_bytes() ? 2.5 * loads : 0);
-    const double loop_overhead = 3.0 / chains;
-    const double issue = (arithmetic + loads + loop_overhead) / kInstructionsPerCycle;
-    // Limits overlap imperfectly, so each also counts a little where it is not the tightest.
-    const std::array limits{arithmetic / kArithmeticPerCycle, loads / kLoadsPerCycle, issue,
-                            kLatency / chains, streamed / kSecondLevelBytesPerCycle};
-    return std::ranges::max(limits) + 0.05 * (limits[1] + limits[2] + limits[4]);
+    return cycles_of_step(cpu_, {arithmetic, loads, streamed, chains});
   }
 
   // How many tiles of each size cover a side's loop. segments_of makes the real ones.
@@ -238,6 +236,16 @@ int cost_of(const Kernel& kernel, const std::vector<bool>& included) {
     cost += stride == Dim(0) || stride == Dim(1) ? 1 : 16;
   }
   return cost;
+}
+
+double cycles_of_step(const Cpu& cpu, const StepWork& work) {
+  const double loop_overhead = 3.0 / work.chains;
+  const double issue = (work.arithmetic + work.loads + loop_overhead) / kInstructionsPerCycle;
+  const double loads_per_cycle = cpu.vector_bytes < 64 ? kLoadsPerCycle : kWideLoadsPerCycle;
+  // Limits overlap imperfectly, so each also counts a little where it is not the tightest.
+  const std::array limits{work.arithmetic / kArithmeticPerCycle, work.loads / loads_per_cycle, issue,
+                          kLatency / work.chains, work.streamed_bytes / kSecondLevelBytesPerCycle};
+  return std::ranges::max(limits) + 0.05 * (limits[1] + limits[2] + limits[4]);
 }
 
 void search_register_tile(const Kernel& kernel, const Cpu& cpu, bool fuses, bool may_chain, Tiles& tiles) {

@@ -18,7 +18,16 @@ inline int middle_tile(int unroll, int lanes) { return lanes == 1 ? unroll / 3 :
 // The instructions that the included expressions take for one vector.
 int cost_of(const plan::Kernel& kernel, const std::vector<bool>& included);
 
-// Sets the unrolling, chains and order of `tiles`, whose lanes are given.
+// One step of a tile's sum, in instructions.
+struct StepWork {
+  double arithmetic = 0;
+  double loads = 0;
+  double streamed_bytes = 0;  // From the second-level cache.
+  int chains = 1;
+};
+double cycles_of_step(const Cpu& cpu, const StepWork& work);
+
+// Sets the unrolling, chains, order and cycles of `tiles`, whose lanes are given.
 void search_register_tile(const plan::Kernel& kernel, const Cpu& cpu, bool fuses, bool may_chain,
                           Tiles& tiles);
 

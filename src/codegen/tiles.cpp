@@ -114,10 +114,15 @@ Prefetch plan_prefetch(const Kernel& kernel, const Tiles& tiles) {
 
 }  // namespace
 
+void plan_epilogue(const Kernel& kernel, const Cpu& cpu, Tiles& tiles) {
+  tiles.interleaved = !cpu.has_fma ? 1 : cpu.registers >= 32 ? 4 : 2;
+  if (kernel.reduction && has_long_epilogue(kernel)) tiles.most_finished_in_registers = 2 * tiles.interleaved;
+}
+
 Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
   Tiles tiles{choose_lanes(kernel, cpu), axis_range(0, kernel.loop_count()),
               std::vector<int>(kernel.loops.size(), 1)};
-  tiles.interleaved = !cpu.has_fma ? 1 : cpu.registers >= 32 ? 4 : 2;
+  plan_epilogue(kernel, cpu, tiles);
   if (!kernel.reduction) {
     unroll_elementwise(kernel, tiles);
     return tiles;
@@ -126,7 +131,6 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
   tiles.skips_zeros = can_skip_zeros(kernel);
   search_register_tile(kernel, cpu, cpu.has_fma && !reproducible,
                        any_order && !tiles.skips_zeros && kernel.mode == Kernel::Mode::Plain, tiles);
-  if (has_long_epilogue(kernel)) tiles.most_finished_in_registers = 2 * tiles.interleaved;
   if (kernel.vector_loop >= kernel.parallel) {
     std::erase(tiles.order, kernel.vector_loop);
     tiles.order.push_back(kernel.vector_loop);

@@ -25,9 +25,15 @@ struct Tiles {
   int most_finished_in_registers = INT_MAX;  // A larger tile's epilogue is a loop.
   bool skips_zeros = false;  // The kernel is a vector by a matrix, and sums over a list of its nonzeros.
   Prefetch prefetch;
+  // If not 0, the tiles cover only so many last positions of the vector loop. See folded_tail.h.
+  int tail_columns = 0;
+  int folded_steps = 1;  // Of the sum, which share a vector.
+  double cycles = 0;     // By the cost model, for one step of a sum in each position of the vector loop.
 };
 
 Tiles choose_tiles(const plan::Kernel& kernel, const Cpu& cpu, bool reproducible);
+// The part of that which decides how results are finished.
+void plan_epilogue(const plan::Kernel& kernel, const Cpu& cpu, Tiles& tiles);
 
 // A stretch of a loop that is covered by `trips` equal tiles.
 struct Segment {

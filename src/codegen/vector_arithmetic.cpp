@@ -232,6 +232,12 @@ Vec permute(const Vec& a, const Vec& b, const std::vector<int>& order) {
           static_cast<int>(order.size())};
 }
 
+Vec joined_vectors(const Vecs& parts) {
+  if (parts.size() == 1) return parts[0];
+  const Vec low = joined_vectors(part(parts, 0, parts.size() / 2));
+  return permute(low, joined_vectors(part(parts, parts.size() / 2)), axis_range(0, 2 * low.lanes));
+}
+
 Vec lane_of(const Vec& x, int lane) {
   return x.lanes == 1 ? x : Vec{x.builder, x.builder->llvm().CreateExtractElement(x.ir, lane), x.dtype, 1};
 }

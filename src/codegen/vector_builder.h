@@ -122,6 +122,8 @@ bool is_known_not_positive(const Vec& x);
 Vec broadcast(const Vec& x, int lanes);
 // Lane i of the result is lane order[i] of a and b laid end to end; -1 gives an undefined lane.
 Vec permute(const Vec& a, const Vec& b, const std::vector<int>& order);
+// The vectors end to end. Their number is a power of two.
+Vec joined_vectors(const Vecs& parts);
 Vec lane_of(const Vec& x, int lane);
 // A scalar: whether any lane is true.
 Vec any(const Vec& mask);

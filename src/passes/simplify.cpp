@@ -42,6 +42,24 @@ Value simplify_cast(Value x, DType to) {
   return from == to && widened && size_of(from) < size_of(x.dtype()) ? x.operand(0) : Value{};
 }
 
+// What is rectified, if the value is max(x, 0).
+Value rectified(Value value) {
+  return value.is(ScalarOp::Max) && is_number(value.operand(1), 0) ? value.operand(0) : Value{};
+}
+
+// Keras spells PReLU as max(x, 0) + c * max(-x, 0). Within that sum, the sign can move into the constant.
+Value simplify_leaky_sum(Value above, Value below) {
+  const Value x = rectified(above);
+  for (int side = 0; side < 2 && x && is_float(x.dtype()) && below.is(ScalarOp::Mul); ++side) {
+    const Value slope = below.operand(side);
+    const Value negated = rectified(below.operand(1 - side));
+    if (negated && negated.is(ScalarOp::Neg) && negated.operand(0) == x &&
+        slope.before<View>().as<Constant>())
+      return above + -slope * minimum(x, 0);
+  }
+  return {};
+}
+
 Value simplify_node(const Site& site) {
   // Keras makes a recurrent layer's first state this way.
   if (const auto* total = site.node.as<Reduce>();
@@ -54,7 +72,8 @@ Value simplify_node(const Site& site) {
   // Adding +0 is not neutral for floats: it turns -0 into +0.
   const double neutral = is_float(a.dtype()) ? -0.0 : 0.0;
   switch (op->op) {
-    case ScalarOp::Add: return is_number(a, neutral) ? b : is_number(b, neutral) ? a : Value{};
+    case ScalarOp::Add:
+      return is_number(a, neutral) ? b : is_number(b, neutral) ? a : simplify_leaky_sum(a, b);
     case ScalarOp::Sub: return is_number(b, 0) ? a : Value{};
     case ScalarOp::Mul: return is_number(a, 1) ? b : is_number(b, 1) ? a : Value{};
     case ScalarOp::Div: return simplify_division(a, b);

@@ -6,6 +6,8 @@ namespace {
 constexpr int64_t kFewestSkippedWeights = 4096;
 // Every step of the sum rounds at the size of the bias, which must not show.
 constexpr double kLargestStartingBias = 16;
+// Up to here most weights stay in a second-level cache of 1 to 2 MiB, whose bandwidth a prefetch only takes.
+constexpr int64_t kMostlyNearBytes = 1280 << 10;
 
 bool all_within(const Tensor& dense, double limit) {
   for (int64_t i = 0; i < dense.size(); ++i) {
@@ -68,7 +70,7 @@ void start_from_bias(Kernel& kernel, const Routine& routine) {
 }
 
 void mark_far_weights(Routine& routine, const Weights& weights) {
-  if (weights.bytes() + estimate(routine.scratch_bytes) <= kNearCacheBytes) return;
+  if (weights.bytes() + estimate(routine.scratch_bytes) <= kMostlyNearBytes) return;
   // Inside loops, weights stay near from one round to the next.
   for (Step& step : routine.steps) {
     if (auto* kernel = std::get_if<Kernel>(&step)) kernel->far_weights = kernel->is_contraction();
