@@ -213,6 +213,12 @@ std::string Mutator::changed_tflite(const std::string& bytes) {
   }
   const std::unique_ptr<tflite::schema::ModelT> model(tflite::schema::GetModel(bytes.data())->UnPack());
   if (model->subgraphs.empty()) return "";
+  // A file may name a kind of options and leave them out, which Pack does not expect.
+  for (const auto& subgraph : model->subgraphs) {
+    for (const auto& op : subgraph->operators) {
+      if (!op->options.value) op->options.Reset();
+    }
+  }
   tflite::schema::SubgraphT& graph = *model->subgraphs[below(model->subgraphs.size())];
   if (graph.tensors.empty() || graph.operators.empty()) return "";
   const size_t choice = below(10);
