@@ -163,12 +163,19 @@ class Interface {
     llvm::Function* function = module_.define(spec, [&](VectorBuilder& builder) {
       const Pointer status = builder.stack_bytes(4);
       builder.store(status, builder.integer(kDone, DType::I32));
+      const Pointer queue = builder.stack_bytes(NextTile::kQueueBytes);
       const auto call = [&](const plan::Routine& routine, const Vec& first, const Vec& rows) {
         if (routine.steps.empty()) return;
         const auto argument = [&](int position) { return builder.pointer_argument(position).ir; };
+        if (routines.next_tile().is_fetched_by(routine)) {
+          DimEmitter dims(builder);
+          bind_axes(program_, {argument(kRunDims)}, builder, dims);
+          routines.next_tile().enqueue(builder, dims, queue, {argument(kRunInputs)}, {argument(kRunOutputs)},
+                                       first + rows);
+        }
         builder.call(routines.define(routine),
                      {argument(kRunInputs), argument(kRunOutputs), argument(kRunScratch), first.ir, rows.ir,
-                      argument(kRunDims), argument(kRunState), status.ir});
+                      argument(kRunDims), argument(kRunState), status.ir, queue.ir});
       };
       if (program_.tiling) walk_batch(*program_.tiling, builder, call);
       call(program_.once, builder.integer(0), builder.integer(0));

@@ -10,6 +10,7 @@
 #include "codegen/byte_dots.h"
 #include "codegen/elementwise.h"
 #include "codegen/folded_tail.h"
+#include "codegen/next_tile.h"
 #include "codegen/nonzeros.h"
 #include "codegen/tile_evaluator.h"
 #include "codegen/tiles.h"
@@ -23,14 +24,15 @@ using plan::Kernel;
 class LoopNest {
  public:
   LoopNest(const Kernel& kernel, Tiles tiles, VectorBuilder& builder, DimEmitter& dims,
-           const std::vector<Pointer>& buffers, Pointer status)
+           const std::vector<Pointer>& buffers, Pointer status, Pointer queue)
       : kernel_(kernel),
         builder_(builder),
         dims_(dims),
         buffers_(buffers),
         tiles_(std::move(tiles)),
         tile_(kernel, dims, builder, buffers, status),
-        origin_(kernel.loops.size()) {}
+        origin_(kernel.loops.size()),
+        queue_(queue) {}
 
   void emit() {
     if (tiles_.skips_zeros) {
@@ -118,6 +120,8 @@ class LoopNest {
     }
     results_ = tile_.cells(kernel_.parallel_loops(), origin_);
     if (!kernel_.reduction) return finish_cells(results_, {});
+    // Only in the first shape of tile, which is the largest and the most frequent.
+    if (queue_.ir) NextTile::fetch_piece(builder_, std::exchange(queue_, {}));
     compute_invariants();
     const Vecs totals = emit_reduction(depth, initial_totals());
     if (kernel_.mode == Kernel::Mode::Running) return;
@@ -272,6 +276,7 @@ class LoopNest {
   Tiles tiles_;
   TileEvaluator tile_;
   Cell origin_;
+  Pointer queue_;
   std::vector<Cell> results_;  // The cells of the current tile.
   Pointer spill_;
   Nonzeros nonzeros_;
@@ -280,9 +285,9 @@ class LoopNest {
 }  // namespace
 
 void emit_kernel(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims,
-                 const std::vector<Pointer>& buffers, Pointer status) {
+                 const std::vector<Pointer>& buffers, Pointer status, Pointer queue) {
   const auto emit = [&](const Kernel& part, const Tiles& tiles) {
-    LoopNest(part, tiles, builder, dims, buffers, status).emit();
+    LoopNest(part, tiles, builder, dims, buffers, status, queue).emit();
   };
   const Cpu& cpu = builder.cpu();
   const Tiles plain = choose_tiles(kernel, cpu, builder.reproducible());

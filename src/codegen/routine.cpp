@@ -22,6 +22,7 @@ enum RoutineArgument {
   kDims,
   kState,
   kStatus,
+  kQueue,
   kArgumentCount
 };
 
@@ -32,6 +33,7 @@ struct SharedStep {
   std::vector<Dim> axes;
   std::vector<Tensor> numbers;  // What follows the buffers, each in an array of its own type.
   bool checks_indices = false;
+  bool fetches_next_tile = false;
   std::string key;
 
   void add_axes(const Dim& size) {
@@ -102,11 +104,12 @@ SharedStep share(const plan::Selection& top) {
   return shared;
 }
 
-// It takes the buffers, then the axes, then the status if it needs it.
+// It takes the buffers, then the axes, then the status and the queue if it needs them.
 llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, const SharedStep& shared) {
-  const auto slots = joined(std::vector(shared.buffers.size() + shared.numbers.size(), Slot::Pointer),
-                            std::vector(shared.axes.size(), Slot::I64),
-                            std::vector(shared.checks_indices ? 1 : 0, Slot::Pointer));
+  const auto slots =
+      joined(std::vector(shared.buffers.size() + shared.numbers.size(), Slot::Pointer),
+             std::vector(shared.axes.size(), Slot::I64),
+             std::vector(size_t{shared.checks_indices} + shared.fetches_next_tile, Slot::Pointer));
   return module.define({std::move(name), Slot::Void, slots, cpu}, [&](VectorBuilder& builder) {
     int position = 0;
     std::vector<Pointer> buffers(shared.buffers.size() + shared.numbers.size());
@@ -114,8 +117,9 @@ llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, co
     DimEmitter dims(builder);
     for (const Dim& axis : shared.axes) dims.bind(axis.text(), builder.argument(position++));
     if (const auto* kernel = std::get_if<plan::Kernel>(&shared.step)) {
-      emit_kernel(*kernel, builder, dims, buffers,
-                  shared.checks_indices ? builder.pointer_argument(position) : Pointer{});
+      const Pointer status = shared.checks_indices ? builder.pointer_argument(position++) : Pointer{};
+      const Pointer queue = shared.fetches_next_tile ? builder.pointer_argument(position) : Pointer{};
+      emit_kernel(*kernel, builder, dims, buffers, status, queue);
     } else {
       emit_selection(std::get<plan::Selection>(shared.step), builder, dims, buffers);
     }
@@ -172,11 +176,13 @@ Pointer RoutineEmitter::pointer_to(Frame& frame, int number, const Dim& extra_by
 void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
   const auto* kernel = std::get_if<plan::Kernel>(&step);
   SharedStep shared = kernel ? share(*kernel) : share(std::get<plan::Selection>(step));
-  if (kernel && !kernels_.contains(shared.key)) {
+  shared.fetches_next_tile = kernel && kernel->is_contraction() && next_tile_.is_fetched_by(frame.routine);
+  const std::string role = shared.fetches_next_tile ? "fetching " : "";
+  if (kernel && !kernels_.contains(role + shared.key)) {
     SharedStep general = without_numbers(shared);
     if (++variants_[general.key] > kMostVariants) shared = std::move(general);
   }
-  llvm::Function*& function = kernels_[shared.key];
+  llvm::Function*& function = kernels_[role + shared.key];
   if (!function) function = define_step(module_, next_name("kernel"), cpu_, shared);
 
   VectorBuilder& builder = frame.builder;
@@ -186,6 +192,7 @@ void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
   for (const Tensor& numbers : shared.numbers) arguments.push_back(builder.table(numbers).ir);
   for (const Dim& axis : shared.axes) arguments.push_back(frame.dims.emit(axis).ir);
   if (shared.checks_indices) arguments.push_back(builder.pointer_argument(kStatus).ir);
+  if (shared.fetches_next_tile) arguments.push_back(builder.pointer_argument(kQueue).ir);
   const Vec start = counters_.ir ? builder.cycle_counter() : Vec{};
   builder.call(function, arguments);
   if (!start) return;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "codegen/dim_emitter.h"
+#include "codegen/next_tile.h"
 #include "codegen/weight_blocks.h"
 #include "plan/program.h"
 
@@ -10,16 +11,23 @@ namespace ingot::codegen {
 
 // Emits routines for one CPU, with one function for each distinct kernel.
 //
-// A routine's function takes (inputs, outputs, scratch, first row, rows, dims, state, status).
+// A routine's function takes (inputs, outputs, scratch, first row, rows, dims, state, status, NextTile's
+// queue).
 class RoutineEmitter {
  public:
   // If `counters` is set, each kernel adds the cycles it takes and its number of calls to its own pair of
   // int64s there.
   RoutineEmitter(Module& module, const plan::Program& program, const Cpu& cpu, const WeightBlocks& weights,
                  Pointer counters)
-      : module_(module), program_(program), cpu_(cpu), weights_(weights), counters_(counters) {}
+      : module_(module),
+        program_(program),
+        cpu_(cpu),
+        weights_(weights),
+        counters_(counters),
+        next_tile_(program) {}
 
   llvm::Function* define(const plan::Routine& routine) { return define(routine, routine.steps); }
+  const NextTile& next_tile() const { return next_tile_; }
   // The steps that have counters, in their order.
   const std::vector<const plan::Step*>& counted() const { return counted_; }
 
@@ -40,6 +48,7 @@ class RoutineEmitter {
   const Cpu& cpu_;
   const WeightBlocks& weights_;
   Pointer counters_;
+  NextTile next_tile_;
   std::map<std::string, llvm::Function*> kernels_;
   std::map<std::string, int> variants_;
   std::vector<const plan::Step*> counted_;

@@ -170,6 +170,8 @@ Pointer VectorBuilder::load_pointer(Pointer array, int position) {
   return {llvm_->CreateLoad(llvm_->getPtrTy(), advance(array, DType::I64, position).ir)};
 }
 
+void VectorBuilder::store_pointer(Pointer at, Pointer value) { llvm_->CreateStore(value.ir, at.ir); }
+
 void VectorBuilder::prefetch(Pointer at) {
   llvm_->CreateIntrinsic(llvm::Intrinsic::prefetch, {at.ir->getType()},
                          {at.ir, llvm_->getInt32(0), llvm_->getInt32(2), llvm_->getInt32(1)});

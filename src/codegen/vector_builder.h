@@ -166,6 +166,7 @@ class VectorBuilder {
   Vec gather(Pointer base, DType dtype, const Vec& offsets, const Lanes& lanes);
   void scatter(Pointer base, const Vec& offsets, const Vec& value, const Lanes& lanes);
   Pointer load_pointer(Pointer array, int position);
+  void store_pointer(Pointer at, Pointer value);
   // Into the second-level cache. Any address will do.
   void prefetch(Pointer at);
   // For a word that threads race to set to the same value.

@@ -3,6 +3,8 @@
 
 #include <random>
 
+#include "codegen/folded_tail.h"
+#include "codegen/next_tile.h"
 #include "driver/accuracy.h"
 #include "driver/feeding.h"
 #include "guarded_call.h"
@@ -55,6 +57,44 @@ TEST(Kernels, ByteProductsDoNotSaturate) {
           EXPECT_LE(compiled.program.weights.bytes(), 2 * weights.bytes() + 64);
         });
   }
+}
+
+// Small whole numbers, whose sums are exact in any order.
+Tensor small_floats(const Extents& shape) { return any_integers(DType::I32, shape, 7).cast(DType::F32); }
+
+bool folds_a_tail_with_avx512(const Compiled& compiled) {
+  const Cpu& cpu = *make_target("x86_64-linux-gnu", {"x86-64-v4"}).cpus[0];
+  bool folds = false;
+  plan::for_each_step(compiled.program.tiling.value().full.value().steps, [&](const plan::Step& step) {
+    const auto* kernel = std::get_if<plan::Kernel>(&step);
+    folds |= kernel && codegen::tiles_for_tail(*kernel, cpu, codegen::choose_tiles(*kernel, cpu, false));
+  });
+  return folds;
+}
+
+TEST(Kernels, FoldedTailsAreExactAndKeepAnInfinityInItsRow) {
+  for (const auto& [features, units] :
+       {std::pair{33, 16}, {50, 50}, {61, 24}, {47, 33}, {99, 100}, {129, 104}, {86, 207}}) {
+    const Graph graph = graph_of({DType::F32, {Dim::axis("batch"), features}}, [&](Value x) {
+      const Value sums = contract(x, {0, 1}, constant(small_floats({features, units})), {1, 2}, {0, 2});
+      return sums + constant(small_floats({units}));
+    });
+    Tensor wild = small_floats({23, features});
+    wild.set_real(int64_t{5} * features, HUGE_VAL);
+    expect_exact_on_every_cpu(
+        graph, {small_floats({2, features}), wild, small_floats({64, features})},
+        [&](const Compiled& compiled) { EXPECT_TRUE(folds_a_tail_with_avx512(compiled)) << units; });
+  }
+}
+
+TEST(Kernels, ABatchLargerThanTheCacheIsRight) {
+  const Graph graph = graph_of({DType::F32, {Dim::axis("batch"), 300}}, [&](Value x) {
+    return contract(x, {0, 1}, constant(small_floats({300, 32})), {1, 2}, {0, 2});
+  });
+  expect_exact_on_every_cpu(graph, {small_floats({1001, 300})}, [](const Compiled& compiled) {
+    EXPECT_TRUE(
+        codegen::NextTile(compiled.program).is_fetched_by(compiled.program.tiling.value().full.value()));
+  });
 }
 
 TEST(Kernels, TopKKeepsTiesInOrderInShortAndLongRows) {

@@ -50,6 +50,11 @@ TEST(Passes, RoundingByALargeShiftSurvives) {
             "contract add sub");
 }
 
+TEST(Passes, ALeakyRectifierNeedsNoNegation) {
+  const auto leaky = [](Value x) { return maximum(x, 0) + varied({7}) * maximum(-x, 0); };
+  EXPECT_EQ(work_left(graph_over({kRows, 7}, leaky)).find("neg"), std::string::npos);
+}
+
 TEST(Passes, ASharedProductIsNotComputedTwice) {
   const auto reused = [](Value x) {
     const Value product = dense(x, 6);

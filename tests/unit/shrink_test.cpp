@@ -86,7 +86,7 @@ TEST(ShrunkGraphs, AllUpdatesAlongAnAxisOfSizeOneCombine) {
 }
 
 TEST(ShrunkGraphs, TheWholeGraphsThatTheyCameFrom) {
-  for (const unsigned seed : {1201, 1257, 11048}) EXPECT_EQ(mismatch(random_graph(seed), seed), "");
+  for (const unsigned seed : {1201, 1257, 4159, 11048}) EXPECT_EQ(mismatch(random_graph(seed), seed), "");
 }
 
 TEST(Rewrites, BisectionFindsTheWrongOne) {
