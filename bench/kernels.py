@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+import statistics
 from typing import Any
 
 import plan
@@ -28,15 +29,26 @@ def is_wide(kernel: Any) -> bool:
     return bool(kernel["gflops"] and width and min(int(width[1]), terms) >= WIDE and "bytes" not in summed)
 
 
-def wide_kernels(case: Case) -> list[Any]:
-    profile = json.loads(ingot("bench", case.model.path, *case.source.flags(), "--batch", BATCH, "--profile", "--json"))
-    return list(filter(is_wide, profile["kernels"]))
+def profile_of(case: Case) -> Any:
+    return json.loads(ingot("bench", case.model.path, *case.source.flags(), "--batch", BATCH, "--profile", "--json"))
+
+
+def wide_kernels(profiles: list[Any]) -> list[Any]:
+    """Each at its median share of the fastest call. Its own best would owe something to noise in the others."""
+    fastest = min(profile["microseconds"] for profile in profiles)
+    kernels = []
+    for position, kernel in enumerate(profiles[0]["kernels"]):
+        share = statistics.median(each["kernels"][position]["microseconds"] / each["microseconds"] for each in profiles)
+        if is_wide(kernel):
+            time = share * fastest
+            kernels.append({"microseconds": time, "gflops": kernel["gflops"] * kernel["microseconds"] / time})
+    return kernels
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     selection.add_options(parser)
-    parser.add_argument("--rounds", type=int, default=3, help="profiles of each model (default: %(default)s)")
+    parser.add_argument("--rounds", type=int, default=9, help="profiles of each model (default: %(default)s)")
     options = parser.parse_args()
     cache = Cache(options.cache)
     cases = selection.chosen(options, cache, [BATCH])
@@ -44,13 +56,12 @@ def main() -> None:
     pin_to_one_cpu()
     gauge = Worker(executable, gauge_program, {})
     peak = 0.0
-    best: dict[str, list[Any]] = {}
+    profiles: dict[str, list[Any]] = {}
     for case in cases * options.rounds:
         peak = max(peak, *(2 * plan.PEAK_MULTIPLY_ADDS / gauge.time("window") / 1000 for _ in range(20)))
-        kernels = wide_kernels(case)
-        pairs = zip(kernels, best.get(case.name, kernels), strict=True)
-        best[case.name] = [max(pair, key=lambda kernel: kernel["gflops"]) for pair in pairs]
+        profiles.setdefault(case.name, []).append(profile_of(case))
     gauge.close()
+    best = {name: wide_kernels(own) for name, own in profiles.items()}
 
     def row(name: str, kernels: list[Any]) -> list[str]:
         time = sum(kernel["microseconds"] for kernel in kernels)

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import statistics
 import sys
 import tempfile
 from dataclasses import replace
@@ -20,6 +21,7 @@ SMALL_BATCHES = range(1, 141)
 LARGE_BATCHES = [256, 1000, 4097, 100_000]
 REFERENCE = 64
 RETRIES = 40
+PAIRS = 15
 
 
 class Curve:
@@ -53,6 +55,15 @@ class Curve:
             self.measure(self.around(self.worst(first)))
         return f"{self.excess(self.worst(first)):.2f} at {self.worst(first):,}"
 
+    def largest_over_reference(self) -> float:
+        """Time for a row, as the median of turns of equal length, which other tenants disturb equally."""
+        largest = self.batches[-1]
+
+        def row_time(rows: int) -> float:
+            return self.worker.time(f"calls {largest // rows} {rows}") / rows
+
+        return statistics.median(row_time(largest) / row_time(REFERENCE) for _ in range(PAIRS))
+
     def per_row(self, batch: int) -> float:
         return self.times[batch] / batch
 
@@ -80,9 +91,12 @@ def measure(case: Case, program: Program, executable: Path, options: argparse.Na
     for _ in range(options.rounds):
         curve.measure(batches)
     worst = [curve.confirm_worst(first) for first in (2, REFERENCE)]
+    ratio = curve.largest_over_reference()
     curve.worker.close()
-    small, large = curve.per_row(REFERENCE), curve.per_row(batches[-1])
-    return [f"`{case.name}`", *worst, f"{small:.3g}", f"{batches[-1]:,}", f"{large:.3g}", f"{large / small:.2f}"]
+    streamed = sum(array.nbytes for side in case.arrays() for array in side.values()) / REFERENCE
+    row = curve.per_row(REFERENCE)
+    rate = streamed / (row * ratio) / 1000
+    return [f"`{case.name}`", *worst, f"{row:.3g}", f"{batches[-1]:,}", f"{ratio:.2f}", f"{rate:.2f}"]
 
 
 def main() -> None:
@@ -99,7 +113,7 @@ def main() -> None:
         executable = toolchain.worker(cache)
         pin_to_one_cpu()
         rows = [measure(case, program, executable, options) for case, program in zip(cases, programs, strict=True)]
-    headings = ["Model", "Worst excess", "From 64 up", "Row at 64, µs", "Largest batch", "Row there, µs", "Ratio"]
+    headings = ["Model", "Worst excess", "From 64 up", "Row at 64, µs", "Largest batch", "Ratio", "GB/s"]
     print(report.table(headings, filter(None, rows)))
 
 

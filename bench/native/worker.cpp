@@ -7,6 +7,7 @@
 //   window   in the faster of two windows of at least 2 ms
 //   once     in a single call
 //   rows N   the same as `window`, but from now on with N rows
+//   calls C N  the mean of C calls, from now on with N rows
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -98,8 +99,11 @@ class Stopwatch {
  public:
   explicit Stopwatch(Runner& runner) : runner_(runner) {}
 
-  double once() {
-    return microseconds([&] { runner_.run(); });
+  double mean_of(int64_t calls) {
+    return microseconds([&] {
+             for (int64_t i = 0; i < calls; ++i) runner_.run();
+           }) /
+           calls;
   }
 
   // The first window refills the caches after the other contestants' turns, which a long call barely notices.
@@ -116,9 +120,7 @@ class Stopwatch {
  private:
   double one_window() {
     while (true) {
-      const double time = microseconds([&] {
-        for (int64_t i = 0; i < calls_; ++i) runner_.run();
-      });
+      const double time = mean_of(calls_) * calls_;
       if (time >= kWindowMicroseconds) return time / calls_;
       calls_ = static_cast<int64_t>(calls_ * 1.1 * kWindowMicroseconds / std::max(time, 1.0)) + 1;
     }
@@ -160,8 +162,11 @@ void serve(const char* adapter, Job job) {
 
   Stopwatch stopwatch(*runner);
   for (std::string request; std::cin >> request;) {
-    if (int64_t rows = 0; request == "rows" && std::cin >> rows) stopwatch.use_rows(rows);
-    answer << (request == "once" ? stopwatch.once() : stopwatch.window()) << '\n' << std::flush;
+    int64_t calls = request == "once" ? 1 : 0;
+    if (request == "calls") std::cin >> calls;
+    if (int64_t rows = 0; (request == "rows" || request == "calls") && std::cin >> rows)
+      stopwatch.use_rows(rows);
+    answer << (calls > 0 ? stopwatch.mean_of(calls) : stopwatch.window()) << '\n' << std::flush;
   }
 }
 
