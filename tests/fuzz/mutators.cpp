@@ -6,7 +6,7 @@
 #include <cstring>
 #include <map>
 
-#include "tflite_generated.h"
+#include "import/tflite/file.h"
 
 namespace ingot::fuzz {
 namespace {
@@ -154,6 +154,19 @@ void change_operator(tflite::schema::OperatorT& op, size_t tensors, tflite::sche
   }
 }
 
+// UnPack reads 8-byte numbers in place.
+bool can_unpack(const tflite::schema::Model& model) {
+  for (const auto* graph : tflite::list_of<const tflite::schema::Subgraph*>(model.subgraphs())) {
+    for (const auto* tensor : tflite::list_of<const tflite::schema::Tensor*>(graph->tensors())) {
+      const auto* points = tensor->quantization() ? tensor->quantization()->zero_points() : nullptr;
+      if (flatbuffers::VectorLength(points) > 0 &&
+          reinterpret_cast<uintptr_t>(points->Data()) % alignof(int64_t) != 0)
+        return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 int64_t Mutator::number(int64_t old) {
@@ -211,6 +224,7 @@ std::string Mutator::changed_tflite(const std::string& bytes) {
     if (start > 0 && place + 4 <= changed.size()) change_element(&changed[place], place % 4 == 0 ? 4 : 1);
     if (changed != bytes) return changed;
   }
+  if (!can_unpack(*tflite::schema::GetModel(bytes.data()))) return "";
   const std::unique_ptr<tflite::schema::ModelT> model(tflite::schema::GetModel(bytes.data())->UnPack());
   if (model->subgraphs.empty()) return "";
   // A file may name a kind of options and leave them out, which Pack does not expect.

@@ -82,6 +82,16 @@ def test_a_condition_that_decides_a_shape_must_be_fixed(tmp_path):
     assert_all_match(run(path, g.arrays, tmp_path), Reference(path)(g.arrays))
 
 
+def test_zero_points_need_not_be_aligned(tmp_path):
+    model = Model()
+    model.main.case("RELU", model.main.random("int8", 9))
+    path = model.save(tmp_path)
+    aligned = path.read_bytes()
+    root = int.from_bytes(aligned[:4], "little")
+    path.write_bytes((root + 4).to_bytes(4, "little") + aligned[4:8] + bytes(4) + aligned[8:])
+    assert_all_match(run(path, model.main.arrays, tmp_path), Reference(path)(model.main.arrays))
+
+
 def test_a_constant_past_the_limit(tmp_path):
     source = small_model().source()
     source.subgraphs[0].tensors[1].shape = [2**28 // 3 + 1, 3]

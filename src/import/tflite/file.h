@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -100,6 +101,14 @@ Extents stored_shape(const schema::Tensor& tensor);
 template <class To, class From>
 std::vector<To> list_of(const flatbuffers::Vector<From>* list) {
   return list ? std::vector<To>(list->begin(), list->end()) : std::vector<To>();
+}
+
+// The verifier lets a list of 8-byte numbers start at any multiple of 4, and LiteRT reads such files.
+template <>
+inline std::vector<int64_t> list_of(const flatbuffers::Vector<int64_t>* list) {
+  std::vector<int64_t> numbers(flatbuffers::VectorLength(list));
+  if (!numbers.empty()) std::memcpy(numbers.data(), list->Data(), numbers.size() * sizeof(int64_t));
+  return numbers;
 }
 
 }  // namespace ingot::tflite
