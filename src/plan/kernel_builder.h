@@ -12,6 +12,9 @@ struct Place {
   int buffer = -1;
   Shape shape;  // The array's.
   std::function<Index(Index)> locate = std::identity();
+  std::vector<size_t> part = {};  // Which piece of the array, which piece of that, and so on.
+
+  bool operator==(const Place& other) const { return buffer == other.buffer && part == other.part; }
 };
 
 // The part of the batch that a routine computes.

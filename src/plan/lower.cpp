@@ -103,10 +103,13 @@ class Lowering {
     std::vector<Place> places;
     Dim start;
     for (const Value piece : concat.node->operands) {
-      places.push_back({whole.buffer, whole.shape, [axis, start, locate = whole.locate](Index index) {
-                          index[axis] += start;
-                          return locate(index);
-                        }});
+      Place place = whole;
+      place.locate = [axis, start, locate = whole.locate](Index index) {
+        index[axis] += start;
+        return locate(index);
+      };
+      place.part.push_back(places.size());
+      places.push_back(std::move(place));
       start += piece.dim(axis);
     }
     return places;
@@ -133,8 +136,7 @@ class Lowering {
     const std::vector<Place> places = places_of_pieces(concat, whole);
     for (size_t i = 0; i < places.size(); ++i) {
       const Value piece = concat.node->operands[i];
-      if (!housed_.contains({concat.node, i}) || place_of(piece)->buffer != whole.buffer)
-        write(piece, places[i]);
+      if (!housed_.contains({concat.node, i}) || *place_of(piece) != places[i]) write(piece, places[i]);
     }
     return whole;
   }
@@ -242,15 +244,16 @@ class Lowering {
   void assign(const Values& values, const std::vector<Place>& destinations) {
     std::unordered_set<int> replaced;
     for (size_t i = 0; i < values.size(); ++i) {
-      if (place_of(values[i])->buffer != destinations[i].buffer) replaced.insert(destinations[i].buffer);
+      if (*place_of(values[i]) != destinations[i]) replaced.insert(destinations[i].buffer);
     }
     std::vector<Place> sources;
-    for (const Value value : values) {
-      const Place& source = *place_of(value);
-      sources.push_back(replaced.contains(source.buffer) ? write(value, scratch(value.type())) : source);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Place& source = *place_of(values[i]);
+      const bool in_the_way = source != destinations[i] && replaced.contains(source.buffer);
+      sources.push_back(in_the_way ? write(values[i], scratch(values[i].type())) : source);
     }
     for (size_t i = 0; i < values.size(); ++i) {
-      if (sources[i].buffer != destinations[i].buffer) copy(values[i].type(), sources[i], destinations[i]);
+      if (sources[i] != destinations[i]) copy(values[i].type(), sources[i], destinations[i]);
     }
   }
 

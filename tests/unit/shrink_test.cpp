@@ -85,8 +85,29 @@ TEST(ShrunkGraphs, AllUpdatesAlongAnAxisOfSizeOneCombine) {
   }
 }
 
+TEST(ShrunkGraphs, ABranchMayGiveOnePieceOfAConcatenationAsAnother) {
+  for (const bool nested : {false, true}) {
+    Builder b;
+    const Value x = b.add_parameter(Type{DType::F32, {kRows, 3}}, "x");
+    const Value y = b.add_parameter(Type{DType::F32, {}}, "y");
+    const Value first = -x;
+    const Value second = abs(x);
+    const auto giving = [&](const Values& results) {
+      return b.build_region({}, [&](const Values&) { return results; });
+    };
+    const Values chosen = b.add_if(b.add(Elementwise{ScalarOp::Less}, {y, -y}), giving({first, second}),
+                                   giving({second, first}));
+    const Values pieces =
+        nested ? Values{b.add(Concat{1}, {first, chosen[0]}), b.add(Concat{1}, {chosen[1], second})}
+               : Values{first, chosen[0], chosen[1], second};
+    const Graph graph = b.finish({x, y}, {b.add(Concat{1}, pieces)}, {"z"}, {});
+    for (const unsigned seed : {0, 1, 2}) EXPECT_EQ(mismatch(graph, seed), "");
+  }
+}
+
 TEST(ShrunkGraphs, TheWholeGraphsThatTheyCameFrom) {
-  for (const unsigned seed : {1201, 1257, 4159, 11048}) EXPECT_EQ(mismatch(random_graph(seed), seed), "");
+  for (const unsigned seed : {1201, 1257, 4159, 11048, 19729, 20157})
+    EXPECT_EQ(mismatch(random_graph(seed), seed), "");
 }
 
 TEST(Rewrites, BisectionFindsTheWrongOne) {
