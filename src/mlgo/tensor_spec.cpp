@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "ir/error.h"
 
 namespace ingot::mlgo {
@@ -40,6 +42,12 @@ std::string TensorSpec::dtype() const { return std::string(element_type(type).dt
 std::string TensorSpec::text() const { return fmt::format("{}[{}]", dtype(), fmt::join(shape, ", ")); }
 
 void from_json(const nlohmann::json& json, TensorSpec& spec) {
+  const auto is_whole = [](const nlohmann::json& entry) {
+    const auto number = entry.get<double>();
+    return std::abs(number) <= INT32_MAX && number == std::floor(number);
+  };
+  require(is_whole(json.at("port")) && std::ranges::all_of(json.at("shape"), is_whole),
+          "the port and the sizes of '{}' must be 32-bit integers", json.at("name").get<std::string>());
   spec = {json.at("name"), json.at("type"), json.at("port"), json.at("shape")};
   spec.bytes();
 }
