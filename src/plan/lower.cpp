@@ -1,7 +1,5 @@
 #include "plan/lower.h"
 
-#include <set>
-
 #include "plan/fusion.h"
 #include "plan/rows.h"
 
@@ -123,10 +121,10 @@ class Lowering {
       if (!std::ranges::binary_search(region.nodes, piece.node->id, {}, &Node::id) ||
           overwritten_.contains(piece))
         continue;
-      if (!fusion_.stored.contains(piece.node)) {
-        if (piece.as<Concat>()) house_pieces(piece, places[i], region);
-      } else if (homes_.emplace(piece, places[i]).second) {
-        housed_.emplace(concat.node, i);
+      if (fusion_.stored.contains(piece.node)) {
+        homes_.emplace(piece, places[i]);
+      } else if (piece.as<Concat>()) {
+        house_pieces(piece, places[i], region);
       }
     }
   }
@@ -136,7 +134,8 @@ class Lowering {
     const std::vector<Place> places = places_of_pieces(concat, whole);
     for (size_t i = 0; i < places.size(); ++i) {
       const Value piece = concat.node->operands[i];
-      if (!housed_.contains({concat.node, i}) || *place_of(piece) != places[i]) write(piece, places[i]);
+      const auto found = places_.find(piece);
+      if (found == places_.end() || found->second != places[i]) write(piece, places[i]);
     }
     return whole;
   }
@@ -286,7 +285,6 @@ class Lowering {
   std::string origin_;
   std::unordered_map<Value, Place, ValueHash> places_;
   std::unordered_map<Value, Place, ValueHash> homes_;  // Where a value should go when it is computed.
-  std::set<std::pair<const Node*, size_t>> housed_;    // Pieces of concatenations whose home is their part.
   std::unordered_set<Value, ValueHash> overwritten_;   // By scatters that work in place.
 };
 
