@@ -4,7 +4,10 @@ import argparse
 import json
 import re
 import statistics
+import tempfile
 from typing import Any
+
+import numpy as np
 
 import plan
 import report
@@ -30,7 +33,11 @@ def is_wide(kernel: Any) -> bool:
 
 
 def profile_of(case: Case) -> Any:
-    return json.loads(ingot("bench", case.model.path, *case.source.flags(), "--batch", BATCH, "--profile", "--json"))
+    """On the case's own inputs, as random ones can drive a model into subnormals."""
+    with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+        np.savez(file.name, **case.arrays()[0])
+        flags = [*case.source.flags(), "--inputs", file.name, "--profile", "--json"]
+        return json.loads(ingot("bench", case.model.path, *flags))
 
 
 def wide_kernels(profiles: list[Any]) -> list[Any]:

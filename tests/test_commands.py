@@ -97,6 +97,14 @@ def test_bench_reports_each_kernel():
     assert sum(kernel["microseconds"] for kernel in report["kernels"]) == pytest.approx(report["microseconds"])
 
 
+def test_bench_times_the_arrays_it_is_given(tmp_path):
+    model, inputs = tmp_path / "model.pbtxt", tmp_path / "inputs.npz"
+    dense_model(model)
+    np.savez(inputs, x=np.ones((11, 5), np.float32))
+    assert json.loads(ingot("bench", model, "--inputs", inputs, "--json").stdout)["dims"] == {"batch": 11}
+    assert "excludes" in ingot("bench", model, "--inputs", inputs, "--batch=3", status=2).stderr
+
+
 def test_profile_counts_the_bytes_and_arithmetic_of_a_layer(tmp_path):
     dense_model(tmp_path / "model.pbtxt")
     (kernel,) = json.loads(ingot("bench", tmp_path / "model.pbtxt", "--profile", "--json").stdout)["kernels"]

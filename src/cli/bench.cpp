@@ -2,7 +2,6 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "driver/feeding.h"
 #include "emit/staged_files.h"
 #include "passes/passes.h"
 #include "report/page.h"
@@ -14,10 +13,10 @@ int64_t bytes_moved(const KernelProfile& kernel) {
   return (kernel.weight_bytes + kernel.read_bytes + kernel.written_bytes) * kernel.calls;
 }
 
-report::Measured measure(Graph graph, CompileOptions options, int64_t batch, bool profiles) {
+report::Measured measure(Graph graph, CompileOptions options, const std::vector<Tensor>& inputs,
+                         bool profiles) {
   runtime::Progress bar;
   options.show_progress = shown_on(bar);
-  const std::vector<Tensor> inputs = make_up_inputs(graph, batch);
   report::Measured measured{ingot::compile(remove_dead_code(graph), options)};
   bar.show(0, 1, "timing");
   measured.time = time_call(measured.compiled, options.target, inputs);
@@ -61,10 +60,10 @@ void print_timing(const report::Measured& measured, bool profiles) {
 
 int bench(const Arguments& arguments) {
   const CompileOptions options = compile_options(arguments, true);
-  const ImportOptions importing = import_options(arguments);
-  Graph graph = graph_or_error(import_model(*open_model(arguments.model), importing));
+  Fed fed = feed(arguments);
+  const std::vector<Tensor> inputs = inputs_for(arguments, fed, arguments.batch);
   (arguments.json ? print_timing_as_json : print_timing)(
-      measure(std::move(graph), options, arguments.batch, arguments.profile), arguments.profile);
+      measure(std::move(fed.graph), options, inputs, arguments.profile), arguments.profile);
   return 0;
 }
 
@@ -76,7 +75,10 @@ int write_report(const Arguments& arguments) {
   require(output.has_filename(), "cannot write {}: it names a folder", arguments.output);
   Imported imported = import_model(*open_model(arguments.model), importing);
   std::optional<report::Measured> measured;
-  if (imported.graph) measured = measure(std::move(*imported.graph), options, arguments.batch, true);
+  if (imported.graph) {
+    const std::vector<Tensor> inputs = make_up_inputs(*imported.graph, arguments.batch);
+    measured = measure(std::move(*imported.graph), options, inputs, true);
+  }
   write_together({{output, report::make_page(arguments.model, imported, measured)}});
   if (!measured) fmt::print(stderr, "ingot: note: the model will not compile; the report shows why\n");
   return 0;

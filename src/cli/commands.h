@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/compile.h"
+#include "driver/feeding.h"
 #include "runtime/progress.h"
 
 // Each command returns the exit status, or throws an Error.
@@ -41,6 +42,10 @@ class UsageError : public Error {
 ImportOptions import_options(const Arguments& arguments);
 // Code that is to run here is compiled for this machine's level alone, unless --cpu says otherwise.
 CompileOptions compile_options(const Arguments& arguments, bool runs_here);
+// Imports the model, for the arrays of --inputs if there are any.
+Fed feed(const Arguments& arguments);
+// Those arrays, or else seeded inputs with `batch` rows.
+std::vector<Tensor> inputs_for(const Arguments& arguments, const Fed& fed, int64_t batch);
 ShowProgress shown_on(runtime::Progress& bar);
 
 int inspect(const Arguments& arguments);

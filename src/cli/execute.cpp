@@ -1,7 +1,6 @@
 // The commands that compile a model, and those that run it on arrays.
 #include "cli/commands.h"
 #include "driver/accuracy.h"
-#include "driver/feeding.h"
 #include "driver/streaming.h"
 #include "ir/evaluator.h"
 #include "passes/passes.h"
@@ -11,19 +10,6 @@ namespace {
 
 // Enough for a few rows of a tile and a remainder, and quick for the evaluator.
 constexpr int64_t kVerifiedRows = 7;
-
-Fed feed(const Arguments& arguments) {
-  const ImportOptions options = import_options(arguments);
-  if (arguments.inputs.empty()) return {graph_or_error(import_model(*open_model(arguments.model), options))};
-  const StoredArrays arrays = open_npz(arguments.inputs);
-  Fed fed = import_for_arrays(*open_model(arguments.model), options, arrays);
-  for (const std::string& name : fed.unused) {
-    fmt::print(stderr,
-               "ingot: warning: the array '{}' is no input of the model; to feed that tensor, give --feed\n",
-               name);
-  }
-  return fed;
-}
 
 bool matches_expected(const Arguments& arguments, const Graph& graph, const std::vector<Tensor>& outputs) {
   bool all_match = true;
@@ -97,8 +83,7 @@ int run(const Arguments& arguments) {
 int verify(const Arguments& arguments) {
   const CompileOptions options = compile_options(arguments, true);
   const Fed fed = feed(arguments);
-  const std::vector<Tensor> inputs = arguments.inputs.empty() ? make_up_inputs(fed.graph, kVerifiedRows)
-                                                              : read_inputs(fed.graph, fed.inputs);
+  const std::vector<Tensor> inputs = inputs_for(arguments, fed, kVerifiedRows);
   const auto execute = [&](Graph graph) {
     const Compiled compiled = compile_with_progress(std::move(graph), options);
     return Runner(compiled).run(inputs);

@@ -121,7 +121,10 @@ int run_command_line(int argc, char** argv) {
   command->add_option("--tolerance", arguments.tolerance, "As a share of an output's largest magnitude")
       ->capture_default_str();
 
-  command = add_command("bench", "Time a model on one thread, with seeded random inputs", bench);
+  command = add_command("bench", "Time a model on one thread", bench);
+  command->add_option("--inputs", arguments.inputs, "Default: seeded random inputs")
+      ->type_name("NPZ")
+      ->excludes("--batch");
   command->add_flag("--profile", arguments.profile, "Also time each kernel");
 
   add_command("report", "Write a page with the graph, what was fused, time, memory and obstacles",

@@ -88,6 +88,23 @@ CompileOptions compile_options(const Arguments& arguments, bool runs_here) {
   return options;
 }
 
+Fed feed(const Arguments& arguments) {
+  const ImportOptions options = import_options(arguments);
+  if (arguments.inputs.empty()) return {graph_or_error(import_model(*open_model(arguments.model), options))};
+  const StoredArrays arrays = open_npz(arguments.inputs);
+  Fed fed = import_for_arrays(*open_model(arguments.model), options, arrays);
+  for (const std::string& name : fed.unused) {
+    fmt::print(stderr,
+               "ingot: warning: the array '{}' is no input of the model; to feed that tensor, give --feed\n",
+               name);
+  }
+  return fed;
+}
+
+std::vector<Tensor> inputs_for(const Arguments& arguments, const Fed& fed, int64_t batch) {
+  return arguments.inputs.empty() ? make_up_inputs(fed.graph, batch) : read_inputs(fed.graph, fed.inputs);
+}
+
 ShowProgress shown_on(runtime::Progress& bar) {
   return [&bar](size_t done, size_t total, std::string_view what) { bar.show(done, total, what); };
 }
