@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     target: str
     cpu: str | Sequence[str]
     reproducible: bool
+    no_amx: bool
     skip_pass: str | Sequence[str]
 
 

@@ -15,6 +15,7 @@ struct Arguments {
   std::string triple;
   std::vector<std::string> cpus;
   bool reproducible = false;
+  bool avoids_amx = false;
   std::vector<std::string> dump_stages, skipped_passes;
   size_t max_rewrites = SIZE_MAX;
 

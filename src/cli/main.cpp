@@ -39,6 +39,8 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
       .add_flag("--reproducible", arguments.reproducible,
                 "The same bits on every CPU and at every batch size")
       ->group("Model options");
+  command.add_flag("--no-amx", arguments.avoids_amx, "Do without Intel's AMX, which takes a system call")
+      ->group("Model options");
 }
 
 int run_command_line(int argc, char** argv) {

@@ -1,6 +1,7 @@
-// The arithmetic of quantised layers: byte_dots.h, and two operations of vector_builder.h.
+// The arithmetic of quantised layers: byte_dots.h, and three operations of vector_builder.h.
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "codegen/byte_dots.h"
 #include "codegen/llvm_builder.h"
@@ -46,9 +47,13 @@ void forget_loads(VectorBuilder& builder) {
 
 }  // namespace
 
-Vec mul_add_high(const Vec& a, const Vec& b, const Vec& c) {
+Vec mul_add_high(const Vec& a, const Vec& b, const Vec& c, const Vec& after) {
+  const auto with_upper_half = [&](const Vec& lower) {
+    return after ? bits_as(lower, DType::I64) | (convert(after, DType::I64) << 32)
+                 : bits_as(lower, DType::I64);
+  };
   if (a.builder->cpu().architecture != "x86_64" || a.lanes < 4) {
-    const Vec addend = convert(bits_as(c, DType::U32), DType::I64);
+    const Vec addend = with_upper_half(convert(bits_as(c, DType::U32), DType::I64));
     return convert((convert(a, DType::I64) * convert(b, DType::I64) + addend) >> 32, DType::I32);
   }
   // pmuldq multiplies the even lanes, so the odd ones take a second turn.
@@ -61,9 +66,30 @@ Vec mul_add_high(const Vec& a, const Vec& b, const Vec& c) {
   const auto of_even = [](const Vec& x) { return (bits_as(x, DType::I64) << 32) >> 32; };
   const auto of_odd = [&](const Vec& x) { return of_even(permute(x, x, odd_lanes)); };
   const Vec addends = bits_as(c, DType::U64);
-  const Vec even = of_even(a) * of_even(b) + bits_as(addends & int64_t{UINT32_MAX}, DType::I64);
-  const Vec odd = of_odd(a) * of_odd(b) + bits_as(addends >> 32, DType::I64);
+  const Vec even = of_even(a) * of_even(b) + with_upper_half(addends & int64_t{UINT32_MAX});
+  const Vec odd = of_odd(a) * of_odd(b) + with_upper_half(addends >> 32);
   return permute(bits_as(even, DType::I32), bits_as(odd, DType::I32), upper_halves);
+}
+
+Vec to_bytes(const Vec& x) {
+  using namespace llvm::PatternMatch;  // NOLINT(google-build-using-namespace)
+  namespace id = llvm::Intrinsic;
+  constexpr int kLanes = 16;
+  Vec unclamped = x;
+  if (x.dtype != DType::I32 || x.lanes != 4 * kLanes || x.builder->cpu().vector_bytes != 4 * kLanes ||
+      !match(x.ir, m_c_SMax(m_c_SMin(m_Value(unclamped.ir), m_SpecificInt(UINT8_MAX)), m_Zero())))
+    return convert(x, DType::U8);
+  const auto halves = [&](int first) {
+    const auto part = [&](int i) {
+      return permute(unclamped, unclamped, axis_range(i * kLanes, (i + 1) * kLanes));
+    };
+    return call_intrinsic(id::x86_avx512_packssdw_512, {part(first), part(first + 1)}, DType::I16);
+  };
+  // Packing keeps to each 128 bits, which leaves the words transposed.
+  const Vec words = call_intrinsic(id::x86_avx512_packuswb_512, {halves(0), halves(2)}, DType::U8);
+  std::vector<int> order(kLanes);
+  for (int word = 0; word < kLanes; ++word) order[word] = word % 4 * 4 + word / 4;
+  return bits_as(permute(bits_as(words, DType::I32), bits_as(words, DType::I32), order), DType::U8);
 }
 
 Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b) {

@@ -1,5 +1,6 @@
 #include "codegen/codegen.h"
 
+#include "codegen/amx.h"
 #include "codegen/routine.h"
 
 namespace ingot::codegen {
@@ -35,16 +36,20 @@ Vec detect_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
   const Vec xcr0 = builder.branch(
       equal(basic & int64_t{kSavesVectorState}, 0), [&] { return Vecs{zero}; },
       [&] { return Vecs{builder.x86_xcr0()}; })[0];
-  const Vecs found{basic, select(highest_leaf >= 7, structured[1], zero),
-                   select(highest_leaf >= 7, structured[2], zero), extended, xcr0};
+  const auto leaf7 = [&](int word) { return select(highest_leaf >= 7, structured[word], zero); };
+  const Vecs found{basic, leaf7(1), leaf7(2), leaf7(3), extended, xcr0};
   Vec level = builder.integer(-1, DType::I32);
   for (int i = 0; i < std::ssize(cpus); ++i) {
     const X86Features& needs = cpus[i]->needs;
-    const std::array<int64_t, 5> wanted{needs.leaf1_ecx, needs.leaf7_ebx, needs.leaf7_ecx,
-                                        needs.extended1_ecx, needs.xcr0};
+    const std::array<int64_t, 6> wanted{needs.leaf1_ecx, needs.leaf7_ebx,     needs.leaf7_ecx,
+                                        needs.leaf7_edx, needs.extended1_ecx, needs.xcr0};
     Vec missing = zero;
     for (size_t word = 0; word < wanted.size(); ++word) missing = missing | (~found[word] & wanted[word]);
-    level = select(equal(missing, 0), i + 1, level);
+    Vec usable = equal(missing, 0);
+    if (cpus[i]->has_amx)
+      usable =
+          builder.branch(usable, [&] { return Vecs{request_amx(builder)}; }, [&] { return Vecs{usable}; })[0];
+    level = select(usable, i + 1, level);
   }
   return level;
 }
@@ -157,7 +162,7 @@ class Interface {
 
   // It takes the arguments of net_run, with sizes that are known to be valid.
   llvm::Function* define_level(const Cpu& cpu) {
-    RoutineEmitter routines(module_, program_, cpu, weights_, counters_);
+    RoutineEmitter routines(module_, program_, cpu, weights_, counters_, kernels_);
     const FunctionSpec spec{fmt::format("run.{}", cpu.name), Slot::I32,
                             std::vector<Slot>(kRunArgumentCount, Slot::Pointer), *options_.target.baseline};
     llvm::Function* function = module_.define(spec, [&](VectorBuilder& builder) {
@@ -241,6 +246,7 @@ class Interface {
   Module module_;
   WeightBlocks weights_;
   Pointer counters_;
+  KernelFunctions kernels_;
   std::vector<const plan::Step*> counted_;
 };
 

@@ -39,6 +39,18 @@ constexpr Cpu kLevel4WithVnni = [] {
   cpu.llvm_features = "+evex512,-prefer-256-bit,+avx512vnni";
   cpu.needs.leaf7_ecx = 1 << 11;
   cpu.has_byte_dot = true;
+  cpu.variant_of = &kCpus[2];
+  return cpu;
+}();
+
+constexpr Cpu kLevel4WithAmx = [] {
+  Cpu cpu = kLevel4WithVnni;
+  cpu.name = "x86-64-v4-amx";
+  cpu.llvm_features = "+evex512,-prefer-256-bit,+avx512vnni,+amx-tile,+amx-int8";
+  cpu.needs.leaf7_edx = 3 << 24;
+  cpu.needs.xcr0 |= 3 << 17;
+  cpu.has_amx = true;
+  cpu.variant_of = &kLevel4WithVnni;
   return cpu;
 }();
 
@@ -54,7 +66,7 @@ bool host_has([[maybe_unused]] const X86Features& needs) {
   uint32_t xcr0 = 0;
   if (needs.xcr0) asm("xgetbv" : "=a"(xcr0) : "c"(0) : "edx");
   return has(xcr0, needs.xcr0) && has(report(7)[1], needs.leaf7_ebx) && has(report(7)[2], needs.leaf7_ecx) &&
-         has(report(0x80000001)[2], needs.extended1_ecx);
+         has(report(7)[3], needs.leaf7_edx) && has(report(0x80000001)[2], needs.extended1_ecx);
 #else
   return true;
 #endif
@@ -109,7 +121,13 @@ Target target_for_processor(const std::string& triple, const std::string& proces
 }
 
 Target with_byte_dots(Target target) {
-  if (target.cpus.back()->llvm_name == kLevel4WithVnni.llvm_name) target.cpus.push_back(&kLevel4WithVnni);
+  if (target.cpus.back() == kLevel4WithVnni.variant_of) target.cpus.push_back(&kLevel4WithVnni);
+  return target;
+}
+
+Target with_amx(Target target) {
+  if (target.cpus.back() == kLevel4WithAmx.variant_of && llvm::Triple(target.triple).isOSLinux())
+    target.cpus.push_back(&kLevel4WithAmx);
   return target;
 }
 

@@ -10,7 +10,7 @@ namespace ingot {
 
 // Bits that must be set in what the x86 instructions cpuid and xgetbv report.
 struct X86Features {
-  uint32_t leaf1_ecx = 0, leaf7_ebx = 0, leaf7_ecx = 0, extended1_ecx = 0, xcr0 = 0;
+  uint32_t leaf1_ecx = 0, leaf7_ebx = 0, leaf7_ecx = 0, leaf7_edx = 0, extended1_ecx = 0, xcr0 = 0;
 };
 
 // The facts about one level of an architecture from which kernels are shaped.
@@ -26,6 +26,9 @@ struct Cpu {
   bool has_masks;     // Any load or store can skip lanes at no cost.
   X86Features needs;
   bool has_byte_dot = false;
+  bool has_amx = false;
+  const Cpu* variant_of =
+      nullptr;  // It adds one of those two, and shares the kernels that have no use for it.
 };
 
 struct Target {
@@ -44,6 +47,8 @@ Target target_for_processor(const std::string& triple, const std::string& proces
 // Adds the variants of the target's levels that multiply bytes in one instruction. They pay only in quantised
 // models.
 Target with_byte_dots(Target target);
+// Adds to those the variant that multiplies matrices of bytes, where the system is known to allow it.
+Target with_amx(Target target);
 
 // The levels that this machine can execute, the most capable last.
 std::vector<const Cpu*> host_cpus();

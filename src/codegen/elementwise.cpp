@@ -60,7 +60,8 @@ Vec cast_element(const Vec& x, DType dtype) {
   if (x.dtype == dtype) return x;
   if (is_half(x.dtype)) return cast_element(maths::half_to_single(x), dtype);
   if (is_half(dtype)) return maths::single_to_half(convert(x, DType::F32), dtype);
-  return is_float(x.dtype) && is_integer(dtype) ? float_to_integer(x, dtype) : convert(x, dtype);
+  if (is_float(x.dtype) && is_integer(dtype)) return float_to_integer(x, dtype);
+  return dtype == DType::U8 ? to_bytes(x) : convert(x, dtype);
 }
 
 }  // namespace

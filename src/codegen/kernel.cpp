@@ -197,7 +197,8 @@ class LoopNest {
       Vecs factors;
       for (const int operand : kernel_.exprs[term].operands)
         factors.push_back(convert(tile_.wide_value(operand, cell, total.lanes), total.dtype));
-      next = dot ? dot(total, factors[0], factors[1]) : mul_add(factors[0], factors[1], total);
+      next = dot ? dot(total, factors[0], factors[1])
+                 : (tiles_.always_fuses ? fused_mul_add : mul_add)(factors[0], factors[1], total);
     } else {
       next = combine(total, tile_.value(term, cell));
     }
@@ -215,6 +216,8 @@ class LoopNest {
       totals.resize(half);
     }
     for (Vec& total : totals) {
+      // A product that underflows can leave -0, and whether a later zero clears it depends on the skipping.
+      if (tiles_.always_fuses) total = total + 0.0;
       while (reduces_lanes() && total.lanes > 1) {
         const Vec low = permute(total, total, axis_range(0, total.lanes / 2));
         total = combine(low, permute(total, total, axis_range(total.lanes / 2, total.lanes)));

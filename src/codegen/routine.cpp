@@ -1,5 +1,6 @@
 #include "codegen/routine.h"
 
+#include "codegen/amx.h"
 #include "codegen/kernel.h"
 
 namespace ingot::codegen {
@@ -104,6 +105,11 @@ SharedStep share(const plan::Selection& top) {
   return shared;
 }
 
+const Cpu& without_unused_features(const Cpu& cpu, const plan::Kernel* kernel) {
+  const bool uses_feature = kernel && (cpu.has_amx ? suits_amx(*kernel) : kernel->byte_dots);
+  return !cpu.variant_of || uses_feature ? cpu : without_unused_features(*cpu.variant_of, kernel);
+}
+
 // It takes the buffers, then the axes, then the status and the queue if it needs them.
 llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, const SharedStep& shared) {
   const auto slots =
@@ -119,7 +125,7 @@ llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, co
     if (const auto* kernel = std::get_if<plan::Kernel>(&shared.step)) {
       const Pointer status = shared.checks_indices ? builder.pointer_argument(position++) : Pointer{};
       const Pointer queue = shared.fetches_next_tile ? builder.pointer_argument(position) : Pointer{};
-      emit_kernel(*kernel, builder, dims, buffers, status, queue);
+      (cpu.has_amx ? emit_amx_kernel : emit_kernel)(*kernel, builder, dims, buffers, status, queue);
     } else {
       emit_selection(std::get<plan::Selection>(shared.step), builder, dims, buffers);
     }
@@ -177,13 +183,14 @@ void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
   const auto* kernel = std::get_if<plan::Kernel>(&step);
   SharedStep shared = kernel ? share(*kernel) : share(std::get<plan::Selection>(step));
   shared.fetches_next_tile = kernel && kernel->is_contraction() && next_tile_.is_fetched_by(frame.routine);
-  const std::string role = shared.fetches_next_tile ? "fetching " : "";
-  if (kernel && !kernels_.contains(role + shared.key)) {
+  const Cpu& cpu = without_unused_features(cpu_, kernel);
+  const std::string role = fmt::format("{} {}", cpu.name, shared.fetches_next_tile ? "fetching " : "");
+  if (kernel && !kernels_.functions.contains(role + shared.key)) {
     SharedStep general = without_numbers(shared);
-    if (++variants_[general.key] > kMostVariants) shared = std::move(general);
+    if (++kernels_.variants[std::string(cpu.name) + general.key] > kMostVariants) shared = std::move(general);
   }
-  llvm::Function*& function = kernels_[role + shared.key];
-  if (!function) function = define_step(module_, next_name("kernel"), cpu_, shared);
+  llvm::Function*& function = kernels_.functions[role + shared.key];
+  if (!function) function = define_step(module_, next_name("kernel"), cpu, shared);
 
   VectorBuilder& builder = frame.builder;
   std::vector<llvm::Value*> arguments;

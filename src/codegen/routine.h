@@ -9,6 +9,12 @@
 
 namespace ingot::codegen {
 
+// The kernels emitted so far, by CPU and text.
+struct KernelFunctions {
+  std::map<std::string, llvm::Function*> functions;
+  std::map<std::string, int> variants;  // How many differ from a text only in their constants.
+};
+
 // Emits routines for one CPU, with one function for each distinct kernel.
 //
 // A routine's function takes (inputs, outputs, scratch, first row, rows, dims, state, status, NextTile's
@@ -18,13 +24,14 @@ class RoutineEmitter {
   // If `counters` is set, each kernel adds the cycles it takes and its number of calls to its own pair of
   // int64s there.
   RoutineEmitter(Module& module, const plan::Program& program, const Cpu& cpu, const WeightBlocks& weights,
-                 Pointer counters)
+                 Pointer counters, KernelFunctions& kernels)
       : module_(module),
         program_(program),
         cpu_(cpu),
         weights_(weights),
         counters_(counters),
-        next_tile_(program) {}
+        next_tile_(program),
+        kernels_(kernels) {}
 
   llvm::Function* define(const plan::Routine& routine) { return define(routine, routine.steps); }
   const NextTile& next_tile() const { return next_tile_; }
@@ -49,8 +56,7 @@ class RoutineEmitter {
   const WeightBlocks& weights_;
   Pointer counters_;
   NextTile next_tile_;
-  std::map<std::string, llvm::Function*> kernels_;
-  std::map<std::string, int> variants_;
+  KernelFunctions& kernels_;
   std::vector<const plan::Step*> counted_;
   int functions_ = 0;
 };

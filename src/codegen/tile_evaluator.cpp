@@ -268,6 +268,14 @@ Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
     if (subtracts) parts[side == 0 ? 2 : 0] = -parts[side == 0 ? 2 : 0];
     return mul_add(parts[0], parts[1], parts[2]);
   }
+  if (expr.op == ScalarOp::Add && kernel_.exprs[expr.operands[0]].is(ScalarOp::MulAddHigh) &&
+      kernel_.exprs[expr.operands[1]].literal) {
+    Vecs parts;
+    for (const int operand : kernel_.exprs[expr.operands[0]].operands) parts.push_back(value(operand, cell));
+    const int lanes = std::ranges::max(parts, {}, &Vec::lanes).lanes;
+    for (Vec& part : parts) part = broadcast(part, lanes);
+    return mul_add_high(parts[0], parts[1], parts[2], value(expr.operands[1], cell));
+  }
   Vecs operands;
   for (const int operand : expr.operands) operands.push_back(value(operand, cell));
   // A contraction's factors may be narrower than their product.
@@ -310,10 +318,13 @@ Vec TileEvaluator::wide_value(int expr, const Cell& cell, int lanes) {
   return wide;
 }
 
-Vec TileEvaluator::load_run(int expr, const Cell& cell, const Lanes& lanes) {
+Pointer TileEvaluator::address(int expr, const Cell& cell) {
   const Expr& load = kernel_.exprs[expr];
-  return builder_.load(dims_.address(buffers_[load.buffer], load.dtype, position(load.index, cell)),
-                       load.dtype, lanes);
+  return dims_.address(buffers_[load.buffer], load.dtype, at_first_lane(position(load.index, cell)));
+}
+
+Vec TileEvaluator::load_run(int expr, const Cell& cell, const Lanes& lanes) {
+  return builder_.load(address(expr, cell), kernel_.exprs[expr].dtype, lanes);
 }
 
 void TileEvaluator::set_total(const Cell& cell, const Vec& total) {

@@ -35,6 +35,8 @@ class TileEvaluator {
   Vec value(int expr, const Cell& cell);
   // As value(), but as a vector of `lanes`.
   Vec wide_value(int expr, const Cell& cell, int lanes);
+  // Where a load finds the first lane of the cell.
+  Pointer address(int expr, const Cell& cell);
   // The element that a load gives the cell, and those after it in memory.
   Vec load_run(int expr, const Cell& cell, const Lanes& lanes);
   void set_total(const Cell& cell, const Vec& total);

@@ -23,14 +23,15 @@ constexpr int kBusyChains = 8;  // kArithmeticPerCycle * kLatency
 constexpr int64_t kCachedBytes = 512 << 10;
 
 constexpr int kLongestTileSide = 16;
+constexpr int kMostEmulatedTotals = 4;  // Without an FMA instruction, so many keep a core busy.
 constexpr int64_t kShortReduction = 32;
 constexpr double kShortAxisVectors = 6;
 
 // Searches the shapes of a two-sided register tile for the one whose inner loop takes the fewest cycles.
 class TileSearch {
  public:
-  TileSearch(const Kernel& kernel, const Cpu& cpu, int lanes, bool fuses, bool may_chain)
-      : kernel_(kernel), cpu_(cpu), lanes_(lanes), fuses_(fuses), may_chain_(may_chain) {
+  TileSearch(const Kernel& kernel, const Cpu& cpu, const Tiles& tiles, bool fuses, bool may_chain)
+      : kernel_(kernel), cpu_(cpu), lanes_(tiles.lanes), fuses_(fuses), may_chain_(may_chain) {
     const std::vector<LoopSet> dependences = kernel.dependences();
     const std::vector<bool> inside = kernel.inside_reduction();
     for (size_t i = 0; i < inside.size(); ++i) {
@@ -46,6 +47,7 @@ class TileSearch {
     most_totals_ = kernel.is_contraction() ? cpu.registers
                    : terms <= kBusyChains  ? 1
                                            : std::clamp(32 / arithmetic_, 1, 4);
+    if (tiles.always_fuses && !fuses) most_totals_ = kMostEmulatedTotals;
     // Each total along a reduction ends in a horizontal sum, which is a lot of code.
     if (kernel.vector_loop >= kernel.parallel && terms <= kShortReduction)
       most_totals_ = std::min(most_totals_, kBusyChains);
@@ -249,7 +251,7 @@ double cycles_of_step(const Cpu& cpu, const StepWork& work) {
 }
 
 void search_register_tile(const Kernel& kernel, const Cpu& cpu, bool fuses, bool may_chain, Tiles& tiles) {
-  TileSearch(kernel, cpu, tiles.lanes, fuses, may_chain).run(tiles);
+  TileSearch(kernel, cpu, tiles, fuses, may_chain).run(tiles);
 }
 
 }  // namespace ingot::codegen

@@ -127,9 +127,11 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
     unroll_elementwise(kernel, tiles);
     return tiles;
   }
-  const bool any_order = !reproducible || !is_float(kernel.exprs[kernel.reduction->term].dtype);
+  const DType dtype = kernel.exprs[kernel.reduction->term].dtype;
+  const bool any_order = !reproducible || !is_float(dtype);
+  tiles.always_fuses = reproducible && kernel.is_contraction() && dtype == DType::F32;
   tiles.skips_zeros = can_skip_zeros(kernel);
-  search_register_tile(kernel, cpu, cpu.has_fma && !reproducible,
+  search_register_tile(kernel, cpu, cpu.has_fma && (!reproducible || tiles.always_fuses),
                        any_order && !tiles.skips_zeros && kernel.mode == Kernel::Mode::Plain, tiles);
   if (kernel.vector_loop >= kernel.parallel) {
     std::erase(tiles.order, kernel.vector_loop);

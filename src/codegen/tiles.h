@@ -23,7 +23,8 @@ struct Tiles {
   int chains = 1;           // Partial totals for each result, which hide the latency of a small tile.
   int interleaved = 1;      // Vectors that go through a maths function together.
   int most_finished_in_registers = INT_MAX;  // A larger tile's epilogue is a loop.
-  bool skips_zeros = false;  // The kernel is a vector by a matrix, and sums over a list of its nonzeros.
+  bool skips_zeros = false;   // The kernel is a vector by a matrix, and sums over a list of its nonzeros.
+  bool always_fuses = false;  // Each step of the sum rounds once, even if the CPU has no FMA.
   Prefetch prefetch;
   // If not 0, the tiles cover only so many last positions of the vector loop. See folded_tail.h.
   int tail_columns = 0;

@@ -57,6 +57,23 @@ Vec unary(llvm::Intrinsic::ID id, const Vec& x) {
   return with_ir(x, x.builder->llvm().CreateUnaryIntrinsic(id, x.ir));
 }
 
+Vec fma_instruction(const Vec& x, const Vec& y, const Vec& z) {
+  return with_ir(
+      x, x.builder->llvm().CreateIntrinsic(llvm::Intrinsic::fma, {x.ir->getType()}, {x.ir, y.ir, z.ir}));
+}
+
+// An inexact sum goes to its odd neighbour, which is never halfway between two float32. So rounding it again
+// gives what one rounding would (Boldo and Melquiond, 2008).
+Vec sum_rounded_to_odd(const Vec& a, const Vec& b) {
+  const Vec sum = a + b;
+  const Vec share_of_b = sum - a;
+  const Vec error = (a - (sum - share_of_b)) + (b - share_of_b);  // NaN if the sum is not finite.
+  const Vec outwards = error * sum;
+  const Vec too_large = convert(outwards < 0, DType::I64);
+  const Vec inexact = too_large | convert(outwards > 0, DType::I64);
+  return bits_as((bits_as(sum, DType::I64) - too_large) | inexact, DType::F64);
+}
+
 // Applies an instruction that takes exactly `lanes` lanes to operands of any one width. Where they fall short
 // of the smallest register, their lanes are repeated, since what was left there might be slow to work on.
 Vec by_registers(const Vecs& operands, int lanes, const std::function<Vec(const Vecs&)>& instruction) {
@@ -127,9 +144,23 @@ Vec greater(const Arg& a, const Arg& b) {
 
 Vec mul_add(const Arg& a, const Arg& b, const Arg& c) {
   const auto [x, y, z] = unify<3>({a, b, c});
-  if (!is_float(x.dtype) || !x.builder->fuses()) return x * y + z;
-  return with_ir(
-      x, x.builder->llvm().CreateIntrinsic(llvm::Intrinsic::fma, {x.ir->getType()}, {x.ir, y.ir, z.ir}));
+  return is_float(x.dtype) && x.builder->fuses() ? fma_instruction(x, y, z) : x * y + z;
+}
+
+Vec fused_mul_add(const Arg& a, const Arg& b, const Arg& c) {
+  const auto [x, y, z] = unify<3>({a, b, c});
+  expect(x.dtype == DType::F32, "only a product of float32 is exact in float64");
+  if (x.builder->cpu().has_fma) return fma_instruction(x, y, z);
+  const Vec product = convert(x, DType::F64) * convert(y, DType::F64);
+  const Vec addend = convert(z, DType::F64);
+  const Vec sum = product + addend;
+  const Vec rounded = convert(sum, DType::F32);
+  // Rounding twice goes wrong only by way of a tie, which among subnormals can be at any bit.
+  const Vec is_tie = equal(convert(bits_as(sum, DType::I64), DType::I32) << 3, INT32_MIN);
+  const Vec is_tiny = (bits_as(rounded, DType::U32) << 1) - 1 < (1 << 24);
+  return x.builder->branch(
+      ~any(is_tie | is_tiny), [&] { return Vecs{rounded}; },
+      [&] { return Vecs{convert(sum_rounded_to_odd(product, addend), DType::F32)}; })[0];
 }
 
 Vec abs(const Vec& x) {

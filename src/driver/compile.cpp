@@ -1,5 +1,6 @@
 #include "driver/compile.h"
 
+#include "codegen/amx.h"
 #include "emit/headers.h"
 #include "emit/identifiers.h"
 #include "emit/manifest.h"
@@ -17,6 +18,12 @@ std::string numbered(const std::vector<std::string>& lines) {
   std::string text;
   for (size_t i = 0; i < lines.size(); ++i) text += fmt::format("{} {}\n", i + 1, lines[i]);
   return text;
+}
+
+Target with_useful_variants(const CompileOptions& options, const plan::Program& program) {
+  if (!program.any_kernel(&plan::Kernel::byte_dots)) return options.target;
+  const Target target = with_byte_dots(options.target);
+  return !options.avoids_amx && program.any_kernel(codegen::suits_amx) ? with_amx(target) : target;
 }
 
 }  // namespace
@@ -67,7 +74,7 @@ Compiled compile(Graph graph, const CompileOptions& options) {
   plan::Program program = plan::make_program(graph, {options.reproducible});
   if (shown("plan")) show("plan", to_string(program));
 
-  const Target target = program.has_byte_dots() ? with_byte_dots(options.target) : options.target;
+  const Target target = with_useful_variants(options, program);
   codegen::CodegenOptions codegen{
       options.name, target,
       make_manifest(program, options.name, target, options.reproducible, inputs_in_use(graph)),

@@ -17,6 +17,7 @@ struct CompileOptions {
   std::vector<std::string> dump_stages;  // Whose results are printed to standard output.
   std::vector<std::string> skipped_passes;
   bool shares_weights = false;  // A linker keeps one copy of the weights that several objects have.
+  bool avoids_amx = false;
   size_t max_rewrites = SIZE_MAX;
   ShowProgress show_progress = [](size_t, size_t, std::string_view) {};
 };

@@ -59,11 +59,11 @@ std::vector<const Routine*> Program::routines() const {
   return all;
 }
 
-bool Program::has_byte_dots() const {
+bool Program::any_kernel(const std::function<bool(const Kernel&)>& test) const {
   bool found = false;
   for (const Routine* routine : routines()) {
     for_each_step(routine->steps, [&](const Step& step) {
-      found |= std::holds_alternative<Kernel>(step) && std::get<Kernel>(step).byte_dots;
+      found |= std::holds_alternative<Kernel>(step) && test(std::get<Kernel>(step));
     });
   }
   return found;

@@ -106,7 +106,7 @@ struct Program {
   Dim scratch_bytes;
 
   std::vector<const Routine*> routines() const;
-  bool has_byte_dots() const;
+  bool any_kernel(const std::function<bool(const Kernel&)>& test) const;
 };
 
 struct PlanOptions {

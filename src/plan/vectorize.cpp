@@ -30,7 +30,7 @@ class KernelVectorizer {
         copies.push_back(stage(kernel_.exprs[expr], *staged));
       }
     }
-    if (!options_.reproducible) start_from_bias(kernel_, routine_);
+    if (!options_.reproducible || kernel_.byte_dots) start_from_bias(kernel_, routine_);
     return copies;
   }
 
