@@ -26,7 +26,7 @@ constexpr int kInputRegister = kPanels;
 constexpr int kFirstWeightRegister = kPanels + 1;
 constexpr int kRegisters = 8;
 // Below these, vector instructions are as quick.
-constexpr int64_t kFewestRows = 8;
+constexpr int64_t kFewestRows = 6;
 constexpr int kFewestWords = 4;
 
 struct AmxLoops {
@@ -157,13 +157,7 @@ class AmxNest {
                      : apart;
     tile_.forget(kernel_.vector_loop);
     tile_.block(kernel_.vector_loop) = finishing_;
-    const std::vector<bool> needed = kernel_.in_epilogue();
-    for (int expr = 0; expr < std::ssize(needed); ++expr) {
-      if (!needed[expr] || kernel_.exprs[expr].kind != plan::Expr::Kind::Load ||
-          plan::has(tile_.dependence(expr), loops_.row))
-        continue;
-      for (int panel = 0; panel < panels(); ++panel) tile_.value(expr, cell_of(panel));
-    }
+    tile_.load_ahead_of(plan::LoopSet{1} << loops_.row);
     tile_.block(kernel_.vector_loop) = apart;
     dims_.loop(blocks_, [&](const Dim& block) { emit_block(block); });
   }

@@ -244,7 +244,10 @@ class LoopNest {
       for (int loop = 0; loop < kernel_.parallel; ++loop) offset += results_[i][loop] * spill_pitch(loop);
       builder_.store(builder_.advance(spill_, dtype, offset), totals[i], {totals[i].lanes});
     }
-    finish_spilled(0, 0, dtype);
+    // With the vector loop outermost, what is loaded for each column serves all its rows.
+    Axes loops = axis_range(0, kernel_.parallel);
+    std::ranges::stable_partition(loops, [&](int loop) { return loop == kernel_.vector_loop; });
+    finish_spilled(loops, 0, dtype);
   }
 
   int64_t spill_pitch(int loop) const {
@@ -253,17 +256,21 @@ class LoopNest {
     return pitch;
   }
 
-  void finish_spilled(int loop, const Dim& offset, DType dtype) {
-    if (loop == kernel_.parallel) {
+  void finish_spilled(const Axes& loops, const Dim& offset, DType dtype) {
+    if (loops.empty()) {
       const int width = reduces_lanes() ? 1 : tile_.lanes_at(origin_).width;
       return finish_cells({origin_}, {builder_.load(dims_.address(spill_, dtype, offset), dtype, {width})});
     }
+    const int loop = loops[0];
     const Block block = tile_.block(loop);
+    plan::LoopSet open = 0;
+    for (const int inner : loops) open |= plan::LoopSet{1} << inner;
+    tile_.load_ahead_of(open);
     const auto finish_at = [&](const Dim& position, const Lanes& lanes) {
       tile_.block(loop) = {block.origin + position * block.stride, 1, block.stride, lanes, lanes};
       tile_.scope([&] {
         tile_.forget(loop);
-        finish_spilled(loop + 1, offset + position * spill_pitch(loop), dtype);
+        finish_spilled(part(loops, 1), offset + position * spill_pitch(loop), dtype);
       });
     };
     const bool last_differs = !block.last.all() || block.last.width != block.whole.width;

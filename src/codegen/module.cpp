@@ -140,6 +140,12 @@ llvm::Function* Module::define(const FunctionSpec& spec, const std::function<voi
   if (spec.result == Slot::I32) function->addRetAttr(llvm::Attribute::SExt);
   VectorBuilder builder(function, spec.cpu, state_->reproducible);
   body(builder);
+  if (spec.hoists_invariants) {
+    llvm::legacy::FunctionPassManager passes(&state_->module);
+    passes.add(llvm::createLICMPass());
+    passes.doInitialization();
+    passes.run(*function);
+  }
   return function;
 }
 

@@ -29,6 +29,7 @@ struct FunctionSpec {
   std::vector<Slot> parameters;
   const Cpu& cpu;
   bool exported = false;
+  bool hoists_invariants = false;  // Out of loops. That takes registers, which float kernels cannot spare.
 };
 
 // A collection of functions and data that becomes one position-independent object.

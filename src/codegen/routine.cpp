@@ -116,21 +116,27 @@ llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, co
       joined(std::vector(shared.buffers.size() + shared.numbers.size(), Slot::Pointer),
              std::vector(shared.axes.size(), Slot::I64),
              std::vector(size_t{shared.checks_indices} + shared.fetches_next_tile, Slot::Pointer));
-  return module.define({std::move(name), Slot::Void, slots, cpu}, [&](VectorBuilder& builder) {
-    int position = 0;
-    std::vector<Pointer> buffers(shared.buffers.size() + shared.numbers.size());
-    for (Pointer& buffer : buffers) buffer = builder.pointer_argument(position++);
-    DimEmitter dims(builder);
-    for (const Dim& axis : shared.axes) dims.bind(axis.text(), builder.argument(position++));
-    if (const auto* kernel = std::get_if<plan::Kernel>(&shared.step)) {
-      const Pointer status = shared.checks_indices ? builder.pointer_argument(position++) : Pointer{};
-      const Pointer queue = shared.fetches_next_tile ? builder.pointer_argument(position) : Pointer{};
-      (cpu.has_amx ? emit_amx_kernel : emit_kernel)(*kernel, builder, dims, buffers, status, queue);
-    } else {
-      emit_selection(std::get<plan::Selection>(shared.step), builder, dims, buffers);
-    }
-    builder.finish();
-  });
+  const auto* kernel = std::get_if<plan::Kernel>(&shared.step);
+  // Rescaling has work that is the same for all rows of a column.
+  const bool rescales = kernel && std::ranges::any_of(kernel->exprs, [](const Expr& expr) {
+                          return expr.is(ScalarOp::MulAddHigh);
+                        });
+  return module.define(
+      {std::move(name), Slot::Void, slots, cpu, false, rescales}, [&](VectorBuilder& builder) {
+        int position = 0;
+        std::vector<Pointer> buffers(shared.buffers.size() + shared.numbers.size());
+        for (Pointer& buffer : buffers) buffer = builder.pointer_argument(position++);
+        DimEmitter dims(builder);
+        for (const Dim& axis : shared.axes) dims.bind(axis.text(), builder.argument(position++));
+        if (kernel) {
+          const Pointer status = shared.checks_indices ? builder.pointer_argument(position++) : Pointer{};
+          const Pointer queue = shared.fetches_next_tile ? builder.pointer_argument(position) : Pointer{};
+          (cpu.has_amx ? emit_amx_kernel : emit_kernel)(*kernel, builder, dims, buffers, status, queue);
+        } else {
+          emit_selection(std::get<plan::Selection>(shared.step), builder, dims, buffers);
+        }
+        builder.finish();
+      });
 }
 
 }  // namespace

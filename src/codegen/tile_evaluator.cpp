@@ -327,6 +327,15 @@ Vec TileEvaluator::load_run(int expr, const Cell& cell, const Lanes& lanes) {
   return builder_.load(address(expr, cell), kernel_.exprs[expr].dtype, lanes);
 }
 
+void TileEvaluator::load_ahead_of(plan::LoopSet loops) {
+  const std::vector<bool> needed = kernel_.in_epilogue();
+  for (int expr = 0; expr < std::ssize(needed); ++expr) {
+    if (!needed[expr] || kernel_.exprs[expr].kind != Expr::Kind::Load || (dependences_[expr] & loops) != 0)
+      continue;
+    for (const Cell& cell : cells(dependences_[expr], Cell(kernel_.loops.size()))) value(expr, cell);
+  }
+}
+
 void TileEvaluator::set_total(const Cell& cell, const Vec& total) {
   const auto expr = std::ranges::find(kernel_.exprs, Expr::Kind::Total, &Expr::kind);
   if (expr != kernel_.exprs.end())

@@ -39,6 +39,9 @@ class TileEvaluator {
   Pointer address(int expr, const Cell& cell);
   // The element that a load gives the cell, and those after it in memory.
   Vec load_run(int expr, const Cell& cell, const Lanes& lanes);
+  // Emits the loads of the epilogue that do not depend on the given loops, so that these need not repeat
+  // them.
+  void load_ahead_of(plan::LoopSet loops);
   void set_total(const Cell& cell, const Vec& total);
   // Emits the cells' maths functions for up to `most_vectors` at a time. One alone would wait on its own
   // latency.

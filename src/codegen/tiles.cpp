@@ -29,6 +29,21 @@ bool has_long_epilogue(const Kernel& kernel) {
   return cost_of(kernel, counted) >= kLongEpilogue || whole >= 4 * kLongEpilogue;
 }
 
+// As in copying, padding and pooling quantised tensors.
+bool only_passes_bytes(const Kernel& kernel) {
+  const auto is_dense = [&](const Dim& address) {
+    return address.coefficient_of(kernel.name(kernel.vector_loop)) == Dim(1);
+  };
+  const auto is_simple = [&](const Expr& expr) {
+    return is_integer(expr.dtype) && size_of(expr.dtype) == 1 &&
+           (expr.kind == Expr::Kind::Load ? is_dense(expr.index)
+                                          : expr.literal || expr.kind == Expr::Kind::Total ||
+                                                expr.is(ScalarOp::Cast) || expr.is(ScalarOp::Xor));
+  };
+  return kernel.vector_loop < kernel.parallel && std::ranges::all_of(kernel.exprs, is_simple) &&
+         std::ranges::all_of(kernel.stores, is_dense, &Kernel::Store::address);
+}
+
 int choose_lanes(const Kernel& kernel, const Cpu& cpu) {
   if (kernel.vector_loop < 0) return 1;
   const auto is_wide = [](const Expr& expr) { return size_of(expr.dtype) == 8; };
@@ -37,8 +52,10 @@ int choose_lanes(const Kernel& kernel, const Cpu& cpu) {
           ? is_wide(kernel.exprs[kernel.reduction->term])
           : is_wide(kernel.exprs[kernel.stores[0].value]) ||
                 std::ranges::any_of(kernel.exprs, [](const Expr& expr) { return expr.dtype == DType::F64; });
-  const int64_t longest =
-      std::min<int64_t>(kernel.extent(kernel.vector_loop).most(), cpu.vector_bytes / (wide ? 8 : 4));
+  const int64_t longest = std::min<int64_t>(kernel.extent(kernel.vector_loop).most(),
+                                            cpu.vector_bytes / (wide                        ? 8
+                                                                : only_passes_bytes(kernel) ? 1
+                                                                                            : 4));
   return static_cast<int>(std::bit_ceil<uint64_t>(longest));
 }
 

@@ -18,6 +18,22 @@ constexpr int64_t kLongestSliceWithInlineIndex = 64;
 constexpr int64_t kFewestIndicesInVectors = 16;
 constexpr int kCheapOp = 3;
 
+// Whether a value is worked out element by element from a product.
+bool follows_product(Value value, int& budget) {
+  if (value.as<Contract>()) return true;
+  return --budget > 0 && (value.as<Elementwise>() || value.as<Reshape>()) &&
+         std::ranges::any_of(value.node->operands,
+                             [&](Value operand) { return follows_product(operand, budget); });
+}
+
+// The bytes of a quantised layer take a quarter of the memory of its sums, so they are what it should store.
+bool ends_quantised_layer(const Node& node) {
+  const Value value{&node};
+  int budget = kMostNodesInKernel;
+  return value.is(ScalarOp::Cast) && is_integer(value.dtype()) && size_of(value.dtype()) == 1 &&
+         value.operand(0).dtype() == DType::I32 && follows_product(value, budget);
+}
+
 class Fuser {
  public:
   Fusion run(const Graph& graph, const Values& results) {
@@ -74,7 +90,7 @@ class Fuser {
     const Use& use = demand.uses[0];
     const PendingKernel& kernel = kernels_[use.kernel];
     if (use.repeats || kernel.region != &region || kernel.nodes >= kMostNodesInKernel) return false;
-    if (node.as<Reduce>() || node.as<Contract>())
+    if (node.as<Reduce>() || node.as<Contract>() || ends_quantised_layer(node))
       return use.path == 0 && !fusion_.anchors.contains(kernel.writes);
     if (node.as<Concat>()) return kernel.writes == Value{&node};
     if (const auto* op = node.as<Elementwise>())

@@ -1,5 +1,6 @@
 #include "ir/rewrite.h"
 #include "plan/arena.h"
+#include "plan/bounds.h"
 #include "plan/epilogues.h"
 #include "plan/hints.h"
 #include "plan/layouts.h"
@@ -95,6 +96,7 @@ class Planner {
     Routine routine = plan::lower(job.graph, job.parameters, job.results, tile, program_.weights);
     split_long_epilogues(routine);
     merge_kernels(routine);
+    drop_decided_tests(routine);
     return routine;
   }
 

@@ -4,18 +4,14 @@
 #include <cmath>
 #include <random>
 
-#include "guarded_call.h"
-#include "ir/builder.h"
+#include "exact_kernels.h"
 #include "ir/ops.h"
 
 namespace ingot {
 namespace {
 
 Compiled reproducibly(const Cpu& cpu, const Type& type, const std::function<Value(Value)>& compute) {
-  Builder builder;
-  const Value x = builder.add_parameter(type, "x");
-  const Value y = compute(x);
-  return compile(builder.finish({x}, {y}, {"y"}),
+  return compile(graph_of(type, compute),
                  {.target = make_target("", {std::string(cpu.name)}), .reproducible = true});
 }
 
