@@ -178,11 +178,11 @@ class AmxNest {
       instruction(llvm::Intrinsic::x86_tilestored64, {panel}, panel_in(totals_, panel),
                   kColumns * kWordBytes);
 
+    if (queue_.ir) NextTile::fetch_piece(builder_, queue_);
     const Block apart = std::exchange(tile_.block(kernel_.vector_loop), finishing_);
     dims_.loop(dims_.bind_index(first + height_ - first_new, kSide + 1), [&](const Dim& step) {
       const Vec row = first_new + dims_.emit(step);
       tile_.block(loops_.row) = {dims_.bind_index(row, extent)};
-      if (queue_.ir) NextTile::fetch_piece(builder_, queue_);
       tile_.scope([&] { finish_row(builder_.advance(totals_, DType::I32, (row - first) * kColumns)); });
     });
     tile_.block(kernel_.vector_loop) = apart;
