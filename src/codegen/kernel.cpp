@@ -246,7 +246,7 @@ class LoopNest {
     }
     // With the vector loop outermost, what is loaded for each column serves all its rows.
     Axes loops = axis_range(0, kernel_.parallel);
-    std::ranges::stable_partition(loops, [&](int loop) { return loop == kernel_.vector_loop; });
+    std::ranges::sort(loops, {}, [&](int loop) { return std::pair(loop != kernel_.vector_loop, loop); });
     finish_spilled(loops, 0, dtype);
   }
 

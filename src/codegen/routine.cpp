@@ -105,9 +105,9 @@ SharedStep share(const plan::Selection& top) {
   return shared;
 }
 
-const Cpu& without_unused_features(const Cpu& cpu, const plan::Kernel* kernel) {
-  const bool uses_feature = kernel && (cpu.has_amx ? suits_amx(*kernel) : kernel->byte_dots);
-  return !cpu.variant_of || uses_feature ? cpu : without_unused_features(*cpu.variant_of, kernel);
+const Cpu* without_unused_features(const Cpu* cpu, const plan::Kernel* kernel) {
+  const bool uses_feature = kernel && (cpu->has_amx ? suits_amx(*kernel) : kernel->byte_dots);
+  return !cpu->variant_of || uses_feature ? cpu : without_unused_features(cpu->variant_of, kernel);
 }
 
 // It takes the buffers, then the axes, then the status and the queue if it needs them.
@@ -189,7 +189,7 @@ void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
   const auto* kernel = std::get_if<plan::Kernel>(&step);
   SharedStep shared = kernel ? share(*kernel) : share(std::get<plan::Selection>(step));
   shared.fetches_next_tile = kernel && kernel->is_contraction() && next_tile_.is_fetched_by(frame.routine);
-  const Cpu& cpu = without_unused_features(cpu_, kernel);
+  const Cpu& cpu = *without_unused_features(&cpu_, kernel);
   const std::string role = fmt::format("{} {}", cpu.name, shared.fetches_next_tile ? "fetching " : "");
   if (kernel && !kernels_.functions.contains(role + shared.key)) {
     SharedStep general = without_numbers(shared);

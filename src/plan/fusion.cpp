@@ -21,7 +21,8 @@ constexpr int kCheapOp = 3;
 // Whether a value is worked out element by element from a product.
 bool follows_product(Value value, int& budget) {
   if (value.as<Contract>()) return true;
-  return --budget > 0 && (value.as<Elementwise>() || value.as<Reshape>()) &&
+  --budget;
+  return budget > 0 && (value.as<Elementwise>() || value.as<Reshape>()) &&
          std::ranges::any_of(value.node->operands,
                              [&](Value operand) { return follows_product(operand, budget); });
 }
