@@ -94,7 +94,7 @@ def test_refusals_write_nothing(counter, tmp_path, flags, status, message):
 @pytest.mark.parametrize(
     ("flags", "machine", "has_avx2", "has_fma"),
     [
-        ([], "X86-64", True, False),
+        ([], "X86-64", True, True),
         (["--target_cpu", "haswell"], "X86-64", True, True),
         (["--target_cpu", "x86-64-v2"], "X86-64", False, False),
         (["--target_triple", "aarch64-unknown-linux-gnu"], "AArch64", False, False),
@@ -108,6 +108,7 @@ def test_targets(tmp_path, flags, machine, has_avx2, has_fma):
         assert machine in shell("readelf", "-h", tmp_path / "aot" / name).stdout
     code = shell("llvm-objdump-19", "-d", tmp_path / "aot/m.o").stdout
     assert ("%ymm" in code, "vfmadd" in code) == (has_avx2, has_fma)
+    assert (b'"reproducible": true' in (tmp_path / "aot/m.o").read_bytes()) == ("--target_cpu" not in flags)
 
 
 def real_cli(capsys, *arguments):
