@@ -68,7 +68,7 @@ class AmxNest {
   AmxNest(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims, const std::vector<Pointer>& buffers,
           Pointer status, Pointer queue)
       : kernel_(kernel),
-        loops_(find_loops(kernel).value_or(AmxLoops{})),
+        loops_(find_loops(kernel).value()),
         builder_(builder),
         dims_(dims),
         tile_(kernel, dims, builder, buffers, status),

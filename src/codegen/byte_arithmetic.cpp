@@ -47,7 +47,9 @@ void forget_loads(VectorBuilder& builder) {
 
 }  // namespace
 
-Vec mul_add_high(const Vec& a, const Vec& b, const Vec& c, const Vec& after) {
+Vec mul_add_high(Vec a, Vec b, Vec c, const Vec& after) {
+  const int lanes = std::max({a.lanes, b.lanes, c.lanes});
+  for (Vec* operand : {&a, &b, &c}) *operand = broadcast(*operand, lanes);
   const auto with_upper_half = [&](const Vec& lower) {
     return after ? bits_as(lower, DType::I64) | (convert(after, DType::I64) << 32)
                  : bits_as(lower, DType::I64);

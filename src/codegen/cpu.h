@@ -27,8 +27,8 @@ struct Cpu {
   X86Features needs;
   bool has_byte_dot = false;
   bool has_amx = false;
-  const Cpu* variant_of =
-      nullptr;  // It adds one of those two, and shares the kernels that have no use for it.
+  // The level to which this adds one of those two. They share the kernels that have no use for it.
+  const Cpu* variant_of = nullptr;
 };
 
 struct Target {

@@ -110,7 +110,7 @@ Vec emit_elementwise(ScalarOp op, const Vecs& operands, DType result) {
     case ScalarOp::Less: return a < b;
     case ScalarOp::LessEqual: return a <= b;
     case ScalarOp::Select: return select(operands[0], operands[1], operands[2]);
-    case ScalarOp::MulAddHigh: return mul_add_high(a, broadcast(operands[1], lanes), b);
+    case ScalarOp::MulAddHigh: return mul_add_high(a, operands[1], b);
     case ScalarOp::Cast: return cast_element(a, result);
     case ScalarOp::Bitcast: return bits_as(a, result);
     case ScalarOp::CheckIndex: break;

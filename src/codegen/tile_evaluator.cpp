@@ -272,8 +272,6 @@ Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
       kernel_.exprs[expr.operands[1]].literal) {
     Vecs parts;
     for (const int operand : kernel_.exprs[expr.operands[0]].operands) parts.push_back(value(operand, cell));
-    const int lanes = std::ranges::max(parts, {}, &Vec::lanes).lanes;
-    for (Vec& part : parts) part = broadcast(part, lanes);
     return mul_add_high(parts[0], parts[1], parts[2], value(expr.operands[1], cell));
   }
   Vecs operands;

@@ -52,10 +52,9 @@ int choose_lanes(const Kernel& kernel, const Cpu& cpu) {
           ? is_wide(kernel.exprs[kernel.reduction->term])
           : is_wide(kernel.exprs[kernel.stores[0].value]) ||
                 std::ranges::any_of(kernel.exprs, [](const Expr& expr) { return expr.dtype == DType::F64; });
-  const int64_t longest = std::min<int64_t>(kernel.extent(kernel.vector_loop).most(),
-                                            cpu.vector_bytes / (wide                        ? 8
-                                                                : only_passes_bytes(kernel) ? 1
-                                                                                            : 4));
+  const int lane_bytes = wide ? 8 : only_passes_bytes(kernel) ? 1 : 4;
+  const int64_t longest =
+      std::min<int64_t>(kernel.extent(kernel.vector_loop).most(), cpu.vector_bytes / lane_bytes);
   return static_cast<int>(std::bit_ceil<uint64_t>(longest));
 }
 

@@ -96,7 +96,7 @@ Vec lesser(const Arg& a, const Arg& b);
 Vec greater(const Arg& a, const Arg& b);
 // a * b + c, rounded once if the builder fuses() and twice if not.
 Vec mul_add(const Arg& a, const Arg& b, const Arg& c);
-// The same for float32, rounded once on every CPU. Without the instruction it takes about forty.
+// The same for float32, rounded once on every CPU. Without the instruction it takes some twenty others.
 Vec fused_mul_add(const Arg& a, const Arg& b, const Arg& c);
 Vec abs(const Vec& x);
 Vec copy_sign(const Arg& magnitude, const Vec& sign);
@@ -129,8 +129,8 @@ Vec joined_vectors(const Vecs& parts);
 Vec lane_of(const Vec& x, int lane);
 // A scalar: whether any lane is true.
 Vec any(const Vec& mask);
-// As ScalarOp::MulAddHigh, for operands of one width. A scalar `after` is added to the result at no cost.
-Vec mul_add_high(const Vec& a, const Vec& b, const Vec& c, const Vec& after = {});
+// As ScalarOp::MulAddHigh. A scalar `after` is added to the result at no cost.
+Vec mul_add_high(Vec a, Vec b, Vec c, const Vec& after = {});
 // As convert() to uint8, but quicker for four registers of int32 that were clamped to its range.
 Vec to_bytes(const Vec& x);
 // Adds to each int32 lane of `sums` the four products of that lane's bytes in a, unsigned, and in b, signed.

@@ -65,6 +65,8 @@ int deciding_operand(const Expr& expr, const KnownBounds& known) {
   return lesser < 0 || expr.op == ScalarOp::Min ? lesser : 1 - lesser;
 }
 
+}  // namespace
+
 void drop_decided_tests(Kernel& kernel) {
   KnownBounds known;
   bool changed = false;
@@ -79,16 +81,6 @@ void drop_decided_tests(Kernel& kernel) {
     known.push_back(exact && fits(*exact, expr.dtype) ? exact : bounds_of_type(expr.dtype));
   }
   if (changed) kernel.drop_unused();
-}
-
-}  // namespace
-
-void drop_decided_tests(Routine& routine) {
-  for_each_list(routine.steps, [](Steps& steps, int) {
-    for (Step& step : steps) {
-      if (auto* kernel = std::get_if<Kernel>(&step)) drop_decided_tests(*kernel);
-    }
-  });
 }
 
 }  // namespace ingot::plan

@@ -40,14 +40,10 @@ bool gains_from_zeros(const Kernel& kernel, const Routine& routine, const std::v
 
 void mark_sparse_inputs(Routine& routine) {
   std::vector<bool> rectified(routine.buffers.size());
-  for_each_list(routine.steps, [&](Steps& steps, int) {
-    for (Step& step : steps) {
-      auto* kernel = std::get_if<Kernel>(&step);
-      if (!kernel) continue;
-      kernel->skips_zeros = gains_from_zeros(*kernel, routine, rectified);
-      for (const Kernel::Store& store : kernel->stores)
-        rectified[store.buffer] = is_rectified(*kernel, store.value);
-    }
+  for_each_kernel(routine.steps, [&](Kernel& kernel) {
+    kernel.skips_zeros = gains_from_zeros(kernel, routine, rectified);
+    for (const Kernel::Store& store : kernel.stores)
+      rectified[store.buffer] = is_rectified(kernel, store.value);
   });
 }
 

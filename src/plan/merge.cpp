@@ -195,12 +195,9 @@ void drop_unread_stores(Routine& routine) {
   const auto is_unread = [&](const Kernel::Store& store) {
     return routine.buffers[store.buffer].kind == Buffer::Kind::Scratch && !read[store.buffer];
   };
-  for_each_list(routine.steps, [&](Steps& steps, int) {
-    for (Step& step : steps) {
-      auto* kernel = std::get_if<Kernel>(&step);
-      if (!kernel || std::ranges::all_of(kernel->stores, is_unread)) continue;
-      if (std::erase_if(kernel->stores, is_unread) > 0) kernel->drop_unused();
-    }
+  for_each_kernel(routine.steps, [&](Kernel& kernel) {
+    if (std::ranges::all_of(kernel.stores, is_unread)) return;
+    if (std::erase_if(kernel.stores, is_unread) > 0) kernel.drop_unused();
   });
 }
 

@@ -96,7 +96,7 @@ class Planner {
     Routine routine = plan::lower(job.graph, job.parameters, job.results, tile, program_.weights);
     split_long_epilogues(routine);
     merge_kernels(routine);
-    drop_decided_tests(routine);
+    for_each_kernel(routine.steps, drop_decided_tests);
     return routine;
   }
 

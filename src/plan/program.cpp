@@ -86,6 +86,14 @@ void for_each_list(Steps& steps, const std::function<void(Steps&, int)>& visit, 
   visit(steps, depth);
 }
 
+void for_each_kernel(Steps& steps, const std::function<void(Kernel&)>& visit) {
+  for_each_list(steps, [&](Steps& list, int) {
+    for (Step& step : list) {
+      if (auto* kernel = std::get_if<Kernel>(&step)) visit(*kernel);
+    }
+  });
+}
+
 std::vector<int> buffers_read_by(const Step& step) {
   if (const auto* top = std::get_if<Selection>(&step)) return {top->keys};
   if (const auto* choice = std::get_if<Choice>(&step)) return {choice->condition};

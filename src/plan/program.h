@@ -121,6 +121,8 @@ std::vector<const Steps*> lists_in(const Step& step);
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
 // Visits each list of steps, the inner ones first, with the number of loops around it.
 void for_each_list(Steps& steps, const std::function<void(Steps&, int)>& visit, int depth = 0);
+// Visits each kernel, in that order.
+void for_each_kernel(Steps& steps, const std::function<void(Kernel&)>& visit);
 // A guess at how often steps inside so many loops run.
 inline double typical_calls(int depth) { return std::pow(32, depth); }
 // The buffers that a step itself reads, and all that it touches.
