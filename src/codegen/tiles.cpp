@@ -16,6 +16,7 @@ constexpr int64_t kNarrowestSkipping = 32;
 constexpr int64_t kLongestSkipping = 4096;  // The list of nonzeros is on the stack.
 // With fewer rows the loading cannot be hidden.
 constexpr int64_t kFewestPrefetchingRows = 6;
+constexpr int kLongChain = 30;  // More than a tanh or an ELU.
 constexpr int kLongestInterleaved = 200;
 
 // Scalar work, such as a lookup, is done once for a row of the tile; a loop would repeat it for each vector.
@@ -60,7 +61,7 @@ int choose_lanes(const Kernel& kernel, const Cpu& cpu) {
 
 // Unrolling costs compile time, so it is kept for what it does more for than to save the loop's own
 // instructions.
-void unroll_elementwise(const Kernel& kernel, Tiles& tiles) {
+void unroll_elementwise(const Kernel& kernel, const Cpu& cpu, Tiles& tiles) {
   // A tile would take the positions of a scatter out of their order.
   if (kernel.vector_loop < 0 || kernel.mode == Kernel::Mode::Update) return;
   for (const Expr& expr : kernel.exprs) {
@@ -77,7 +78,9 @@ void unroll_elementwise(const Kernel& kernel, Tiles& tiles) {
     if (cost < kLongEpilogue && (extent.is_constant() || plan::estimate(extent) >= kLongLoop))
       tiles.unroll[kernel.vector_loop] = 4;
   } else if (cost < kLongestInterleaved) {
-    const int wanted = std::max(tiles.interleaved / (maths > 2 ? 2 : 1), 1);
+    int wanted = std::max(tiles.interleaved / (maths > 2 ? 2 : 1), 1);
+    // With few registers a wider tile spills, but that costs a long chain less than waiting on itself does.
+    if (cpu.has_fma && cpu.registers < 32 && cost >= kLongChain) wanted = tiles.interleaved = 4;
     const int64_t vectors = ceil_div(plan::estimate(extent), tiles.lanes).value();
     tiles.unroll[kernel.vector_loop] = static_cast<int>(std::min<int64_t>(wanted, vectors));
     if (kernel.vector_loop > 0)
@@ -140,7 +143,7 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
               std::vector<int>(kernel.loops.size(), 1)};
   plan_epilogue(kernel, cpu, tiles);
   if (!kernel.reduction) {
-    unroll_elementwise(kernel, tiles);
+    unroll_elementwise(kernel, cpu, tiles);
     return tiles;
   }
   const DType dtype = kernel.exprs[kernel.reduction->term].dtype;

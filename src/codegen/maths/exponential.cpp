@@ -119,16 +119,20 @@ Vec erf(const Vec& x) {
   return copy_sign(mul_add(scale, reduced_expm1(mul_add(n.real, -ln2, -y)), scale - 1.0), x);
 }
 
-// exp(-a^2) (1 + t P) / (1 + 2 a).
+// k exp(-a^2) (1 + t P) / (k (1 + 2 a)). The power of two k is so large that only the division can underflow,
+// and so small that the dividend is 0 at the limit.
 Vec erfc(const Vec& x) {
   if (tabulated::serves(x)) return tabulated::erfc(x);
   const double limit = is_single(x) ? 10.1 : 27.3;
   const Vec a = lesser(limit, abs(x));
   const Vec t = a / (a + 2.0);
-  const Nearest n = exponent_for_scaling(a * -a);
+  const auto vanishing_exponent = static_cast<int>(std::lround(limit * limit * log2e));
+  const Nearest n = nearest_integer(a * -a, log2e, vanishing_exponent);
+  const double k = std::ldexp(1.0, vanishing_exponent - exponent_bias(x));
   const Vec excess = t * kErfc(t - 0.5);
   const Vec e = reduced_expm1(reduced_square(a, n.real));
-  const Vec tail = scaled((mul_add(e, excess, e + excess) + 1.0) / mul_add(a, 2.0, 1.0), n, a >= limit);
+  const Vec scale = power_of_two(n.bits);
+  const Vec tail = mul_add(mul_add(e, excess, e + excess), scale, scale) / mul_add(a, 2 * k, k);
   return select(x < 0.0, 2.0 - tail, tail);
 }
 
