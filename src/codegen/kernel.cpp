@@ -47,6 +47,7 @@ class LoopNest {
  private:
   bool reduces_lanes() const { return kernel_.vector_loop >= kernel_.parallel; }
   bool folds() const { return tiles_.folded_steps > 1; }
+  int chains() const { return std::ssize(results_) <= tiles_.most_doubled ? 2 : tiles_.chains; }
   FoldedSums folded() { return {kernel_, tiles_, tile_, results_}; }
 
   Block block_for(const Segment& segment, const Dim& counter, int loop) {
@@ -154,7 +155,7 @@ class LoopNest {
     const int start = kernel_.reduction->start;
     if (folds()) return Vecs(folded().total_count(), broadcast(identity(), tiles_.lanes));
     Vecs totals;
-    for (int chain = 0; chain < tiles_.chains; ++chain) {
+    for (int chain = 0; chain < chains(); ++chain) {
       for (const Cell& cell : results_) {
         totals.push_back(broadcast(chain == 0 && start >= 0 ? tile_.value(start, cell) : identity(),
                                    reduces_lanes() ? tiles_.lanes : tile_.lanes_at(cell).width));
@@ -181,7 +182,7 @@ class LoopNest {
       for (size_t i = 0; i < results_.size(); ++i) {
         Cell cell = results_[i];
         if (innermost >= 0) cell[innermost] = step;
-        Vec& total = totals[step % tiles_.chains * results_.size() + i];
+        Vec& total = totals[step % chains() * results_.size() + i];
         total = accumulate(total, cell, dot);
         tile_.check_indices(cell, true);
         if (kernel_.mode == Kernel::Mode::Running) finish_cells({cell}, {total});

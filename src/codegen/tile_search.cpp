@@ -19,7 +19,7 @@ constexpr double kWideLoadsPerCycle = 1.1;
 constexpr double kInstructionsPerCycle = 3;  // Less than a core can issue, as another thread may share it.
 constexpr double kLatency = 4;
 constexpr double kSecondLevelBytesPerCycle = 24;
-constexpr int kBusyChains = 8;  // kArithmeticPerCycle * kLatency
+static_assert(kBusyChains == kArithmeticPerCycle * kLatency);
 constexpr int64_t kCachedBytes = 512 << 10;
 
 constexpr int kLongestTileSide = 16;

@@ -11,9 +11,14 @@ inline constexpr int kMostTaps = 5;
 inline constexpr int64_t kMostPrefetchingRows = 256;
 inline constexpr int64_t kLongLoop = 1024;
 
+// So many independent sums hide the latency of each.
+inline constexpr int kBusyChains = 8;
+
 // The tile between the largest and a single position, for the end of a loop whose length is known at run
 // time.
-inline int middle_tile(int unroll, int lanes) { return lanes == 1 ? unroll / 3 : 0; }
+inline int middle_tile(int unroll, int lanes) {
+  return lanes == 1 && unroll >= 4 ? std::max(unroll / 3, 2) : 0;
+}
 
 // The instructions that the included expressions take for one vector.
 int cost_of(const plan::Kernel& kernel, const std::vector<bool>& included);

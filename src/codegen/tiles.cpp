@@ -16,6 +16,7 @@ constexpr int64_t kNarrowestSkipping = 32;
 constexpr int64_t kLongestSkipping = 4096;  // The list of nonzeros is on the stack.
 // With fewer rows the loading cannot be hidden.
 constexpr int64_t kFewestPrefetchingRows = 6;
+constexpr int64_t kShortestDoubled = 16;
 constexpr int kLongChain = 30;  // More than a tanh or an ELU.
 constexpr int kLongestInterleaved = 200;
 
@@ -95,16 +96,30 @@ bool can_skip_zeros(const Kernel& kernel) {
          kernel.factor(0).index.coefficient_of(kernel.name(1)) == Dim(1);
 }
 
+int results_in(const Kernel& kernel, const Tiles& tiles) {
+  int results = 1;
+  for (int loop = 0; loop < kernel.parallel; ++loop) results *= tiles.unroll[loop];
+  return results;
+}
+
 // How many steps of the sum one round of the innermost loop takes.
 int steps_in_round(const Kernel& kernel, const Tiles& tiles, const Cpu& cpu) {
   const Dim& steps = kernel.extent(tiles.order.back());
   if (!kernel.is_contraction() || kernel.byte_dots || tiles.skips_zeros || !cpu.has_fma ||
       !steps.is_constant() || kernel.vector_loop >= kernel.parallel)
     return tiles.chains;
-  int totals = 1;
-  for (int loop = 0; loop < kernel.parallel; ++loop) totals *= tiles.unroll[loop];
   if (steps.value() <= kMostTaps && tiles.chains == 1) return static_cast<int>(steps.value());
-  return tiles.chains == 1 && totals <= 16 && steps.value() % 2 == 0 ? 2 : tiles.chains;
+  return tiles.chains == 1 && results_in(kernel, tiles) <= 16 && steps.value() % 2 == 0 ? 2 : tiles.chains;
+}
+
+// A leftover tile has registers to spare, and too few totals to hide their latency. Where a round takes
+// several steps anyway, a second chain costs only the addition that joins it.
+int most_doubled(const Kernel& kernel, const Tiles& tiles) {
+  int64_t steps = 1;
+  for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop)
+    steps *= plan::estimate(kernel.extent(loop));
+  if (steps < kShortestDoubled || tiles.chains > 1 || tiles.unroll[tiles.order.back()] == 1) return 0;
+  return std::min(results_in(kernel, tiles) / 2, kBusyChains - 1);
 }
 
 Prefetch plan_prefetch(const Kernel& kernel, const Tiles& tiles) {
@@ -150,14 +165,15 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
   const bool any_order = !reproducible || !is_float(dtype);
   tiles.always_fuses = reproducible && kernel.is_contraction() && dtype == DType::F32;
   tiles.skips_zeros = can_skip_zeros(kernel);
-  search_register_tile(kernel, cpu, cpu.has_fma && (!reproducible || tiles.always_fuses),
-                       any_order && !tiles.skips_zeros && kernel.mode == Kernel::Mode::Plain, tiles);
+  const bool may_chain = any_order && !tiles.skips_zeros && kernel.mode == Kernel::Mode::Plain;
+  search_register_tile(kernel, cpu, cpu.has_fma && (!reproducible || tiles.always_fuses), may_chain, tiles);
   if (kernel.vector_loop >= kernel.parallel) {
     std::erase(tiles.order, kernel.vector_loop);
     tiles.order.push_back(kernel.vector_loop);
   }
   if (kernel.parallel < kernel.loop_count())
     tiles.unroll[tiles.order.back()] = steps_in_round(kernel, tiles, cpu);
+  if (may_chain) tiles.most_doubled = most_doubled(kernel, tiles);
   tiles.prefetch = plan_prefetch(kernel, tiles);
   return tiles;
 }

@@ -21,6 +21,7 @@ struct Tiles {
   std::vector<int> order;   // Of the loops, outermost first; the reduction's come last.
   std::vector<int> unroll;  // By loop: the positions in a tile, counted in vectors for the vector loop.
   int chains = 1;           // Partial totals for each result, which hide the latency of a small tile.
+  int most_doubled = 0;     // A leftover tile with up to so many results takes two chains.
   int interleaved = 1;      // Vectors that go through a maths function together.
   int most_finished_in_registers = INT_MAX;  // A larger tile's epilogue is a loop.
   bool skips_zeros = false;   // The kernel is a vector by a matrix, and sums over a list of its nonzeros.

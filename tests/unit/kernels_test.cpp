@@ -47,6 +47,28 @@ TEST(Kernels, FoldedTailsAreExactAndKeepAnInfinityInItsRow) {
   }
 }
 
+bool doubles_chains_with_avx2(const Compiled& compiled, bool reproducible) {
+  const Cpu& cpu = *make_target("x86_64-linux-gnu", {"x86-64-v3"}).cpus[0];
+  return compiled.program.any_kernel([&](const plan::Kernel& kernel) {
+    return codegen::choose_tiles(kernel, cpu, reproducible).most_doubled > 0;
+  });
+}
+
+TEST(Kernels, RowsAndColumnsLeftOverFromTilesAreExact) {
+  for (const auto& [features, units] : {std::pair{16, 128}, {64, 56}, {130, 96}, {48, 80}}) {
+    const Graph graph = graph_of({DType::F32, {Dim::axis("batch"), features}}, [&](Value x) {
+      const Value sums = contract(x, {0, 1}, constant(small_floats({features, units})), {1, 2}, {0, 2});
+      return sums + constant(small_floats({units}));
+    });
+    std::vector<Tensor> batches;
+    for (int rows = 1; rows <= 17; ++rows) batches.push_back(small_floats({rows, features}));
+    expect_exact_on_every_cpu(graph, batches, [&](const Compiled& compiled) {
+      EXPECT_TRUE(doubles_chains_with_avx2(compiled, false)) << units;
+      EXPECT_FALSE(doubles_chains_with_avx2(compiled, true)) << units;
+    });
+  }
+}
+
 TEST(Kernels, ABatchLargerThanTheCacheIsRight) {
   const Graph graph = graph_of({DType::F32, {Dim::axis("batch"), 300}}, [&](Value x) {
     return contract(x, {0, 1}, constant(small_floats({300, 32})), {1, 2}, {0, 2});
