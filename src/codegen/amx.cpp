@@ -81,8 +81,7 @@ class AmxNest {
 
   void emit() {
     configure();
-    for (const Segment& columns :
-         segments_of(kernel_.extent(kernel_.vector_loop), kPanels, kSide, builder_.cpu())) {
+    for (const Segment& columns : segments_of(kernel_, kernel_.vector_loop, kPanels, kSide, builder_.cpu())) {
       dims_.loop(columns.trips, [&](const Dim& column) {
         const auto last = static_cast<int>(columns.last_lanes.value());
         tile_.block(kernel_.vector_loop) = {

@@ -70,10 +70,11 @@ class LoopNest {
 
   std::vector<Segment> segments_along(int loop) const {
     const Dim& extent = kernel_.extent(loop);
-    if (loop != kernel_.vector_loop) return segments_of(extent, tiles_.unroll[loop], 1, builder_.cpu());
+    if (loop != kernel_.vector_loop)
+      return segments_of(kernel_, loop, tiles_.unroll[loop], 1, builder_.cpu());
     if (const int columns = tiles_.tail_columns)
       return {{extent - columns, 1, tiles_.unroll[loop], tiles_.lanes, (columns - 1) % tiles_.lanes + 1}};
-    return segments_of(extent, tiles_.unroll[loop], tiles_.lanes, builder_.cpu());
+    return segments_of(kernel_, loop, tiles_.unroll[loop], tiles_.lanes, builder_.cpu());
   }
 
   Vecs for_each_tile(int loop, Vecs carried, const std::function<Vecs(const Vecs&)>& body) {

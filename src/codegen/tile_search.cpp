@@ -168,9 +168,8 @@ class TileSearch {
       return {{side, (static_cast<double>(left) - spare) / side.count}, {{side.loop, 1}, spare}};
     }
     std::vector<std::pair<Side, double>> tiles;
-    const int middle = extent.is_constant() ? static_cast<int>(left % side.count)
-                                            : middle_tile(side.count, lanes_of(side.loop));
-    for (const int count : {side.count, middle, 1}) {
+    for (const int count : extent.is_constant() ? std::vector{side.count, static_cast<int>(left % side.count)}
+                                                : tile_sizes(kernel_, side.count, lanes_of(side.loop))) {
       if (count == 0 || left < count) continue;
       const int64_t trips = left / count;
       tiles.push_back({{side.loop, count}, static_cast<double>(trips)});
@@ -225,6 +224,15 @@ class TileSearch {
 };
 
 }  // namespace
+
+std::vector<int> tile_sizes(const Kernel& kernel, int unroll, int lanes) {
+  std::vector<int> sizes{unroll};
+  if (lanes == 1 && unroll >= 6) sizes.push_back(unroll / 3);
+  // Each tile reads all of a product's weights, so a few leftover rows should share one.
+  if (lanes == 1 && (unroll == 4 || unroll == 5) && kernel.is_contraction()) sizes = {unroll, 3, 2};
+  if (unroll > 1) sizes.push_back(1);
+  return sizes;
+}
 
 int cost_of(const Kernel& kernel, const std::vector<bool>& included) {
   int cost = 0;

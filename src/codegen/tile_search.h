@@ -14,11 +14,8 @@ inline constexpr int64_t kLongLoop = 1024;
 // So many independent sums hide the latency of each.
 inline constexpr int kBusyChains = 8;
 
-// The tile between the largest and a single position, for the end of a loop whose length is known at run
-// time.
-inline int middle_tile(int unroll, int lanes) {
-  return lanes == 1 && unroll >= 4 ? std::max(unroll / 3, 2) : 0;
-}
+// The sizes of tile, from `unroll` down to 1, that cover a loop whose length is known at run time.
+std::vector<int> tile_sizes(const plan::Kernel& kernel, int unroll, int lanes);
 
 // The instructions that the included expressions take for one vector.
 int cost_of(const plan::Kernel& kernel, const std::vector<bool>& included);

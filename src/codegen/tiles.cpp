@@ -178,7 +178,8 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
   return tiles;
 }
 
-std::vector<Segment> segments_of(const Dim& extent, int unroll, int lanes, const Cpu& cpu) {
+std::vector<Segment> segments_of(const Kernel& kernel, int loop, int unroll, int lanes, const Cpu& cpu) {
+  const Dim& extent = kernel.extent(loop);
   std::vector<Segment> segments;
   if (extent.is_constant()) {
     const int64_t tile = int64_t{unroll} * lanes;
@@ -191,9 +192,9 @@ std::vector<Segment> segments_of(const Dim& extent, int unroll, int lanes, const
   }
   Dim start;
   int64_t most_left = extent.most();
-  for (const int count : {unroll, middle_tile(unroll, lanes), 1}) {
+  for (const int count : tile_sizes(kernel, unroll, lanes)) {
     const int64_t tile = int64_t{count} * lanes;
-    if (count == 0 || most_left < tile || extent == start) continue;
+    if (most_left < tile || extent == start) continue;
     // Saying how few trips there can be lets a tile that occurs at most once do without a loop.
     const Dim trips = floor_div(extent - start, tile);
     segments.push_back({start, most_left < 2 * tile ? min(trips, 1) : trips, count, lanes, lanes});

@@ -47,6 +47,6 @@ struct Segment {
 };
 
 // Covers a loop with tiles of `unroll` vectors, and what is left with smaller ones.
-std::vector<Segment> segments_of(const Dim& extent, int unroll, int lanes, const Cpu& cpu);
+std::vector<Segment> segments_of(const plan::Kernel& kernel, int loop, int unroll, int lanes, const Cpu& cpu);
 
 }  // namespace ingot::codegen
