@@ -12,6 +12,7 @@
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/Support/xxhash.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
 
@@ -21,6 +22,9 @@
 
 namespace ingot::codegen {
 namespace {
+
+// Stands in the names of symbols until the object is complete, and can be hashed.
+constexpr std::string_view kPendingFingerprint = "................";
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& triple) {
   [[maybe_unused]] static const bool initialised = [] {
@@ -73,6 +77,17 @@ void expect_self_contained(const llvm::object::ObjectFile& object) {
       throw InternalError("the generated code needs the symbol " + name);
     }
   }
+}
+
+// `bytes` is the memory of `object`.
+std::string stamp_fingerprint(const llvm::object::ObjectFile& object, char* bytes) {
+  const std::string fingerprint = fmt::format("{:016x}", llvm::xxh3_64bits(object.getData()));
+  for (const llvm::object::SymbolRef& symbol : object.symbols()) {
+    llvm::StringRef name = llvm::cantFail(symbol.getName());
+    if (name.consume_back(kPendingFingerprint))
+      std::ranges::copy(fingerprint, bytes + (name.end() - object.getData().data()));
+  }
+  return fingerprint;
 }
 
 }  // namespace
@@ -138,6 +153,8 @@ llvm::Function* Module::define(const FunctionSpec& spec, const std::function<voi
   function->addFnAttr(llvm::Attribute::NoUnwind);
   function->setUWTableKind(llvm::UWTableKind::Default);  // For debuggers and profilers.
   if (spec.result == Slot::I32) function->addRetAttr(llvm::Attribute::SExt);
+  if (spec.exported)
+    llvm::GlobalAlias::create(fmt::format("{}_{}", spec.name, kPendingFingerprint), function);
   VectorBuilder builder(function, spec.cpu, state_->reproducible);
   body(builder);
   if (spec.hoists_invariants) {
@@ -209,7 +226,7 @@ Object Module::compile(const std::function<void(size_t, size_t)>& show) {
     const ptrdiff_t offset = llvm::cantFail(section.getContents()).data() - bytes.data();
     fill->second(reinterpret_cast<std::byte*>(buffer->data() + offset));
   }
-  return {buffer, bytes};
+  return {buffer, bytes, stamp_fingerprint(*object, buffer->data())};
 }
 
 }  // namespace ingot::codegen

@@ -12,13 +12,17 @@ namespace ingot::codegen {
 // The bytes of an ELF object.
 class Object {
  public:
-  Object(std::shared_ptr<const void> owner, std::string_view bytes)
-      : owner_(std::move(owner)), bytes_(bytes) {}
+  Object(std::shared_ptr<const void> owner, std::string_view bytes, std::string fingerprint)
+      : owner_(std::move(owner)), bytes_(bytes), fingerprint_(std::move(fingerprint)) {}
   std::string_view bytes() const { return bytes_; }
+  // A hash of the code and the weights, in hexadecimal. Each exported function `f` is also exported as
+  // `f_FINGERPRINT`, a name that no other model in a process can take over.
+  const std::string& fingerprint() const { return fingerprint_; }
 
  private:
   std::shared_ptr<const void> owner_;
   std::string_view bytes_;
+  std::string fingerprint_;
 };
 
 enum class Slot { Void, Pointer, I32, I64 };

@@ -85,13 +85,13 @@ int cms_tfaot_compile(const Words& arguments) {
     files.write(name, contents);
     written.insert(folder / name);
   };
-  std::map<int64_t, XlaClass> classes;
+  std::map<int64_t, CompiledClass> classes;
   for (const int64_t batch : config.batch_sizes) {
     const std::string stem = fmt::format("{}_bs{}", config.name, batch);
     const CompiledClass compiled = signature.compile(stem, config.cpp_namespace + "::" + stem, batch);
     write(headers / (stem + ".h"), compiled.header);
     write(objects / (stem + ".o"), compiled.object.bytes());
-    classes[batch] = compiled.layout;
+    classes.emplace(batch, compiled);
   }
   write(headers / "model.h", wrapper_header(config, classes));
   write(tool + ".xml", tool_file(config, tool, base));

@@ -91,8 +91,8 @@ void write_files(const Compiled& compiled, const std::filesystem::path& folder, 
   const std::string& name = compiled.name;
   const StagedFiles files(folder);
   files.write(name + ".o", compiled.code.object.bytes());
-  files.write(name + ".h", make_c_header(compiled.program, name));
-  files.write(name + ".hpp", make_cpp_header(compiled.program, name));
+  files.write(name + ".h", make_c_header(compiled.program, name, compiled.code.object.fingerprint()));
+  files.write(name + ".hpp", make_cpp_header(compiled.program, name, compiled.code.object.fingerprint()));
   files.write(name + ".json", compiled.manifest);
   if (shared_library) link_shared_library(files.path_for(name + ".o"), files.path_for("lib" + name + ".so"));
   files.commit();

@@ -64,7 +64,12 @@ static inline int {name}_run_parallel(const int64_t* dims, const void* const* in
 static inline size_t {name}_task_count(const int64_t* dims, size_t workers);
 static inline size_t {name}_scratch_bytes_parallel(const int64_t* dims, size_t workers);
 
-/* The rest defines those three. */
+/* Another library in the process may hold another model of this name, and the dynamic linker would send every call to
+ * the first. So calls go by the second names that this model's object has, where those can be found. */
+#ifdef __PIC__
+{own_functions}#endif
+
+/* The rest defines the three parallel functions. */
 
 {parallel}
 #ifdef __cplusplus
@@ -87,19 +92,22 @@ constexpr std::string_view kCppHeader = R"(// The C++ interface of the model "{n
 
 namespace {name} {{
 
-// Tensors are dense and row-major, and outputs overlap nothing.
-struct Inputs {{
-{inputs}}};
-
-struct Outputs {{
-{outputs}}};
-
 enum class Status {{
   Ok = 0,
   IndexClamped = 1,    // The outputs are written, but an index was out of range.
   InvalidSizes = 2,    // Nothing was touched.
   UnsupportedCpu = 3,  // Nothing was touched.
 }};
+
+// Keeps these types, and all that is made from them, apart from those of another model of this name.
+inline namespace model_{fingerprint} __attribute__((__abi_tag__)) {{
+
+// Tensors are dense and row-major, and outputs overlap nothing.
+struct Inputs {{
+{inputs}}};
+
+struct Outputs {{
+{outputs}}};
 
 // Holds the model's state and working memory; the weights are shared. Use one for each thread.
 class Model {{
@@ -157,6 +165,7 @@ class Model {{
   std::vector<Line> scratch_;
 }};
 
+}}  // namespace model_{fingerprint}
 }}  // namespace {name}
 
 #endif
@@ -170,6 +179,44 @@ constexpr std::string_view kShapeFunction =
     return shape;
   }}
 )";
+
+constexpr std::string_view kOwnFunction =
+    R"(__typeof__({function}) {function}_{fingerprint} __attribute__((__weak__));
+static inline {result} {function}_own({parameters}) {{
+  {return}({function}_{fingerprint} ? {function}_{fingerprint} : {function})({arguments});
+}}
+#define {function} {function}_own
+)";
+
+struct ExportedFunction {
+  std::string_view result, suffix, parameters, arguments;
+};
+
+constexpr ExportedFunction kExportedFunctions[] = {
+    {"size_t", "state_bytes", "void", ""},
+    {"void", "init_state", "void* state, uint64_t seed", "state, seed"},
+    {"size_t", "scratch_bytes", "const int64_t* dims", "dims"},
+    {"int", "output_shape", "const int64_t* dims, size_t index, int64_t* shape", "dims, index, shape"},
+    {"const char*", "manifest", "void", ""},
+    {"int", "run",
+     "const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch",
+     "dims, inputs, outputs, state, scratch"},
+};
+
+// The plain names remain for a library that exports no others, or that was replaced by a retrained one.
+// Protected visibility would be shorter, but a program that is not position-independent could not take the
+// address of such a function.
+std::string own_functions(const std::string& name, const std::string& fingerprint) {
+  std::string text;
+  for (const ExportedFunction& function : kExportedFunctions) {
+    text +=
+        fmt::format(kOwnFunction, fmt::arg("function", fmt::format("{}_{}", name, function.suffix)),
+                    fmt::arg("fingerprint", fingerprint), fmt::arg("result", function.result),
+                    fmt::arg("return", function.result == "void" ? "" : "return "),
+                    fmt::arg("parameters", function.parameters), fmt::arg("arguments", function.arguments));
+  }
+  return text;
+}
 
 std::vector<std::string> port_identifiers(const std::vector<Port>& ports) {
   std::vector<std::string> names;
@@ -205,19 +252,20 @@ std::string listed(const std::vector<std::string>& words, std::string_view prefi
 
 }  // namespace
 
-std::string make_c_header(const Program& program, const std::string& name) {
+std::string make_c_header(const Program& program, const std::string& name, const std::string& fingerprint) {
   const std::vector<std::string> axes = axis_identifiers(program);
   std::string dims;
   for (size_t i = 0; i < axes.size(); ++i)
     dims += fmt::format("  {}_dim_{}, /* at least {} */\n", name, axes[i], program.axes[i].least());
   return fmt::format(
       kCHeader, fmt::arg("name", name), fmt::arg("dims", dims),
+      fmt::arg("own_functions", own_functions(name, fingerprint)),
       fmt::arg("parallel", make_parallel_functions(program, name)),
       fmt::arg("inputs", port_lines(program, program.inputs, "  " + name + "_in_{id}, /* {about} */\n")),
       fmt::arg("outputs", port_lines(program, program.outputs, "  " + name + "_out_{id}, /* {about} */\n")));
 }
 
-std::string make_cpp_header(const Program& program, const std::string& name) {
+std::string make_cpp_header(const Program& program, const std::string& name, const std::string& fingerprint) {
   const std::vector<std::string> axes = axis_identifiers(program);
   const std::vector<std::string> outputs = port_identifiers(program.outputs);
   const auto fill = [&](std::string_view pattern, const auto&... more) {
@@ -233,8 +281,8 @@ std::string make_cpp_header(const Program& program, const std::string& name) {
   // The axes are parameters of the same function, and keep their names.
   const std::vector<std::string> own =
       identifiers_for({"workers", "executor", "Executor"}, {axes.begin(), axes.end()});
-  return fill(kCppHeader, fmt::arg("workers", own[0]), fmt::arg("executor", own[1]),
-              fmt::arg("Executor", own[2]), fmt::arg("shapes", shapes),
+  return fill(kCppHeader, fmt::arg("fingerprint", fingerprint), fmt::arg("workers", own[0]),
+              fmt::arg("executor", own[1]), fmt::arg("Executor", own[2]), fmt::arg("shapes", shapes),
               fmt::arg("comma", axes.empty() ? "" : ", "),
               fmt::arg("inputs", port_lines(program, program.inputs, "  const {type}* {id};  // {about}\n")),
               fmt::arg("outputs", port_lines(program, program.outputs, "  {type}* {id};  // {about}\n")),
