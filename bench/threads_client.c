@@ -28,6 +28,7 @@ static char* repeated(const char* path, size_t bytes, size_t copies) {
 }
 
 int main(int count, char** words) {
+  net_enable_amx();
   size_t threads = atol(words[count - 3]);
   const size_t workers = threads > 1 ? threads * kTasksForAThread : 1;
   const int64_t batch = atol(words[count - 2]);

@@ -75,6 +75,8 @@ class Model {
     library_->init_state(state_, seed);
   }
 
+  bool enable_amx() const { return library_->enable_amx(); }
+
   nb::object manifest() const { return nb::module_::import_("json").attr("loads")(library_->manifest()); }
 
   // The code and the state.
@@ -176,6 +178,7 @@ NB_MODULE(_native, module) {
       .def("__init__", construct)
       .def("__call__", &Model::call)
       .def("reset", &Model::reset, nb::arg("seed") = 0)
+      .def("enable_amx", &Model::enable_amx)
       .def_prop_ro("manifest", &Model::manifest)
       .def("__getstate__", &Model::pickled)
       .def("__setstate__", Model::unpickle);

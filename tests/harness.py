@@ -119,6 +119,7 @@ class Library:
         self.manifest = json.loads((self.folder / "net.json").read_text())
         self.c = ctypes.CDLL(str(self.folder / "libnet.so"))
         self.c.net_state_bytes.restype = self.c.net_scratch_bytes.restype = ctypes.c_size_t
+        self.c.net_enable_amx()
         self.state = guarded([self.c.net_state_bytes()], np.uint8)
         self.reset(seed)
 

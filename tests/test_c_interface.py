@@ -53,7 +53,7 @@ def test_two_models_link_into_a_c_program_without_libm(tmp_path):
     client, wanted = build_c_client(tmp_path)
     assert_matches(np.frombuffer(subprocess.check_output([client]), np.float32).reshape(2, 3, 20), wanted)
     symbols = subprocess.check_output(["nm", "-g", "--format=just-symbols", tmp_path / "first.o"], text=True).split()
-    functions = ["init_state", "manifest", "output_shape", "run", "scratch_bytes", "state_bytes"]
+    functions = ["enable_amx", "init_state", "manifest", "output_shape", "run", "scratch_bytes", "state_bytes"]
     fingerprint = symbols[1][-17:]
     assert symbols == [f"first_{function}{suffix}" for function in functions for suffix in ("", fingerprint)]
 

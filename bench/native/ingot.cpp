@@ -19,6 +19,7 @@ class Ingot : public Runner {
     for (std::size_t i = 1; i < job.arguments.size(); ++i) dims_.push_back(std::stoll(job.arguments[i]));
     for (const Tensor& input : job.inputs) inputs_.push_back(input.data);
     for (const Tensor& output : job.outputs) outputs_.push_back(output.data);
+    if (const auto enable_amx = find<int()>("net_enable_amx")) enable_amx();
     run_ = find<Run>("net_run");
     state_ = allocate(find<std::size_t()>("net_state_bytes")());
     find<void(void*, uint64_t)>("net_init_state")(state_.get(), 0);

@@ -35,6 +35,10 @@ ingot_model* ingot_open(const char* path, const char* const* flags);
 /* Its sessions stay usable. */
 void ingot_close(ingot_model* model);
 
+/* Lets the model use Intel's AMX from now on, and returns 1 if it does. That takes a system call, after which
+ * the process cannot set up small signal stacks. It may be called at any time. */
+int ingot_enable_amx(const ingot_model* model);
+
 const char* ingot_manifest(const ingot_model* model);
 size_t ingot_input_count(const ingot_model* model);
 size_t ingot_output_count(const ingot_model* model);

@@ -51,6 +51,8 @@ class LoadedModel {
   std::vector<ingot_tensor> inputs() const { return listed(ingot_input_count(get()), ingot_input); }
   std::vector<ingot_tensor> outputs() const { return listed(ingot_output_count(get()), ingot_output); }
   std::string manifest() const { return ingot_manifest(get()); }
+  // As ingot_enable_amx.
+  bool enable_amx() const { return ingot_enable_amx(get()) != 0; }
   const ingot_model* get() const { return model_.get(); }
 
  private:

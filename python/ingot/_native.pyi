@@ -16,6 +16,9 @@ class Model:
     def reset(self, seed: int = 0) -> None:
         """Starts the state anew."""
 
+    def enable_amx(self) -> bool:
+        """Lets the model use Intel's AMX in this process, and returns whether it does."""
+
     @property
     def manifest(self) -> dict[str, Any]: ...
 

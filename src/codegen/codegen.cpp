@@ -25,7 +25,7 @@ Vec rough_size(const Dim& size, VectorBuilder& builder, DimEmitter& dims) {
   return sum;
 }
 
-// The number of the best level that this x86 processor has, counting from 1, or -1 if it has none.
+// The number of the best of these levels that this x86 processor has, counting from 1, or -1 if it has none.
 Vec detect_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
   constexpr uint32_t kSavesVectorState = 1U << 27;
   const Vec zero = builder.integer(0, DType::U32);
@@ -45,11 +45,7 @@ Vec detect_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
                                         needs.leaf7_edx, needs.extended1_ecx, needs.xcr0};
     Vec missing = zero;
     for (size_t word = 0; word < wanted.size(); ++word) missing = missing | (~found[word] & wanted[word]);
-    Vec usable = equal(missing, 0);
-    if (cpus[i]->has_amx)
-      usable =
-          builder.branch(usable, [&] { return Vecs{request_amx(builder)}; }, [&] { return Vecs{usable}; })[0];
-    level = select(usable, i + 1, level);
+    level = select(equal(missing, 0), i + 1, level);
   }
   return level;
 }
@@ -66,6 +62,7 @@ class Interface {
     if (options_.profile) define_counters();
     define_state_functions();
     define_size_functions();
+    define_enable_amx();
     define_run();
     export_function("manifest", Slot::Pointer, {}, [&](VectorBuilder& builder) {
       const std::string_view text(options_.manifest.c_str(), options_.manifest.size() + 1);
@@ -207,9 +204,28 @@ class Interface {
         });
   }
 
-  // cpuid takes microseconds in a virtual machine, so its answer is kept.
+  void define_enable_amx() {
+    const Cpu* best = options_.target.cpus.back();
+    if (best->has_amx) amx_granted_ = module_.zeroed_global(4);
+    export_function("enable_amx", Slot::I32, {}, [&](VectorBuilder& builder) {
+      if (!best->has_amx) return builder.finish(builder.integer(0, DType::I32).ir);
+      builder.when(detect_level({best}, builder) > 0, [&] {
+        builder.when(request_amx(builder),
+                     [&] { builder.store_shared(amx_granted_, builder.integer(1, DType::I32)); });
+      });
+      builder.finish(builder.load_shared(amx_granted_, DType::I32).ir);
+    });
+  }
+
   Vec level_to_run(VectorBuilder& builder) {
     const std::vector<const Cpu*>& cpus = options_.target.cpus;
+    if (!cpus.back()->has_amx) return best_level(cpus, builder);
+    const Vec otherwise = best_level({cpus.begin(), cpus.end() - 1}, builder);
+    return select(builder.load_shared(amx_granted_, DType::I32) > 0, int64_t{std::ssize(cpus)}, otherwise);
+  }
+
+  // cpuid takes microseconds in a virtual machine, so its answer is kept.
+  Vec best_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
     if (cpus.back() == options_.target.baseline) return builder.integer(1, DType::I32);
     const Pointer cache = module_.zeroed_global(4);
     const Vec cached = builder.load_shared(cache, DType::I32);
@@ -246,6 +262,7 @@ class Interface {
   Module module_;
   WeightBlocks weights_;
   Pointer counters_;
+  Pointer amx_granted_;  // Apart from the detected level, so that a first run cannot overwrite it.
   KernelFunctions kernels_;
   std::vector<const plan::Step*> counted_;
 };

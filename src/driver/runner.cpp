@@ -8,6 +8,7 @@
 namespace ingot {
 
 Runner::Runner(const Compiled& compiled, uint64_t seed) : compiled_(compiled), object_(compiled.code.object) {
+  object_.function<int()>(compiled.name + "_enable_amx")();
   state_.resize(object_.function<size_t()>(compiled.name + "_state_bytes")() / sizeof(Line));
   object_.function<void(void*, uint64_t)>(compiled.name + "_init_state")(state_.data(), seed);
 }

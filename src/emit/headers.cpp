@@ -53,6 +53,11 @@ const char* {name}_manifest(void);
  *         2 for invalid `dims`, and 3 on a CPU below every compiled level, having touched nothing. */
 int {name}_run(const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch);
 
+/* Lets the model use Intel's AMX from now on, with the same results, and returns 1 if it does. If both the model and
+ * the CPU can, this asks Linux for the registers, after which the process cannot set up small signal stacks. No other
+ * function makes a system call. It may be called at any time, from any thread. */
+int {name}_enable_amx(void);
+
 /* Calls task(job, i) once for each i below `count`, in any order and on any threads, and returns when all are done. */
 typedef void (*{name}_task)(void* job, size_t index);
 typedef void (*{name}_executor)(void* context, size_t count, {name}_task task, void* job);
@@ -116,6 +121,9 @@ class Model {{
 
   // Returns variables and random numbers to their start.
   void reset(std::uint64_t seed = 0) {{ ::{name}_init_state(state_.data(), seed); }}
+
+  // Lets every Model use Intel's AMX from now on, and returns whether they do. See {name}_enable_amx.
+  static bool enable_amx() {{ return ::{name}_enable_amx() != 0; }}
 
   // Allocates only when it needs more working memory than any call before.
   [[nodiscard]] Status run({parameters}{comma}[[maybe_unused]] const Inputs& inputs, const Outputs& outputs) {{
@@ -201,6 +209,7 @@ constexpr ExportedFunction kExportedFunctions[] = {
     {"int", "run",
      "const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch",
      "dims, inputs, outputs, state, scratch"},
+    {"int", "enable_amx", "void", ""},
 };
 
 // The plain names remain for a library that exports no others, or that was replaced by a retrained one.

@@ -91,6 +91,7 @@ Library::Library(File file) : file_(std::move(file)) {
   find(scratch_bytes_, "scratch_bytes");
   find(output_shape_, "output_shape");
   find(run_, "run");
+  enable_amx_ = reinterpret_cast<int (*)()>(dlsym(handle, (name + "_enable_amx").c_str()));
 }
 
 void Library::read_manifest() try {

@@ -55,6 +55,9 @@ class Library {
   void take_sizes(size_t input, std::span<const int64_t> shape, std::span<int64_t> dims) const;
   void output_shape(std::span<const int64_t> dims, size_t output, int64_t* shape) const;
 
+  // Returns whether the model uses AMX from now on.
+  bool enable_amx() const { return enable_amx_ != nullptr && enable_amx_() != 0; }
+
   void init_state(Memory& state, uint64_t seed) const { init_state_(state.reserve(state_bytes_), seed); }
   // Returns false if an index was clamped.
   bool run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs, void* state,
@@ -72,6 +75,7 @@ class Library {
   size_t (*scratch_bytes_)(const int64_t*);
   int (*output_shape_)(const int64_t*, size_t, int64_t*);
   int (*run_)(const int64_t*, const void* const*, void* const*, void*, void*);
+  int (*enable_amx_)();  // Null in a library that an earlier Ingot compiled.
   std::vector<TensorInfo> inputs_, outputs_;
   std::vector<std::string> dim_names_;
   std::vector<int64_t> least_dims_;

@@ -69,6 +69,8 @@ ingot_model* ingot_open(const char* path, const char* const* flags) {
 
 void ingot_close(ingot_model* model) { delete model; }
 
+int ingot_enable_amx(const ingot_model* model) { return model->library->enable_amx() ? 1 : 0; }
+
 const char* ingot_manifest(const ingot_model* model) { return model->library->manifest(); }
 size_t ingot_input_count(const ingot_model* model) { return model->inputs.size(); }
 size_t ingot_output_count(const ingot_model* model) { return model->outputs.size(); }

@@ -32,6 +32,7 @@ void misuse(ingot::Session& session, const std::vector<float>& x) {
 
 int main(int argc, char** argv) try {
   const ingot::LoadedModel model(argv[1], {argv + 2, argv + argc});
+  if (model.enable_amx()) return 3;  // Only a quantised model has a use for it.
   ingot::Session session(model);
   std::vector<float> x(15);
   for (size_t i = 0; i < x.size(); ++i) x[i] = (static_cast<float>(i) - 7) / 7;

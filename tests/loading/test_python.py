@@ -40,6 +40,10 @@ def test_arrays_of_any_layout(dense):
         assert_matches(model(x=x)["y"], reference(np.asarray(x, np.float32)))
 
 
+def test_a_float_model_has_no_use_for_amx(dense):
+    assert dense[0].enable_amx() is False
+
+
 def test_a_contiguous_input_is_not_copied(tmp_path):
     dense_model(tmp_path / "m.pbtxt", width=1)
     model, x = ingot.load(tmp_path / "m.pbtxt"), np.zeros((1_000_000, 5), np.float32)

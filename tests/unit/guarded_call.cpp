@@ -40,6 +40,7 @@ Tensor read_tensor(DType dtype, const Extents& shape, const void* memory) {
 
 Evaluated call_guarded(const Compiled& compiled, const std::vector<Tensor>& inputs, bool guard_after) {
   const LoadedObject object(compiled.code.object);
+  object.function<int()>("net_enable_amx")();
   const plan::Program& program = compiled.program;
   const Extents dims = extents_of(program.axes, bind_axes(compiled.graph, inputs));
   std::deque<GuardedMemory> blocks;
