@@ -65,7 +65,7 @@ class Model {
       data.push_back(views.add(array)->buf);
       results[outputs_[i].name] = array;
     }
-    if (!run(dims, data)) throw nb::index_error("the inputs lead to an index out of range");
+    if (const std::optional<Failure> failure = run(dims, data)) raise_failure(*failure);
     return results;
   }
 
@@ -136,7 +136,15 @@ class Model {
     return nb::cast(shape);
   }
 
-  bool run(std::span<const int64_t> dims, const std::vector<void*>& data) {
+  [[noreturn]] static void raise_failure(const Failure& failure) {
+    const std::string text = failure.text();
+    const nb::object error = nb::module_::import_("ingot._errors")
+                                 .attr("check_failed")(nb::bytes(text.data(), text.size()), failure.row);
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+    throw nb::python_error();
+  }
+
+  std::optional<Failure> run(std::span<const int64_t> dims, const std::vector<void*>& data) {
     thread_local Memory scratch;
     const nb::gil_scoped_release unlocked;
     std::unique_lock lock(state_mutex_, std::defer_lock);

@@ -62,8 +62,12 @@ int ingot_bind_output(ingot_session* session, const char* name, const char* dtyp
 int ingot_output_shape(ingot_session* session, const char* name, int64_t* shape);
 
 /* Needs every input bound. An output that is not bound is computed and dropped.
- * Returns 0 when done, and 1 when done with an out-of-range index clamped. */
+ * Returns 0 when done, and 1 when done on inputs for which the model's own framework raises an error.
+ * ingot_last_error() then names the node and the row. */
 int ingot_run(ingot_session* session);
+/* The node and the cause of the first check that failed in the latest run, or "" if none did; valid until the
+ * next run. Sets `*row` to its row of the batch, or to -1 if that is unknown. */
+const char* ingot_failed_check(const ingot_session* session, int64_t* row);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

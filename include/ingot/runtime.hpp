@@ -15,6 +15,12 @@ struct LoadError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// As ingot_failed_check gives it.
+struct FailedCheck {
+  std::string text;
+  std::int64_t row;
+};
+
 namespace detail {
 
 template <class Result>
@@ -92,8 +98,13 @@ class Session {
     return shape;
   }
 
-  // False if an index was out of range, and was clamped.
+  // False if the model's own framework would have raised an error. failed_check() then tells why.
   bool run() { return detail::checked(ingot_run(get())) == 0; }
+  FailedCheck failed_check() const {
+    FailedCheck check{};
+    check.text = ingot_failed_check(session_.get(), &check.row);
+    return check;
+  }
   void reset(std::uint64_t seed = 0) { ingot_session_reset(get(), seed); }
   ingot_session* get() { return session_.get(); }
 

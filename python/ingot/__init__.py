@@ -7,13 +7,25 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, overload
 
+from ingot._errors import CheckError
 from ingot._native import Error, Model
 from ingot._program import Options, flags_for, run
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Error", "Model", "Obstacle", "Options", "Verdict", "check", "compile", "load", "supported_ops"]
+__all__ = [
+    "CheckError",
+    "Error",
+    "Model",
+    "Obstacle",
+    "Options",
+    "Verdict",
+    "check",
+    "compile",
+    "load",
+    "supported_ops",
+]
 
 
 class Obstacle(TypedDict):

@@ -93,7 +93,7 @@ int verify(const Arguments& arguments) {
     fmt::print("{} against the float64 evaluator: {}\n", fed.graph.output_names[i],
                accuracy.outputs[i].text());
   }
-  if (accuracy.compiled.clamped) fmt::print("An index was out of range and was clamped.\n");
+  if (accuracy.compiled.failure) fmt::print("{}\n", accuracy.compiled.failure->text());
   if (accuracy.verdict != Accuracy::Verdict::Agrees) {
     fmt::print("The two first part at node '{}': {}\n", accuracy.first_node, accuracy.at_first_node.text());
     print_wrong_rewrite(fed.graph, inputs, options, arguments.tolerance);

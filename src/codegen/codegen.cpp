@@ -1,6 +1,7 @@
 #include "codegen/codegen.h"
 
 #include "codegen/amx.h"
+#include "codegen/failures.h"
 #include "codegen/routine.h"
 
 namespace ingot::codegen {
@@ -17,7 +18,8 @@ Vec rough_size(const Dim& size, VectorBuilder& builder, DimEmitter& dims) {
     for (const AtomRef& atom : term.factors) {
       Vec factor = atom->is_variable() ? convert(dims.emit(Dim(atom)), DType::F64)
                                        : rough_size(atom->left, builder, dims);
-      if (atom->kind == Atom::Kind::Minimum) factor = factor + rough_size(atom->right, builder, dims);
+      if (atom->kind == Atom::Kind::Minimum || atom->kind == Atom::Kind::Broadcast)
+        factor = factor + rough_size(atom->right, builder, dims);
       product = product * factor;
     }
     sum = sum + product;
@@ -64,6 +66,8 @@ class Interface {
     define_size_functions();
     define_enable_amx();
     define_run();
+    export_function("failed_check", Slot::Pointer, {Slot::Pointer, Slot::Pointer},
+                    [&](VectorBuilder& builder) { emit_failed_check(builder, program_.checks); });
     export_function("manifest", Slot::Pointer, {}, [&](VectorBuilder& builder) {
       const std::string_view text(options_.manifest.c_str(), options_.manifest.size() + 1);
       builder.finish(builder.table(Tensor::from_bytes(DType::U8, {std::ssize(text)}, text)).ir);
@@ -115,7 +119,7 @@ class Interface {
       valid = valid & (dims.emit(axis) >= axis.least());
       valid = valid & (dims.emit(axis) <= axis.most());
     }
-    for (const Dim& condition : program_.conditions) valid = valid & (dims.emit(condition) >= 0);
+    for (const Condition& condition : program_.conditions) valid = valid & (dims.emit(condition.slack) >= 0);
     Dim bytes = program_.scratch_bytes;
     for (const plan::Port& port : joined(program_.inputs, program_.outputs))
       bytes += product(port.type.shape);
@@ -163,32 +167,51 @@ class Interface {
     const FunctionSpec spec{fmt::format("run.{}", cpu.name), Slot::I32,
                             std::vector<Slot>(kRunArgumentCount, Slot::Pointer), *options_.target.baseline};
     llvm::Function* function = module_.define(spec, [&](VectorBuilder& builder) {
-      const Pointer status = builder.stack_bytes(4);
-      builder.store(status, builder.integer(kDone, DType::I32));
+      const auto argument = [&](int position) { return builder.pointer_argument(position).ir; };
+      std::optional<FailureRecord> failures;
+      if (!program_.checks.empty()) failures.emplace(builder);
       const Pointer queue = builder.stack_bytes(NextTile::kQueueBytes);
+      const Pointer status = failures ? failures->status() : builder.stack_bytes(4);
+      std::map<const plan::Routine*, llvm::Function*> defined;
       const auto call = [&](const plan::Routine& routine, const Vec& first, const Vec& rows) {
-        if (routine.steps.empty()) return;
-        const auto argument = [&](int position) { return builder.pointer_argument(position).ir; };
+        if (routine.steps.empty()) return Vecs{};
         if (routines.next_tile().is_fetched_by(routine)) {
           DimEmitter dims(builder);
           bind_axes(program_, {argument(kRunDims)}, builder, dims);
           routines.next_tile().enqueue(builder, dims, queue, {argument(kRunInputs)}, {argument(kRunOutputs)},
                                        first + rows);
         }
-        builder.call(routines.define(routine),
-                     {argument(kRunInputs), argument(kRunOutputs), argument(kRunScratch), first.ir, rows.ir,
-                      argument(kRunDims), argument(kRunState), status.ir, queue.ir});
+        llvm::Function*& steps = defined[&routine];
+        if (!steps) steps = routines.define(routine);
+        builder.call(steps, {argument(kRunInputs), argument(kRunOutputs), argument(kRunScratch), first.ir,
+                             rows.ir, argument(kRunDims), argument(kRunState), status.ir, queue.ir});
+        return Vecs{};
       };
-      if (program_.tiling) walk_batch(*program_.tiling, builder, call);
-      call(program_.once, builder.integer(0), builder.integer(0));
-      builder.finish(builder.load(status, DType::I32).ir);
+      if (const auto& tiling = program_.tiling) {
+        const auto run_rows = [&](const Vec& first, const Vec& rows) {
+          const auto single = [&] { return call(tiling->single, first, rows); };
+          tiling->full ? builder.branch(
+                             rows > 1, [&] { return call(*tiling->full, first, rows); }, single)
+                       : single();
+        };
+        walk_batch(*tiling, builder, [&](const Vec& first, const Vec& rows) {
+          run_rows(first, rows);
+          if (failures) failures->note(first, rows);
+        });
+        if (failures) failures->find_row(run_rows);
+      }
+      const Vec no_rows = builder.integer(0);
+      call(program_.once, no_rows, no_rows);
+      if (failures) failures->note(no_rows, no_rows);
+      builder.finish(
+          (failures ? failures->finish({argument(kRunScratch)}) : builder.integer(kDone, DType::I32)).ir);
     });
     counted_ = routines.counted();
     return function;
   }
 
   void walk_batch(const plan::Tiling& tiling, VectorBuilder& builder,
-                  const std::function<void(const plan::Routine&, const Vec&, const Vec&)>& call) const {
+                  const FailureRecord::RunRows& run) const {
     DimEmitter dims(builder);
     bind_axes(program_, builder.pointer_argument(kRunDims), builder, dims);
     const Vec batch = dims.emit(tiling.axis);
@@ -196,10 +219,7 @@ class Interface {
         {builder.integer(0)}, [&](const Vecs& first) { return first[0] < batch; },
         [&](const Vecs& first) {
           const Vec rows = lesser(batch - first[0], tiling.rows);
-          const Vec is_tile = tiling.full ? rows > 1 : builder.integer(0, DType::Bool);
-          builder.branch(
-              is_tile, [&] { return call(tiling.full.value(), first[0], rows), Vecs{}; },
-              [&] { return call(tiling.single, first[0], rows), Vecs{}; });
+          run(first[0], rows);
           return Vecs{first[0] + rows};
         });
   }

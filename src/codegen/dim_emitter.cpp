@@ -35,6 +35,7 @@ Vec DimEmitter::compute(const Atom& atom) {
   const Vec left = emit(atom.left);
   const Vec right = emit(atom.right);
   if (atom.kind == Atom::Kind::Minimum) return lesser(left, right);
+  if (atom.kind == Atom::Kind::Broadcast) return select(equal(left, 1), right, left);
   const Vec divisor = atom.right.least() > 0 ? right : greater(right, 1);
   // For negative x, floor(x / d) is ~(~x / d).
   const auto unsigned_quotient = [&](const Vec& x) {

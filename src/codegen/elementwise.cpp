@@ -113,7 +113,7 @@ Vec emit_elementwise(ScalarOp op, const Vecs& operands, DType result) {
     case ScalarOp::MulAddHigh: return mul_add_high(a, operands[1], b);
     case ScalarOp::Cast: return cast_element(a, result);
     case ScalarOp::Bitcast: return bits_as(a, result);
-    case ScalarOp::CheckIndex: break;
+    case ScalarOp::Check: break;
   }
   throw InternalError("the kernel emitter checks indices itself");
 }

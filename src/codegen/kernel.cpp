@@ -138,8 +138,6 @@ class LoopNest {
       if (!inside[expr] || (tile_.dependence(expr) & ~kernel_.parallel_loops()) != 0) continue;
       for (const Cell& cell : results_) tile_.value(expr, cell);
     }
-    for (const Cell& cell : kernel_.mode == Kernel::Mode::Running ? results_ : std::vector<Cell>{})
-      tile_.check_indices(cell, false);
   }
 
   Vec identity() const {
@@ -185,7 +183,6 @@ class LoopNest {
         if (innermost >= 0) cell[innermost] = step;
         Vec& total = totals[step % chains() * results_.size() + i];
         total = accumulate(total, cell, dot);
-        tile_.check_indices(cell, true);
         if (kernel_.mode == Kernel::Mode::Running) finish_cells({cell}, {total});
       }
     }
@@ -231,10 +228,7 @@ class LoopNest {
   void finish_cells(const std::vector<Cell>& cells, const Vecs& totals) {
     for (size_t i = 0; i < totals.size(); ++i) tile_.set_total(cells[i], totals[i]);
     if (kernel_.mode == Kernel::Mode::Plain) tile_.interleave_maths(cells, tiles_.interleaved);
-    for (const Cell& cell : cells) {
-      tile_.check_indices(cell, false);
-      tile_.store(cell);
-    }
+    for (const Cell& cell : cells) tile_.store(cell);
   }
 
   // The totals wait on the stack, so that a long epilogue is emitted once and not for each cell of the tile.

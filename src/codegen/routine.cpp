@@ -1,6 +1,7 @@
 #include "codegen/routine.h"
 
 #include "codegen/amx.h"
+#include "codegen/failures.h"
 #include "codegen/kernel.h"
 
 namespace ingot::codegen {
@@ -33,7 +34,7 @@ struct SharedStep {
   std::vector<std::pair<int, Dim>> buffers;  // A routine's buffer and a byte offset, for each of the step's.
   std::vector<Dim> axes;
   std::vector<Tensor> numbers;  // What follows the buffers, each in an array of its own type.
-  bool checks_indices = false;
+  bool has_checks = false;
   bool fetches_next_tile = false;
   std::string key;
 
@@ -68,10 +69,10 @@ SharedStep share(plan::Kernel kernel) {
     rebase(store.buffer, store.address, kernel.exprs[store.value].dtype);
   for (Expr& expr : kernel.exprs) {
     if (expr.kind == Expr::Kind::Load) rebase(expr.buffer, expr.index, expr.dtype);
-    shared.checks_indices |= expr.is(ScalarOp::CheckIndex);
   }
   for (int loop = 0; loop < kernel.loop_count(); ++loop) shared.add_axes(kernel.extent(loop));
   kernel.for_each_index([&](const Dim& index) { shared.add_axes(index); });
+  shared.has_checks = kernel.has_checks();
   shared.key = kernel.text();
   shared.step = std::move(kernel);
   return shared;
@@ -110,12 +111,20 @@ const Cpu* without_unused_features(const Cpu* cpu, const plan::Kernel* kernel) {
   return !cpu->variant_of || uses_feature ? cpu : without_unused_features(cpu->variant_of, kernel);
 }
 
+bool any_checks(const plan::Steps& steps) {
+  bool found = false;
+  plan::for_each_step(steps, [&](const plan::Step& step) {
+    const auto* kernel = std::get_if<plan::Kernel>(&step);
+    found |= kernel && kernel->has_checks();
+  });
+  return found;
+}
+
 // It takes the buffers, then the axes, then the status and the queue if it needs them.
 llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, const SharedStep& shared) {
-  const auto slots =
-      joined(std::vector(shared.buffers.size() + shared.numbers.size(), Slot::Pointer),
-             std::vector(shared.axes.size(), Slot::I64),
-             std::vector(size_t{shared.checks_indices} + shared.fetches_next_tile, Slot::Pointer));
+  const auto slots = joined(std::vector(shared.buffers.size() + shared.numbers.size(), Slot::Pointer),
+                            std::vector(shared.axes.size(), Slot::I64),
+                            std::vector(size_t{shared.has_checks} + shared.fetches_next_tile, Slot::Pointer));
   const auto* kernel = std::get_if<plan::Kernel>(&shared.step);
   // Rescaling has work that is the same for all rows of a column.
   const bool rescales = kernel && std::ranges::any_of(kernel->exprs, [](const Expr& expr) {
@@ -129,7 +138,7 @@ llvm::Function* define_step(Module& module, std::string name, const Cpu& cpu, co
         DimEmitter dims(builder);
         for (const Dim& axis : shared.axes) dims.bind(axis.text(), builder.argument(position++));
         if (kernel) {
-          const Pointer status = shared.checks_indices ? builder.pointer_argument(position++) : Pointer{};
+          const Pointer status = shared.has_checks ? builder.pointer_argument(position++) : Pointer{};
           const Pointer queue = shared.fetches_next_tile ? builder.pointer_argument(position) : Pointer{};
           (cpu.has_amx ? emit_amx_kernel : emit_kernel)(*kernel, builder, dims, buffers, status, queue);
         } else {
@@ -204,7 +213,7 @@ void RoutineEmitter::emit_call(Frame& frame, const plan::Step& step) {
     arguments.push_back(pointer_to(frame, buffer, offset).ir);
   for (const Tensor& numbers : shared.numbers) arguments.push_back(builder.table(numbers).ir);
   for (const Dim& axis : shared.axes) arguments.push_back(frame.dims.emit(axis).ir);
-  if (shared.checks_indices) arguments.push_back(builder.pointer_argument(kStatus).ir);
+  if (shared.has_checks) arguments.push_back(builder.pointer_argument(kStatus).ir);
   if (shared.fetches_next_tile) arguments.push_back(builder.pointer_argument(kQueue).ir);
   const Vec start = counters_.ir ? builder.cycle_counter() : Vec{};
   builder.call(function, arguments);
@@ -258,7 +267,11 @@ void RoutineEmitter::emit_steps(Frame& frame, std::span<const plan::Step> steps)
       builder.branch(
           holds(), [&] { return nested(choice->if_true); }, [&] { return nested(choice->if_false); });
     } else {
-      builder.loop_while({}, holds, [&](const Vecs&) { return nested(loop->body); });
+      builder.loop_while({}, holds, [&](const Vecs&) {
+        nested(loop->body);
+        if (any_checks(loop->body)) settle_first_failure(builder, builder.pointer_argument(kStatus));
+        return Vecs{};
+      });
     }
   }
 }

@@ -234,6 +234,9 @@ void TileEvaluator::apply_together(ScalarOp op, const std::vector<std::pair<Key,
 }
 
 void TileEvaluator::store(const Cell& cell) {
+  for (int number = 0; status_.ir && number < std::ssize(kernel_.exprs); ++number) {
+    if (kernel_.exprs[number].is(ScalarOp::Check)) value(number, cell);
+  }
   for (int number = 0; kernel_.stores.size() > 1 && number < std::ssize(kernel_.exprs); ++number) {
     const Expr& expr = kernel_.exprs[number];
     const bool overwritten =
@@ -282,11 +285,10 @@ Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
     return builder_.call_shared(info_of(expr.op).name, operands,
                                 [&](const Vecs& own) { return emit_elementwise(expr.op, own, expr.dtype); });
   }
-  if (expr.op != ScalarOp::CheckIndex) return emit_elementwise(expr.op, operands, expr.dtype);
-  const Vec negative = operands[0] < 0;
-  const Vec outside = negative | (operands[0] >= operands[1]);
-  builder_.when(any(outside.lanes == 1 ? outside : outside & active(lanes_at(cell))),
-                [&] { builder_.store(status_, builder_.integer(1, DType::I32)); });
+  if (expr.op != ScalarOp::Check) return emit_elementwise(expr.op, operands, expr.dtype);
+  const Vec fails = ~operands[0];
+  builder_.when(any(fails.lanes == 1 ? fails : fails & active(lanes_at(cell))),
+                [&] { builder_.store(status_, lesser(builder_.load(status_, DType::I32), operands[1])); });
   return operands[0];
 }
 
@@ -338,14 +340,6 @@ void TileEvaluator::set_total(const Cell& cell, const Vec& total) {
   const auto expr = std::ranges::find(kernel_.exprs, Expr::Kind::Total, &Expr::kind);
   if (expr != kernel_.exprs.end())
     values_[key_of(static_cast<int>(expr - kernel_.exprs.begin()), cell)] = total;
-}
-
-void TileEvaluator::check_indices(const Cell& cell, bool in_reduction) {
-  for (int i = 0; i < std::ssize(kernel_.exprs); ++i) {
-    const Expr& expr = kernel_.exprs[i];
-    const bool reduced = (dependences_[i] & ~kernel_.parallel_loops()) != 0;
-    if (expr.is(ScalarOp::CheckIndex) && reduced == in_reduction) value(i, cell);
-  }
 }
 
 }  // namespace ingot::codegen

@@ -47,9 +47,6 @@ class TileEvaluator {
   // latency.
   void interleave_maths(const std::vector<Cell>& cells, int most_vectors);
   void store(const Cell& cell);
-  // Emits the index checks that depend on the reduction's loops, or those that do not, even if nothing uses
-  // them.
-  void check_indices(const Cell& cell, bool in_reduction);
 
   // Values emitted inside `body` are forgotten after it.
   void scope(const std::function<void()>& body);

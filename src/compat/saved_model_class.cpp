@@ -13,8 +13,9 @@ const std::string kBatchAxis = "batch";
 
 bool takes_batch(const Graph& graph, int64_t batch) {
   return std::ranges::all_of(graph.axes(), [&](const Dim& axis) { return axis.least() <= batch; }) &&
-         std::ranges::all_of(graph.conditions,
-                             [&](const Dim& slack) { return slack.evaluate({{kBatchAxis, batch}}) >= 0; });
+         std::ranges::all_of(graph.conditions, [&](const Condition& condition) {
+           return condition.slack.evaluate({{kBatchAxis, batch}}) >= 0;
+         });
 }
 
 }  // namespace
@@ -44,6 +45,7 @@ SavedModelSignature::SavedModelSignature(const std::filesystem::path& folder, co
 
 Imported SavedModelSignature::import_with(const std::function<DeclaredAxis(size_t)>& unknown_axis) const {
   ImportOptions options = options_;
+  options.as_xla = true;
   for (const TensorDeclaration& input : signature_.inputs) {
     require(input.shape.has_value(), "the rank of input '{}' is unknown; export the model with its shape",
             input.name);

@@ -9,7 +9,7 @@ namespace {
 using tensorflow::CompileConfig;
 
 ImportOptions import_options_for(const CompileConfig& config) {
-  ImportOptions options;
+  ImportOptions options{.as_xla = true};
   for (const CompileConfig::Entry& feed : config.feeds) {
     options.feeds.push_back({feed.tensor(), std::vector<DeclaredAxis>{}, feed.dtype});
     for (const int64_t size : feed.shape) options.feeds.back().shape->push_back({size});

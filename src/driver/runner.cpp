@@ -58,13 +58,23 @@ std::vector<Runner::Call> Runner::split(const Call& whole, const BatchSplit& rul
     };
     calls.push_back(
         bind(sizes, rows_of(whole.inputs_, program.inputs), rows_of(whole.outputs_, program.outputs)));
+    calls.back().first_row_ = bounds[part];
   }
   return calls;
+}
+
+Failure Runner::failure_of(const Call& call) const {
+  Failure failure;
+  failure.check = object_.function<const char*(const void*, int64_t*)>(compiled_.name + "_failed_check")(
+      call.scratch_.data(), &failure.row);
+  if (failure.row >= 0) failure.row += call.first_row_;
+  return failure;
 }
 
 Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
   Call whole = prepare(inputs);
   int status = 0;
+  std::vector<Failure> failures;
   if (const std::optional<BatchSplit> rule = BatchSplit::of(compiled_.program); rule && threads > 1) {
     constexpr int kPartsForAThread = 8;  // Cores run at unequal speeds.
     std::vector<Call> calls = split(whole, *rule, threads * kPartsForAThread);
@@ -77,13 +87,21 @@ Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
       });
     }
     workers.clear();
-    for (const int own : statuses) status = std::max(status, own);
+    status = std::ranges::max(statuses);
+    for (size_t i = 0; i < calls.size(); ++i) {
+      if (statuses[i] == 1) failures.push_back(failure_of(calls[i]));
+    }
   } else {
     status = whole();
+    if (status == 1) failures.push_back(failure_of(whole));
   }
   require(status != 2, "the inputs' sizes are not valid for the model");
   require(status != 3, "this CPU is below every level that --cpu names");
-  return {whole.outputs(), status == 1};
+  if (failures.empty()) return {whole.outputs()};
+  const auto number = [&](const Failure& failure) {
+    return std::ranges::find(compiled_.program.checks, failure.check);
+  };
+  return {whole.outputs(), std::ranges::min(failures, {}, number)};
 }
 
 std::span<int64_t> Runner::counters() const {

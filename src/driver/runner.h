@@ -29,12 +29,13 @@ class Runner {
     std::vector<const void*> sources_;
     std::vector<void*> targets_;
     void* state_ = nullptr;
+    int64_t first_row_ = 0;  // If it computes a part of a batch.
     std::vector<Line> scratch_;
   };
 
   struct Result {
     std::vector<Tensor> outputs;
-    bool clamped = false;
+    std::optional<Failure> failure;
   };
 
   // `compiled` must outlive the Runner.
@@ -50,6 +51,7 @@ class Runner {
 
  private:
   Call bind(const AxisSizes& sizes, std::vector<Tensor> inputs, std::vector<Tensor> outputs);
+  Failure failure_of(const Call& call) const;
   std::vector<Call> split(const Call& whole, const BatchSplit& rule, int workers);
 
   const Compiled& compiled_;

@@ -50,8 +50,10 @@ void run_to_file(const Compiled& compiled, const std::vector<StoredArray>& input
     show(done, rows, split ? "rows" : "running");
     for (const auto& [i, next_rows] : streams) feed(i, next_rows(std::min(step, rows - done)));
     const Runner::Result result = runner.run(tensors, threads);
-    require(!result.clamped,
-            "the inputs lead to an index out of range, which the model's own framework refuses too");
+    if (std::optional<Failure> failure = result.failure) {
+      if (failure->row >= 0) failure->row += done;
+      fail("{}. The model's own framework refuses these inputs too", failure->text());
+    }
     for (size_t i = 0; i < result.outputs.size(); ++i) {
       const auto first = std::ranges::find(program.outputs, program.outputs[i].name, &plan::Port::name);
       if (&*first == &program.outputs[i] && (done == 0 || split->cuts(*first)))

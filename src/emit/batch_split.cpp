@@ -89,10 +89,21 @@ static inline int {name}_run_parallel(const int64_t* dims, const void* const* in
   job.scratch = scratch;
   executor(context, job.count, {name}_do_part, &job);
   for (i = 0; i < job.count; ++i) status = job.statuses[i] > status ? job.statuses[i] : status;
-  return status;
+{first_failure}  return status;
 }}
 
 #undef INGOT_CAST
+)";
+
+// Leaves the record that plan::kNoFailure describes as one call would.
+constexpr std::string_view kFirstFailure = R"(  for (i = 1; status == 1 && i < job.count; ++i) {{
+    char* const start = INGOT_CAST(char*, scratch);
+    int64_t earliest[2], own[2]; /* A check's number, and its row. */
+    __builtin_memcpy(earliest, start, sizeof earliest);
+    __builtin_memcpy(own, start + i * {name}_scratch_stride(dims), sizeof own);
+    if (own[1] >= 0) own[1] += INGOT_CAST(int64_t, {name}_tile_count(dims) * i / job.count) * {tile_rows};
+    if (own[0] < earliest[0]) __builtin_memcpy(start, own, sizeof own);
+  }}
 )";
 
 std::optional<size_t> place_in_dims(const plan::Program& program, const Dim& size) {
@@ -128,11 +139,14 @@ std::string part_pointers(const plan::Program& program, const BatchSplit& split,
 }  // namespace
 
 std::optional<BatchSplit> BatchSplit::of(const plan::Program& program) {
-  if (!program.tiling || program.tiling->positional || !program.once.steps.empty()) return std::nullopt;
+  if (!program.tiling || program.tiling->positional || !program.state.empty()) return std::nullopt;
   BatchSplit split(program.tiling->axis, program.tiling->rows);
   const auto mentions_batch = [&](const Dim& size) { return size.mentions(split.axis_.text()); };
   // Or else the size of a part might be invalid.
-  if (split.axis_.least() > 1 || std::ranges::any_of(program.conditions, mentions_batch)) return std::nullopt;
+  if (split.axis_.least() > 1 || std::ranges::any_of(program.conditions, mentions_batch, &Condition::slack))
+    return std::nullopt;
+  if (!std::ranges::all_of(program.outputs, [&](const plan::Port& port) { return split.cuts(port); }))
+    return std::nullopt;
   for (const plan::Port& port : joined(program.inputs, program.outputs)) {
     if (std::ranges::count_if(port.type.shape, mentions_batch) != (split.cuts(port) ? 1 : 0))
       return std::nullopt;
@@ -154,7 +168,12 @@ std::string make_parallel_functions(const plan::Program& program, const std::str
   if (!split) return fmt::format(kOneTask, fmt::arg("name", name));
   int rank = 1;
   for (const plan::Port& port : program.outputs) rank = std::max(rank, port.type.rank());
-  return fmt::format(kManyTasks, fmt::arg("name", name), fmt::arg("most_parts", kMostParts),
+  const std::string first_failure =
+      program.checks.empty()
+          ? ""
+          : fmt::format(kFirstFailure, fmt::arg("name", name), fmt::arg("tile_rows", split->tile_rows()));
+  return fmt::format(kManyTasks, fmt::arg("name", name), fmt::arg("first_failure", first_failure),
+                     fmt::arg("most_parts", kMostParts),
                      fmt::arg("batch", place_in_dims(program, split->axis()).value()),
                      fmt::arg("tile_rows", split->tile_rows()), fmt::arg("rank", rank),
                      fmt::arg("pointers", part_pointers(program, *split, name)));

@@ -49,9 +49,13 @@ const char* {name}_manifest(void);
 
 /* Runs the model. `state` and `scratch` are 64-byte aligned; calls with their own may run at the same time.
  * Returns 0 on success;
- *         1 if it finished, but clamped an index that was out of range;
+ *         1 if it finished, but on inputs for which the model's own framework raises an error;
  *         2 for invalid `dims`, and 3 on a CPU below every compiled level, having touched nothing. */
 int {name}_run(const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch);
+
+/* From the scratch of a call that returned 0 or 1: the node and the cause of the first check that failed, or "" if none
+ * did. The text is constant. Sets `*row` to the first row of the batch in which it failed, or to -1 if that is unknown. */
+const char* {name}_failed_check(const void* scratch, int64_t* row);
 
 /* Lets the model use Intel's AMX from now on, with the same results, and returns 1 if it does. If both the model and
  * the CPU can, this asks Linux for the registers, after which the process cannot set up small signal stacks. No other
@@ -99,9 +103,15 @@ namespace {name} {{
 
 enum class Status {{
   Ok = 0,
-  IndexClamped = 1,    // The outputs are written, but an index was out of range.
+  CheckFailed = 1,     // The outputs are written, but the model's own framework would have raised an error.
+  IndexClamped = 1,    // The same status, by its commonest cause.
   InvalidSizes = 2,    // Nothing was touched.
   UnsupportedCpu = 3,  // Nothing was touched.
+}};
+
+struct FailedCheck {{
+  const char* text;  // The node and the cause; empty if no check failed.
+  std::int64_t row;  // Of the batch; -1 if it is unknown.
 }};
 
 // Keeps these types, and all that is made from them, apart from those of another model of this name.
@@ -144,6 +154,13 @@ class Model {{
     const std::array<const void*, {input_count}> sources{{{input_list}}};
     const std::array<void*, {output_count}> targets{{{output_list}}};
     return this->run_tasks(dims.data(), sources.data(), targets.data(), {workers}, {executor});
+  }}
+
+  // Why the latest call gave Status::CheckFailed.
+  FailedCheck failed_check() const {{
+    FailedCheck check{{"", -1}};
+    if (!scratch_.empty()) check.text = ::{name}_failed_check(scratch_.data(), &check.row);
+    return check;
   }}
 
   // The outputs' shapes, or zeros if the sizes are invalid.
@@ -209,6 +226,7 @@ constexpr ExportedFunction kExportedFunctions[] = {
     {"int", "run",
      "const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch",
      "dims, inputs, outputs, state, scratch"},
+    {"const char*", "failed_check", "const void* scratch, int64_t* row", "scratch, row"},
     {"int", "enable_amx", "void", ""},
 };
 

@@ -1,6 +1,7 @@
 #include "import/import.h"
 
 #include "import/inputs.h"
+#include "import/leading_axes.h"
 #include "ir/allowance.h"
 #include "ir/builder.h"
 
@@ -17,6 +18,35 @@ int64_t bytes_allowed(const Model& model, const ImportOptions& options) {
   return limits::kConstantBytes + limits::kComputedPerByte * given;
 }
 
+// Imports again for as long as that tells more about the axes.
+Imported import_until_settled(const Model& model, const ImportOptions& options, InputDeclarer& inputs) {
+  for (;;) {
+    const Allowance allowance([&] { return bytes_allowed(model, options); });
+    Builder builder;
+    builder.broadcast_results = inputs.axes().broadcast_results();
+    Imported imported = model.lower(options, inputs);
+    imported.axis_sources = inputs.axes().take_sources();
+    if (!inputs.axes().learn(builder)) return imported;
+  }
+}
+
+// `as_one` is the import in which all the unnamed leading axes are the batch.
+LeadingAxes find_leading_axes(const Model& model, ImportOptions options, const Imported& as_one,
+                              const std::vector<std::string>& unnamed) {
+  // Fixing a size must not change which axes there are.
+  if (options.dims.erase(std::string(kBatchAxis)) > 0) {
+    InputDeclarer inputs(options);
+    return find_leading_axes(model, options, import_until_settled(model, options, inputs), unnamed);
+  }
+  if (!as_one.graph || !sets_batch_against_itself(*as_one.graph)) return {};
+  LeadingAxes own;
+  for (const std::string& input : unnamed) own[input] = invented_axis_name(input, 0);
+  std::erase_if(options.dims, [](const auto& dim) { return dim.first.ends_with("_0"); });
+  InputDeclarer inputs(options, own);
+  const Imported apart = import_until_settled(model, options, inputs);
+  return apart.graph ? axes_apart_from_batch(*apart.graph, inputs.axes()) : LeadingAxes{};
+}
+
 }  // namespace
 
 std::string Obstacle::text() const {
@@ -26,16 +56,14 @@ std::string Obstacle::text() const {
 }
 
 Imported import_model(const Model& model, const ImportOptions& options) {
-  InputDeclarer inputs(options);
-  for (;;) {
-    const Allowance allowance([&] { return bytes_allowed(model, options); });
-    Builder builder;
-    Imported imported = model.lower(options, inputs);
-    imported.axis_sources = inputs.take_axis_sources();
-    if (inputs.learn(builder.equations(), builder.conditions())) continue;
-    if (imported.obstacles.empty()) inputs.check_options_used();
-    return imported;
-  }
+  std::optional<InputDeclarer> inputs(std::in_place, options);
+  Imported imported = import_until_settled(model, options, *inputs);
+  const std::vector<std::string> unnamed = inputs->axes().unnamed_leading();
+  const LeadingAxes leading =
+      unnamed.size() > 1 ? find_leading_axes(model, options, imported, unnamed) : LeadingAxes{};
+  if (!leading.empty()) imported = import_until_settled(model, options, inputs.emplace(options, leading));
+  if (imported.obstacles.empty()) inputs->check_options_used();
+  return imported;
 }
 
 }  // namespace ingot

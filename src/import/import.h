@@ -44,10 +44,13 @@ struct ImportOptions {
   std::vector<FedVariable> variables;
   bool feeds_every_variable = false;
   bool outlines = false;
+  // Follows XLA where it differs from TensorFlow's own kernels: nothing is checked, and casts saturate.
+  bool as_xla = false;
 
   // What `run` takes from its arrays, by input name.
   std::map<std::string, int> ranks;
   std::map<std::string, Tensor> values;
+  std::map<std::pair<std::string, int>, std::string> axis_names;  // For axes that have none, by position too.
 };
 
 // One reason why a model cannot be compiled.

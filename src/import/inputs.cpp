@@ -1,6 +1,5 @@
 #include "import/inputs.h"
 
-#include <cctype>
 #include <ranges>
 
 #include "import/parse_number.h"
@@ -10,14 +9,6 @@
 
 namespace ingot {
 namespace {
-
-constexpr std::string_view kBatch = "batch";
-
-// Axis names stand in Dim expressions and in generated headers, so they are identifiers.
-std::string as_axis_name(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return !std::isalnum(c); }, '_');
-  return text.empty() || std::isdigit(static_cast<unsigned char>(text[0])) ? "n" + text : text;
-}
 
 bool parse_element(std::string_view text, Tensor& tensor, int64_t position) {
   const DType dtype = tensor.dtype();
@@ -74,12 +65,15 @@ void check_fits(const std::string& name, const std::vector<DeclaredAxis>& given,
   }
 }
 
-// min(m, n) equals n for many different m.
-bool has_minimum(const Dim& size) {
-  return std::ranges::any_of(size.terms(), [](const Dim::Term& term) {
-    return std::ranges::any_of(term.factors,
-                               [](const AtomRef& atom) { return atom->kind == Atom::Kind::Minimum; });
-  });
+Error ask_for_shape(const std::string& name, DType dtype) {
+  const std::string word = quoted_for_shell(name);
+  const std::string advice =
+      dtype == DType::Bool
+          ? fmt::format("if it is a switch, such as Keras's learning phase, give --const {}=false", word)
+          : fmt::format("give --feed {}=SHAPE, with a size or a name for each axis and commas between them",
+                        word);
+  return Error(fmt::format("input '{}' has no declared shape; {}", name, advice),
+               {{Need::Kind::InputShape, name}});
 }
 
 }  // namespace
@@ -98,35 +92,12 @@ Tensor converted_input(const std::string& name, const Tensor& array, DType dtype
   return array.cast(dtype);
 }
 
-std::string InputDeclarer::representative(std::string axis) const {
-  while (same_as_.contains(axis)) axis = same_as_.at(axis);
-  return axis;
-}
-
-Dim InputDeclarer::size_of_axis(const std::string& input, size_t position, const DeclaredAxis& axis) {
-  if (axis.size) {
-    require(*axis.size >= 0, "input '{}' has an axis of size {}", input, *axis.size);
-    return *axis.size;
-  }
-  const bool invented = axis.name.empty() && position > 0;
-  const std::string name = as_axis_name(invented            ? fmt::format("{}_{}", input, position)
-                                        : axis.name.empty() ? std::string(kBatch)
-                                                            : axis.name);
-  if (invented) invented_axes_.insert(name);
-  axes_.insert(name);
-  const std::string shared = representative(name);
-  for (const auto& [fixed, size] : options_.dims) {
-    if (as_axis_name(fixed) == name || as_axis_name(fixed) == shared) return size;
-  }
-  axis_sources_.emplace(shared, std::pair(input, position));
-  return Dim::axis(shared, least_[shared]);
-}
-
 Value InputDeclarer::declare(const std::string& name, DType dtype, const DeclaredShape& declared) {
   inputs_.insert(name);
   DeclaredShape shape = declared;
-  if (const auto feed = std::ranges::find(options_.feeds, name, &Feed::name);
-      feed != options_.feeds.end() && feed->shape) {
+  const auto feed = std::ranges::find(options_.feeds, name, &Feed::name);
+  const bool shaped_by_user = feed != options_.feeds.end() && feed->shape;
+  if (shaped_by_user) {
     check_fits(name, *feed->shape, declared);
     shape = feed->shape;
   }
@@ -143,56 +114,15 @@ Value InputDeclarer::declare(const std::string& name, DType dtype, const Declare
   }
   if (const auto rank = options_.ranks.find(name); !shape && rank != options_.ranks.end())
     shape.emplace(rank->second);
-  if (!shape) {
-    throw Error(
-        fmt::format(
-            "input '{0}' has no declared shape; give one, such as --feed {1}=batch,16, or a value with "
-            "--const {1}=VALUE",
-            name, quoted_for_shell(name)),
-        {{Need::Kind::InputShape, name}});
-  }
+  if (!shape) throw ask_for_shape(name, dtype);
   Type type{dtype, {}};
   for (size_t axis = 0; axis < shape->size(); ++axis)
-    type.shape.push_back(size_of_axis(name, axis, (*shape)[axis]));
+    type.shape.push_back(axes_.size_of(name, axis, (*shape)[axis], shaped_by_user));
   return Builder::current().add_parameter(type, name);
 }
 
-bool InputDeclarer::learn(const std::vector<std::pair<Dim, Dim>>& equations,
-                          const std::vector<Dim>& conditions) {
-  bool news = false;
-  for (const auto& [a, b] : equations) {
-    // Sizes such as 4 * m + 1 and 4 * n + 1 are equal if the axes are.
-    const std::vector<Dim> axes = (a - b).variables();
-    if (axes.size() != 2 || (a - b).substitute({{axes[1].text(), axes[0]}}) != 0) continue;
-    if (has_minimum(a - b)) continue;
-    std::string kept = representative(axes[0].text());
-    std::string dropped = representative(axes[1].text());
-    if (kept == dropped) continue;
-    if (dropped == kBatch || (invented_axes_.contains(kept) && !invented_axes_.contains(dropped)))
-      std::swap(kept, dropped);
-    same_as_[dropped] = kept;
-    least_[kept] = std::max(least_[kept], least_[dropped]);
-    news = true;
-  }
-  for (const Dim& condition : conditions) {
-    const std::vector<Dim> axes = condition.variables();
-    if (axes.size() != 1) continue;
-    constexpr int64_t kSearched = 1 << 16;
-    int64_t size = axes[0].least();
-    while (size < kSearched && condition.evaluate({{axes[0].text(), size}}) < 0) ++size;
-    int64_t& least = least_[representative(axes[0].text())];
-    if (size == kSearched || size <= least) continue;
-    least = size;
-    news = true;
-  }
-  return news;
-}
-
 void InputDeclarer::check_options_used() const {
-  for (const auto& [name, size] : options_.dims) {
-    require(axes_.contains(as_axis_name(name)), "--dim {}: the model has no such open axis; it has {}", name,
-            axes_.empty() ? "none" : fmt::format("{}", fmt::join(axes_, ", ")));
-  }
+  axes_.check_dims_used();
   for (const auto& [name, text] : options_.consts) {
     require(inputs_.contains(name), "--const {}: the model has no such input; it has {}", name,
             fmt::join(inputs_, ", "));

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "import/import.h"
+#include "import/axes.h"
 
 namespace ingot {
 
@@ -14,7 +14,8 @@ Tensor converted_input(const std::string& name, const Tensor& array, DType dtype
 // format.
 class InputDeclarer {
  public:
-  explicit InputDeclarer(const ImportOptions& options) : options_(options) {}
+  explicit InputDeclarer(const ImportOptions& options, LeadingAxes leading = {})
+      : options_(options), axes_(options, std::move(leading)) {}
 
   // A Parameter, or a Constant if the input is fixed. Throws an Error that asks for --feed if its rank is
   // unknown.
@@ -23,25 +24,15 @@ class InputDeclarer {
     return options_.consts.contains(name) || options_.values.contains(name);
   }
 
-  // Takes in what an import showed about the axes: that two are one, or that one has a least size. Returns
-  // true if that is news, in which case importing again gives a better graph.
-  bool learn(const std::vector<std::pair<Dim, Dim>>& equations, const std::vector<Dim>& conditions);
-
-  // Those of the inputs declared since it was last called.
-  AxisSources take_axis_sources() { return std::exchange(axis_sources_, {}); }
+  InputAxes& axes() { return axes_; }
 
   // Throws an Error if a --dim or --const named nothing that was declared.
   void check_options_used() const;
 
  private:
-  Dim size_of_axis(const std::string& input, size_t position, const DeclaredAxis& axis);
-  std::string representative(std::string axis) const;
-
   const ImportOptions& options_;
-  std::map<std::string, std::string> same_as_;
-  std::map<std::string, int64_t> least_;
-  std::set<std::string> inputs_, axes_, invented_axes_;
-  AxisSources axis_sources_;
+  InputAxes axes_;
+  std::set<std::string> inputs_;
 };
 
 }  // namespace ingot

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/error.h"
+#include "ir/advice.h"
 #include "ir/fold.h"
 
 namespace ingot {
@@ -15,15 +15,16 @@ Type infer_or_ask(const Primitive& primitive, const std::vector<Type>& operands)
   try {
     return infer(primitive, operands);
   } catch (const Error& error) {
-    std::vector<Need> needs;
-    for (const Type& type : operands) {
-      for (const Dim& axis : product(type.shape).variables())
-        needs.push_back({Need::Kind::AxisSize, axis.text()});
-    }
-    if (needs.empty()) throw;
-    throw Error(fmt::format("{}; if one size of '{}' fits, give --dim {}=N", error.what(), needs[0].name,
-                            needs[0].name),
-                needs);
+    Shape sizes;
+    for (const Type& type : operands) sizes = joined(sizes, type.shape);
+    const Error asking = ask_for_sizes(fmt::format("{}, unless open axes decide that", error.what()), sizes);
+    // No size mends a wrong type.
+    const auto has_first_type = [&](const Type& type) { return type.dtype == operands[0].dtype; };
+    const bool about_types =
+        std::holds_alternative<Elementwise>(primitive) || std::holds_alternative<Check>(primitive) ||
+        (std::holds_alternative<Concat>(primitive) && !std::ranges::all_of(operands, has_first_type));
+    if (asking.needs().empty() || about_types) throw;
+    throw Error(asking);
   }
 }
 
@@ -32,11 +33,7 @@ void check_formulas(const std::vector<Dim>& sizes) {
   constexpr int64_t kLongest = 1 << 13;
   for (const Dim& size : sizes) {
     if (size.is_constant() || std::ssize(size.text()) <= kLongest) continue;
-    std::vector<Need> needs;
-    for (const Dim& axis : size.variables()) needs.push_back({Need::Kind::AxisSize, axis.text()});
-    throw Error(fmt::format("the formula for a size is longer than {} characters; give --dim {}=N", kLongest,
-                            needs.at(0).name),
-                needs);
+    throw ask_for_sizes(fmt::format("the formula for a size is longer than {} characters", kLongest), {size});
   }
 }
 
@@ -57,11 +54,6 @@ std::string key_of(const Primitive& primitive, const Values& operands, const Typ
   std::string key = describe(primitive) + type.text();
   for (const Value operand : operands) key += fmt::format(" {}.{}", operand.node->id, operand.index);
   return key;
-}
-
-void expect_condition(Value condition) {
-  require(condition.type() == Type{DType::Bool, {}}, "a condition must be one bool, not {}",
-          condition.type().text());
 }
 
 }  // namespace
@@ -94,8 +86,9 @@ Value Builder::add(const Primitive& primitive, const Values& operands) {
   for (const Scope& scope : scopes_) {
     if (const auto found = scope.known.find(key); found != scope.known.end()) return found->second;
   }
-  // What has no operands is valid everywhere, so it outlives the region that asked for it.
-  Scope& scope = operands.empty() ? scopes_.front() : scopes_.back();
+  // What has no operands outlives the region that asked for it, unless its size may be negative elsewhere.
+  const bool valid_everywhere = operands.empty() && product(type.shape).least() >= 0;
+  Scope& scope = valid_everywhere ? scopes_.front() : scopes_.back();
   const Value value{&append(scope, {.primitive = primitive, .operands = operands, .types = {type}})};
   scope.known.emplace(std::move(key), value);
   return value;
@@ -117,38 +110,23 @@ Region Builder::build_region(const std::vector<Type>& parameters,
   return std::move(scope.region);
 }
 
-Values Builder::append_control(Node node) {
-  node.types = types_of(node.regions[0].results);
-  const Node& added = append(scopes_.back(), std::move(node));
-  Values results;
-  for (int i = 0; i < std::ssize(added.types); ++i) results.push_back({&added, i});
-  return results;
-}
-
-Values Builder::add_if(Value condition, Region if_true, Region if_false) {
-  expect_condition(condition);
-  expect(if_true.results.size() == if_false.results.size(), "branches give equally many results");
-  for (size_t i = 0; i < if_true.results.size(); ++i) {
-    require(if_true.results[i].type() == if_false.results[i].type(),
-            "one branch gives {} where the other gives {}", if_true.results[i].type().text(),
-            if_false.results[i].type().text());
+void Builder::add_condition(const Condition& condition) {
+  for (const Scope& scope : scopes_) {
+    if (std::ranges::count(scope.region.conditions, condition.slack, &Condition::slack) > 0) return;
   }
-  return append_control(
-      {.primitive = If{}, .operands = {condition}, .regions = {std::move(if_true), std::move(if_false)}});
+  scopes_.back().region.conditions.push_back(condition);
 }
 
-Values Builder::add_loop(const Values& carried, Region body) {
-  expect_condition(carried.at(0));
-  expect(body.results.size() == carried.size(), "a loop's body gives each carried value");
-  for (size_t i = 0; i < carried.size(); ++i) {
-    require(carried[i].type() == body.results[i].type(), "a loop variable changes from {} to {}",
-            carried[i].type().text(), body.results[i].type().text());
+void Builder::drop_checks(Scope& scope) {
+  std::erase_if(scope.known, [](const auto& entry) { return entry.second.template as<Check>() != nullptr; });
+  drop_checks(scope.region);
+}
+
+void Builder::drop_checks(Region& region) {
+  std::erase_if(region.nodes, [](const Node* node) { return node->as<Check>() != nullptr; });
+  for (const Node* node : region.nodes) {
+    for (Region& inner : graph_.nodes[node->id].regions) drop_checks(inner);
   }
-  return append_control({.primitive = Loop{}, .operands = carried, .regions = {std::move(body)}});
-}
-
-void Builder::add_condition(const Dim& slack) {
-  if (std::ranges::find(conditions_, slack) == conditions_.end()) conditions_.push_back(slack);
 }
 
 Graph Builder::finish(Values parameters, Values results, std::vector<std::string> output_names,
@@ -156,7 +134,7 @@ Graph Builder::finish(Values parameters, Values results, std::vector<std::string
   graph_.body = {std::move(parameters), std::move(scopes_.front().region.nodes), std::move(results)};
   graph_.output_names = std::move(output_names);
   graph_.variables = std::move(variables);
-  graph_.conditions = conditions_;
+  graph_.conditions = conditions();
   return std::move(graph_);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "ir/graph.h"
@@ -23,18 +24,29 @@ class Builder {
 
   // Builds a region without using it. Values made inside must not be used outside.
   Region build_region(const std::vector<Type>& parameters, const std::function<Values(const Values&)>& body);
+  // These run a region only for sizes that meet its conditions. A call that needs it otherwise fails a Check.
   Values add_if(Value condition, Region if_true, Region if_false);
   Values add_loop(const Values& carried, Region body);
 
-  // Records that sizes are valid only where `slack` is not negative.
-  void add_condition(const Dim& slack);
-  const std::vector<Dim>& conditions() const { return conditions_; }
-  // Records that the model only works if two sizes, not known to be equal, are.
-  void add_equation(const Dim& a, const Dim& b) { equations_.emplace_back(a, b); }
-  const std::vector<std::pair<Dim, Dim>>& equations() const { return equations_; }
+  // Records what the region being built needs, or outside any region what every call does.
+  void add_condition(const Condition& condition);
+  // Removes every Check added so far, for an importer that starts again or whose source has none.
+  void drop_checks() { drop_checks(scopes_.front()); }
+
+  // What an import has shown about its run-time sizes, from which the next one may do better.
+  struct Findings {
+    using Pairs = std::vector<std::pair<Dim, Dim>>;
+    Pairs equations;   // The model works only if these are equal.
+    Pairs broadcasts;  // These met in a broadcast.
+  };
+  Findings findings;
+  // By the text of a broadcast_size(), the size that it must equal.
+  std::map<std::string, Dim> broadcast_results;
+  const std::vector<Condition>& conditions() const { return scopes_.front().region.conditions; }
 
   // Names the source of the nodes added from now on.
   void set_origin(std::string origin) { origin_ = std::move(origin); }
+  const std::string& origin() const { return origin_; }
 
   Graph finish(Values parameters, Values results, std::vector<std::string> output_names,
                std::vector<Variable> variables = {});
@@ -47,11 +59,14 @@ class Builder {
 
   const Node& append(Scope& scope, Node node);
   Values append_control(Node node);
+  void drop_checks(Scope& scope);
+  void drop_checks(Region& region);
+  void lift_assertions(Value condition, bool side, Region& region);
+  Values if_sizes_allow(const std::vector<Condition>& conditions, Value needed, Region allowed,
+                        const std::function<Values()>& otherwise);
 
   Graph graph_;
   std::deque<Scope> scopes_;
-  std::vector<std::pair<Dim, Dim>> equations_;
-  std::vector<Dim> conditions_;
   std::string origin_;
   Builder* outer_;
 };

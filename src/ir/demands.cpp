@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/advice.h"
 #include "ir/builder.h"
-#include "ir/error.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "ir/shell.h"
@@ -12,25 +12,32 @@
 namespace ingot {
 namespace {
 
-void add_need(std::vector<Need>& needs, Need need) {
-  if (std::ranges::find(needs, need) == needs.end()) needs.push_back(std::move(need));
+// A shape, an axis or a scale, say, which is the same in every call; not what the model is there to read.
+bool looks_like_a_setting(const Type& type) {
+  constexpr int64_t kMostFloats = 8;
+  if (!is_static(type.shape)) return false;
+  const int64_t elements = product(type.shape).value();
+  return is_float(type.dtype) ? type.rank() <= 1 && elements <= kMostFloats
+                              : type.rank() <= 2 && elements <= int64_t{2} * limits::kRank;
 }
 
-void add_axes(std::vector<Need>& needs, const std::vector<Dim>& sizes) {
-  for (const Dim& size : sizes) {
-    for (const Dim& axis : size.variables()) add_need(needs, {Need::Kind::AxisSize, axis.text()});
-  }
-}
-
-std::string flags_for(const std::vector<Need>& needs) {
+Error ask_for_values(const std::vector<const Parameter*>& inputs, bool tests_floats) {
+  std::vector<Need> needs;
   std::vector<std::string> flags;
-  flags.reserve(needs.size());
-  for (const Need& need : needs) {
-    flags.push_back(need.kind == Need::Kind::AxisSize
-                        ? fmt::format("--dim {}=N", need.name)
-                        : fmt::format("--const {}=VALUE", quoted_for_shell(need.name)));
+  std::vector<std::string> data;
+  for (const Parameter* input : inputs) {
+    needs.push_back({Need::Kind::InputValue, input->input_name});
+    flags.push_back(fmt::format("--const {}=VALUE", quoted_for_shell(input->input_name)));
+    if (!looks_like_a_setting(input->type) || (tests_floats && is_float(input->type.dtype)))
+      data.push_back("'" + input->input_name + "'");
   }
-  return fmt::format("{}", fmt::join(flags, " "));
+  return Error(
+      data.empty()
+          ? fmt::format("an operand must be known when compiling; give {}", fmt::join(flags, " "))
+          : fmt::format("a shape or an axis depends on the data in {}, which is not supported; export the "
+                        "model with a fixed size and a mask there",
+                        fmt::join(data, " and ")),
+      needs);
 }
 
 // Computes nodes that depend on constants alone, but that folding left as they would enlarge the object.
@@ -39,7 +46,7 @@ Tensor compute_unfolded(std::vector<const Node*> nodes) {
   std::ranges::sort(nodes, {}, &Node::id);
   std::unordered_map<const Node*, Tensor> known;
   int64_t elements = 0;
-  bool clamped = false;
+  bool failed = false;
   for (const Node* node : nodes) {
     const Type& type = node->types[0];
     elements += product(type.shape).value();
@@ -47,16 +54,16 @@ Tensor compute_unfolded(std::vector<const Node*> nodes) {
             "an operand that decides a shape or an axis is too large to compute");
     std::vector<Tensor> operands;
     for (const Value operand : node->operands) operands.push_back(known.at(operand.node));
-    known[node] = evaluate(node->primitive, {operands, type.dtype, extents_of(type.shape), {}, clamped});
+    known[node] = evaluate(node->primitive, {operands, type.dtype, extents_of(type.shape), {}, failed});
   }
-  require(!clamped, "an operand that decides a shape or an axis indexes out of range");
   return known.at(nodes.back());
 }
 
 // Walks back from a value that should have been constant to the inputs and axes that it depends on.
 Tensor compute_or_ask(Value value) {
-  std::vector<Need> inputs;
-  std::vector<Need> axes;
+  std::vector<const Parameter*> inputs;
+  std::vector<Dim> sizes;
+  bool tests_floats = false;
   std::vector<const Node*> pending{value.node};
   std::unordered_set<const Node*> seen{value.node};
   while (!pending.empty()) {
@@ -64,17 +71,20 @@ Tensor compute_or_ask(Value value) {
     pending.pop_back();
     require(node.regions.empty() && !(node.as<Parameter>() && node.as<Parameter>()->input_name.empty()),
             "an operand that decides a shape or an axis is computed by a loop, a branch or a variable");
-    if (const auto* parameter = node.as<Parameter>())
-      add_need(inputs, {Need::Kind::InputValue, parameter->input_name});
-    if (const auto* sizes = node.as<Sizes>()) add_axes(axes, sizes->elements);
-    add_axes(axes, node.types[0].shape);
+    if (const auto* parameter = node.as<Parameter>()) inputs.push_back(parameter);
+    for (const Dim& size :
+         joined(node.types[0].shape, node.as<Sizes>() ? node.as<Sizes>()->elements : Shape{})) {
+      if (!size.is_constant()) sizes.push_back(size);
+    }
+    tests_floats |= node.as<Elementwise>() && node.types[0].dtype == DType::Bool &&
+                    is_float(node.operands[0].dtype()) && node.types[0].rank() > 0;
     for (const Value operand : node.operands) {
       if (seen.insert(operand.node).second) pending.push_back(operand.node);
     }
   }
-  const std::vector<Need>& needs = inputs.empty() ? axes : inputs;
-  if (needs.empty()) return compute_unfolded({seen.begin(), seen.end()});
-  throw Error(fmt::format("an operand must be known when compiling; give {}", flags_for(needs)), needs);
+  if (!inputs.empty()) throw ask_for_values(inputs, tests_floats);
+  if (!sizes.empty()) throw ask_for_sizes("an operand must be known when compiling", sizes);
+  return compute_unfolded({seen.begin(), seen.end()});
 }
 
 template <class T>
@@ -113,17 +123,15 @@ Dim dim_of(Value value) { return only(dims_of(value)); }
 
 void require_equal(const Dim& a, const Dim& b, std::string_view what) {
   if (a == b) return;
-  std::vector<Need> needs;
-  add_axes(needs, {a, b});
-  require(!needs.empty(), "{}", what);
-  Builder::current().add_equation(a, b);
-  throw Error(fmt::format("{}; give {} to fix the sizes", what, flags_for(needs)), needs);
+  Builder::current().findings.equations.emplace_back(a, b);
+  throw ask_for_equal_sizes(std::string(what), a, b);
 }
 
 void require_at_most(const Dim& a, const Dim& b, std::string_view what) {
   if (surely_at_most(a, b)) return;
   require(!surely_at_most(b + 1, a), "{}", what);
-  Builder::current().add_condition(b - a);
+  Builder& builder = Builder::current();
+  builder.add_condition({b - a, std::string(what), builder.origin()});
 }
 
 }  // namespace ingot

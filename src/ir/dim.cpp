@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/error.h"
+#include "ir/advice.h"
 
 namespace ingot {
 namespace {
@@ -224,15 +224,7 @@ Dim Dim::index(const std::string& name, const Dim& extent) {
 
 int64_t Dim::value() const {
   if (is_constant()) return constant_;
-  std::vector<Need> needs;
-  std::vector<std::string> flags;
-  for (const Dim& variable : variables()) {
-    needs.push_back({Need::Kind::AxisSize, variable.text()});
-    flags.push_back(fmt::format("--dim {}=N", variable));
-  }
-  throw Error(
-      fmt::format("the size '{}' must be known when compiling; give {}", text(), fmt::join(flags, " ")),
-      needs);
+  throw ask_for_sizes(fmt::format("the size '{}' must be known when compiling", text()), {*this});
 }
 
 const std::vector<Term>& Dim::terms() const {
@@ -282,23 +274,29 @@ std::optional<Dim> Dim::coefficient_of(const std::string& variable) const {
   return coefficient;
 }
 
-Dim Dim::substitute(const std::function<std::optional<Dim>(const Atom&)>& replacement) const {
+Dim Dim::substitute_atoms(const std::function<std::optional<Dim>(const Atom&)>& replacement) const {
   Dim sum = constant_;
   for (const Term& term : terms()) {
     Dim value = term.coefficient;
     for (const AtomRef& atom : term.factors) {
-      if (atom->is_variable()) {
-        const std::optional<Dim> replaced = replacement(*atom);
+      if (const std::optional<Dim> replaced = replacement(*atom); replaced || atom->is_variable()) {
         value *= replaced ? *replaced : Dim(atom);
-      } else {
-        const Dim left = atom->left.substitute(replacement);
-        const Dim right = atom->right.substitute(replacement);
-        value *= atom->kind == Atom::Kind::Quotient ? floor_div(left, right) : min(left, right);
+        continue;
       }
+      const Dim left = atom->left.substitute_atoms(replacement);
+      const Dim right = atom->right.substitute_atoms(replacement);
+      value *= atom->kind == Atom::Kind::Quotient  ? floor_div(left, right)
+               : atom->kind == Atom::Kind::Minimum ? min(left, right)
+                                                   : broadcast_size(left, right);
     }
     sum += value;
   }
   return sum;
+}
+
+Dim Dim::substitute(const std::function<std::optional<Dim>(const Atom&)>& replacement) const {
+  return substitute_atoms(
+      [&](const Atom& atom) { return atom.is_variable() ? replacement(atom) : std::nullopt; });
 }
 
 Dim Dim::substitute(const std::map<std::string, Dim>& replacements) const {
@@ -409,6 +407,29 @@ Dim max(const Dim& a, const Dim& b) {
 }
 
 Dim clamp(const Dim& a, const Dim& low, const Dim& high) { return min(max(a, low), high); }
+
+std::vector<Dim> broadcast_members(const Dim& size) {
+  const Atom* atom = size.as_atom();
+  if (!atom || atom->kind != Atom::Kind::Broadcast) return {size};
+  return joined(broadcast_members(atom->left), broadcast_members(atom->right));
+}
+
+Dim broadcast_size(const Dim& a, const Dim& b) {
+  // In order of their texts, so that the order of meeting does not matter.
+  std::map<std::string, Dim> members;
+  for (const Dim& member : joined(broadcast_members(a), broadcast_members(b))) {
+    if (member.least() > 1 || member == 0) return member;
+    if (member != 1) members.emplace(member.text(), member);
+  }
+  Dim size = 1;
+  for (const auto& [text, member] : members) {
+    size = size == 1
+               ? member
+               : make_atom(Atom::Kind::Broadcast, fmt::format("broadcast({}, {})", size, text), size, member,
+                           {std::min(size.least(), member.least()), std::max(size.most(), member.most())});
+  }
+  return size;
+}
 
 bool surely_at_most(const Dim& a, const Dim& b) {
   if (a.most() <= b.least()) return true;

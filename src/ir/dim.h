@@ -58,6 +58,9 @@ class Dim {
   // The c for which this is c * variable + (terms free of the variable), if there is one.
   std::optional<Dim> coefficient_of(const std::string& variable) const;
 
+  // An atom that has no replacement is rebuilt from its operands.
+  Dim substitute_atoms(const std::function<std::optional<Dim>(const Atom&)>& replacement) const;
+  // These replace variables alone.
   Dim substitute(const std::function<std::optional<Dim>(const Atom&)>& replacement) const;
   Dim substitute(const std::map<std::string, Dim>& replacements) const;
   int64_t evaluate(const AxisSizes& sizes) const;
@@ -80,7 +83,7 @@ class Dim {
 };
 
 struct Atom {
-  enum class Kind { Axis, Index, Quotient, Minimum };
+  enum class Kind { Axis, Index, Quotient, Minimum, Broadcast };
   Kind kind;
   std::string text;  // A variable's name. Atoms are equal if their texts are.
   Dim left, right;   // The operands; `left` is an index's extent.
@@ -97,6 +100,10 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b);
 Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
 Dim clamp(const Dim& a, const Dim& low, const Dim& high);
+// The size in which two meet when they are broadcast: either, unless it is 1.
+Dim broadcast_size(const Dim& a, const Dim& b);
+// The sizes that have met in one, which is only itself unless broadcast_size() made it.
+std::vector<Dim> broadcast_members(const Dim& size);
 
 // True if a <= b for all values of the variables; false if that could not be shown.
 bool surely_at_most(const Dim& a, const Dim& b);

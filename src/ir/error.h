@@ -34,6 +34,14 @@ class Error : public std::runtime_error {
   std::vector<Need> needs_;
 };
 
+// A check of a compiled model that has failed, as net_failed_check tells it.
+struct Failure {
+  std::string check;
+  int64_t row = -1;
+
+  std::string text() const { return row < 0 ? check : fmt::format("{}, in row {}", check, row); }
+};
+
 // A fault in Ingot.
 class InternalError : public std::logic_error {
  public:

@@ -29,7 +29,7 @@ class Evaluator {
     return tensors_of(region.results);
   }
 
-  bool clamped() const { return clamped_; }
+  const std::string& failure() const { return failure_; }
 
  private:
   DType held_as(DType dtype) const { return options_.float64 && dtype == DType::F32 ? DType::F64 : dtype; }
@@ -49,8 +49,11 @@ class Evaluator {
       return operands;
     }
     const Type& type = node.types[0];
-    return {evaluate(node.primitive,
-                     {operands, held_as(type.dtype), extents_of(type.shape, sizes_), sizes_, clamped_})};
+    bool failed = false;
+    const Tensor result = evaluate(
+        node.primitive, {operands, held_as(type.dtype), extents_of(type.shape, sizes_), sizes_, failed});
+    if (failed && failure_.empty()) failure_ = failure_text(node.origin, node.as<Check>()->cause);
+    return {result};
   }
 
   // For each node of the body, the nodes whose tensors are not needed after it.
@@ -75,7 +78,7 @@ class Evaluator {
   AxisSizes sizes_;
   const EvaluatorOptions& options_;
   std::vector<std::vector<Tensor>> tensors_;  // By node.
-  bool clamped_ = false;
+  std::string failure_;
 };
 
 }  // namespace
@@ -112,9 +115,13 @@ AxisSizes bind_axes(const Graph& graph, const std::vector<Tensor>& inputs) {
               set_by.emplace(size.text(), name).first->second, size, earlier);
     }
   }
-  for (const Dim& condition : graph.conditions) {
-    require(condition.evaluate(sizes) >= 0, "the inputs' sizes break the model's condition {} >= 0",
-            condition);
+  for (const Condition& condition : graph.conditions) {
+    if (condition.slack.evaluate(sizes) >= 0) continue;
+    std::vector<std::string> given;
+    for (const Dim& axis : condition.slack.variables())
+      given.push_back(fmt::format("{} = {}", axis, sizes.at(axis.text())));
+    fail("the model cannot take the sizes {}: {}", fmt::join(given, ", "),
+         failure_text(condition.origin, condition.cause));
   }
   return sizes;
 }
@@ -125,7 +132,7 @@ Evaluated evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
   std::vector<Tensor> results = evaluator.run(graph.body, joined(inputs, variables));
   for (Tensor& result : results) result = result.dense();
   const size_t outputs = graph.output_names.size();
-  return {part(results, 0, outputs), part(results, outputs), evaluator.clamped()};
+  return {part(results, 0, outputs), part(results, outputs), evaluator.failure()};
 }
 
 }  // namespace ingot

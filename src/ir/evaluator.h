@@ -14,7 +14,7 @@ struct EvaluatorOptions {
 struct Evaluated {
   std::vector<Tensor> outputs;
   std::vector<Tensor> variables;  // After the call.
-  bool clamped = false;
+  std::string failure;            // The failure_text() of the first Check that failed; empty if none did.
 };
 
 // The variables as net_init_state sets them.

@@ -146,6 +146,10 @@ Value fold_structure(const Primitive& primitive, const Values& operands, const T
   if (const auto* view = std::get_if<View>(&primitive)) return fold_view(*view, operands[0]);
   if (const auto* concat = std::get_if<Concat>(&primitive)) return fold_concat(*concat, operands);
   if (const auto* op = std::get_if<Elementwise>(&primitive)) return fold_elementwise(*op, operands, type);
+  if (std::holds_alternative<Check>(primitive)) {
+    const auto holds = known_splat(operands[0]);
+    return holds && holds->integer(0) ? operands[0] : Value{};
+  }
   if (std::holds_alternative<Reduce>(primitive) &&
       without_ones(operands[0].shape()) == without_ones(type.shape)) {
     return reshape(operands[0], type.shape);
@@ -195,9 +199,9 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
   if (std::holds_alternative<Contract>(primitive) || std::holds_alternative<Reduce>(primitive) ||
       std::holds_alternative<TopK>(primitive) || std::holds_alternative<Scatter>(primitive))
     Allowance::spend(work);
-  bool clamped = false;
-  const Tensor result = evaluate(primitive, {tensors, type.dtype, extents_of(type.shape), {}, clamped});
-  return clamped ? Value{} : constant(result);
+  bool failed = false;
+  const Tensor result = evaluate(primitive, {tensors, type.dtype, extents_of(type.shape), {}, failed});
+  return failed ? Value{} : constant(result);
 }
 
 }  // namespace
@@ -215,9 +219,9 @@ std::optional<Tensor> known_tensor(Value value) {
   const View* view = value.as<View>();
   if (!view || !value.operand(0).as<Constant>() || !is_static(value.shape()) || !is_static(view->starts))
     return std::nullopt;
-  bool clamped = false;
+  bool failed = false;
   return view->evaluate(
-      {{value.operand(0).as<Constant>()->value}, value.dtype(), extents_of(value.shape()), {}, clamped});
+      {{value.operand(0).as<Constant>()->value}, value.dtype(), extents_of(value.shape()), {}, failed});
 }
 
 std::optional<Tensor> known_splat(Value value) {

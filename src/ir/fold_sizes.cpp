@@ -41,8 +41,6 @@ std::optional<Dim> compute(ScalarOp op, const Dims& operands) {
     case ScalarOp::Less:
     case ScalarOp::LessEqual: return compare(op, a, b);
     case ScalarOp::Select: return a == 0 ? b : operands[1];
-    case ScalarOp::CheckIndex:
-      return surely_at_most(0, a) && surely_at_most(a + 1, b) ? std::optional(a) : std::nullopt;
     default: return std::nullopt;
   }
 }
@@ -75,10 +73,10 @@ std::optional<Dims> rearrange(const Primitive& primitive, const Values& operands
     positions.push_back(Tensor::from_integers(DType::I64, extents_of(operands[i].shape()), values));
     pool = joined(pool, elements[i]);
   }
-  bool clamped = false;
+  bool failed = false;
   Dims moved;
   for (const int64_t position :
-       evaluate(primitive, {positions, DType::I64, extents_of(type.shape), {}, clamped}).integers()) {
+       evaluate(primitive, {positions, DType::I64, extents_of(type.shape), {}, failed}).integers()) {
     moved.push_back(pool[position]);
   }
   return moved;

@@ -23,6 +23,19 @@ void for_each_node(const Region& region, const std::function<void(const Node&)>&
   }
 }
 
+bool has_checks(const Node& node) {
+  return node.as<Check>() ||
+         std::ranges::any_of(node.regions, [](const Region& region) { return has_checks(region); });
+}
+
+bool has_checks(const Region& region) {
+  return std::ranges::any_of(region.nodes, [](const Node* node) { return has_checks(*node); });
+}
+
+std::string failure_text(const std::string& origin, const std::string& cause) {
+  return origin.empty() ? cause : fmt::format("node '{}': {}", origin, cause);
+}
+
 std::vector<bool> inputs_in_use(const Graph& graph) {
   std::unordered_set<Value, ValueHash> read(graph.body.results.begin(), graph.body.results.end());
   for_each_node(graph.body, [&](const Node& node) {

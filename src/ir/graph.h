@@ -43,11 +43,19 @@ struct ValueHash {
   size_t operator()(const Value& value) const { return std::hash<const Node*>()(value.node) + value.index; }
 };
 
+// Sizes are valid only where `slack` is not negative.
+struct Condition {
+  Dim slack;
+  std::string cause, origin;  // What goes wrong otherwise, and at which of the model's nodes.
+};
+
 // Nodes in an order that can be executed. They may use the values of the regions around them.
 struct Region {
   Values parameters;
   std::vector<const Node*> nodes;
   Values results;
+  std::vector<Condition>
+      conditions;  // What it needs to run. The Builder turns them into nodes when it is used.
 };
 
 struct Node {
@@ -85,7 +93,7 @@ struct Graph {
   Region body;
   std::vector<std::string> output_names;
   std::vector<Variable> variables;
-  std::vector<Dim> conditions;  // Sizes are valid if none of these is negative.
+  std::vector<Condition> conditions;  // Those of every call.
 
   Values inputs() const { return part(body.parameters, 0, body.parameters.size() - variables.size()); }
   Values outputs() const { return part(body.results, 0, output_names.size()); }
@@ -95,6 +103,12 @@ struct Graph {
 
 // Visits every node, a control-flow node after those inside it.
 void for_each_node(const Region& region, const std::function<void(const Node&)>& visit);
+
+// Whether the node is a Check, or has one in its regions.
+bool has_checks(const Node& node);
+bool has_checks(const Region& region);
+// How a failure at one of the model's nodes is told to the user.
+std::string failure_text(const std::string& origin, const std::string& cause);
 
 // For each input, whether a node or a result reads it.
 std::vector<bool> inputs_in_use(const Graph& graph);

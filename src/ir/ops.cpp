@@ -38,6 +38,8 @@ Axes normalize_axes(const std::vector<int64_t>& axes, int rank) {
   return result;
 }
 
+void check_that(Value holds, std::string cause) { add(Check{std::move(cause)}, {holds}); }
+
 Value constant(const Tensor& tensor) { return add(Constant{tensor}); }
 Value scalar(DType dtype, double value) { return constant(Tensor::from_reals(dtype, {}, {value})); }
 Value integer_scalar(DType dtype, int64_t value) {
@@ -99,34 +101,6 @@ Value move_axis(Value x, int from, int to) {
   return transpose(x, order);
 }
 
-Shape broadcast_shapes(const Shape& a, const Shape& b) {
-  if (a.size() < b.size()) return broadcast_shapes(b, a);
-  Shape result = a;
-  for (size_t i = 0; i < b.size(); ++i) {
-    Dim& size = result[a.size() - b.size() + i];
-    if (size == 1) size = b[i];
-    if (b[i] != 1 && b[i] != size)
-      require_equal(size, b[i], fmt::format("cannot broadcast {} with {}", a, b));
-  }
-  return result;
-}
-
-Value broadcast_to(Value x, const Shape& shape) {
-  if (x.shape() == shape) return x;
-  const int added = static_cast<int>(shape.size()) - x.rank();
-  require(added >= 0, "cannot broadcast {} to {}", x.shape(), shape);
-  View repeated{.axes = {}, .starts = std::vector<Dim>(x.rank())};
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    const bool repeats = axis < added || x.dim(axis - added) == 1;
-    if (!repeats && x.dim(axis - added) != shape[axis]) {
-      require_equal(x.dim(axis - added), shape[axis],
-                    fmt::format("cannot broadcast {} to {}", x.shape(), shape));
-    }
-    repeated.axes.push_back({shape[axis], repeats ? View::kRepeat : axis - added});
-  }
-  return view(x, repeated);
-}
-
 Value slice(Value x, int axis, const Dim& start, const Dim& count, int64_t step) {
   axis = normalize_axis(axis, x.rank());
   View sliced = View::identity(x.shape());
@@ -155,6 +129,13 @@ Value reverse(Value x, int axis) {
 Value concat(const Values& parts, int axis) {
   require(!parts.empty(), "there is nothing to join");
   axis = normalize_axis(axis, parts[0].rank());
+  // One import should find all the axes that are equal.
+  for (const Value piece : parts) {
+    for (int other = 0; other < std::min(piece.rank(), parts[0].rank()); ++other) {
+      if (other != axis && piece.dim(other) != parts[0].dim(other))
+        Builder::current().findings.equations.emplace_back(piece.dim(other), parts[0].dim(other));
+    }
+  }
   for (const Value piece : parts) {
     for (int other = 0; other < std::min(piece.rank(), parts[0].rank()); ++other) {
       if (other == axis || piece.dim(other) == parts[0].dim(other)) continue;

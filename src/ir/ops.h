@@ -14,8 +14,11 @@ int64_t integer_of(Value value);
 std::vector<Dim> dims_of(Value value);
 Dim dim_of(Value value);
 void require_equal(const Dim& a, const Dim& b, std::string_view what);
-// Where run-time sizes decide, this becomes a condition that net_run checks.
+// Where run-time sizes decide, this becomes a condition of the path being built.
 void require_at_most(const Dim& a, const Dim& b, std::string_view what);
+
+// Makes the call's status 1 unless every element is true. `cause` says what a false one means.
+void check_that(Value holds, std::string cause);
 
 int normalize_axis(int64_t axis, int rank);
 Axes normalize_axes(const std::vector<int64_t>& axes, int rank);
@@ -37,6 +40,7 @@ Value expand_dims(Value x, int axis);
 Value squeeze(Value x, int axis);
 Value transpose(Value x, const Axes& order);
 Value move_axis(Value x, int from, int to);
+// Where different run-time axes meet, either may turn out to be 1.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 Value broadcast_to(Value x, const Shape& shape);
 Value slice(Value x, int axis, const Dim& start, const Dim& count, int64_t step = 1);

@@ -25,7 +25,7 @@ struct Evaluation {
   DType dtype;    // Of the result: float64 where the evaluator widens float32.
   Extents shape;  // Of the result.
   const AxisSizes& sizes;
-  bool& clamped;  // Set when an index is out of range.
+  bool& failed;  // Set when a Check fails.
 };
 
 // A graph's input or state, or a value that a loop carries.
@@ -198,6 +198,17 @@ struct TopK {
   std::string attributes() const;
 };
 
+// Makes the call's status 1 unless every element of its bool operand is true. Nothing reads its result, but
+// it runs whenever its region does. No other node relies on it: each has a result for any operands.
+struct Check {
+  static constexpr std::string_view kName = "check";
+  std::string cause;  // What a false element means, as in "an index is out of range".
+
+  Type infer(const std::vector<Type>& operands) const;
+  Tensor evaluate(const Evaluation& context) const;
+  std::string attributes() const;
+};
+
 // (condition). Gives the results of its first region if the condition holds, or else those of its second.
 struct If {
   static constexpr std::string_view kName = "if";
@@ -210,7 +221,7 @@ struct Loop {
 };
 
 using Primitive = std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Reshape, View, Concat, Reduce,
-                               Scan, Contract, Gather, Scatter, TopK, If, Loop>;
+                               Scan, Contract, Gather, Scatter, TopK, Check, If, Loop>;
 
 // The scalar that leaves a Reduce by `op` unchanged.
 Tensor identity_of(ScalarOp op, DType dtype);

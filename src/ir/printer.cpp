@@ -31,7 +31,8 @@ void print(const Region& region, const std::string& indent, std::string& text) {
 std::string to_string(const Graph& graph) {
   std::string text = fmt::format("outputs: {}\n", fmt::join(graph.output_names, ", "));
   for (const Variable& variable : graph.variables) text += fmt::format("variable: {}\n", variable.name);
-  for (const Dim& condition : graph.conditions) text += fmt::format("condition: {} >= 0\n", condition);
+  for (const Condition& condition : graph.conditions)
+    text += fmt::format("condition: {} >= 0\n", condition.slack);
   print(graph.body, "", text += "graph");
   return text + '\n';
 }

@@ -12,14 +12,31 @@ thread_local RewriteLog* current_log = nullptr;
 
 using UseCounts = std::unordered_map<Value, int, ValueHash>;
 
-// Counts the uses of each value that the outputs depend on. What a loop or a variable carries is live only if
-// it reaches an output.
-UseCounts count_live_uses(const Graph& graph, const Values& outputs) {
+// Stands for a branch or a loop that must run because of a Check inside it.
+Value running_of(const Node& control) { return {&control, -1}; }
+
+// Adds the Checks that are kept, and the control flow around them. Returns whether there are any.
+bool add_checks(const Region& region, const CheckFilter& keeps, Values& roots) {
+  const size_t before = roots.size();
+  for (const Node* node : region.nodes) {
+    if (node->as<Check>() && (!keeps || keeps(*node))) roots.push_back({node});
+    for (const Region& inner : node->regions) {
+      if (add_checks(inner, keeps, roots)) roots.push_back(running_of(*node));
+    }
+  }
+  return roots.size() > before;
+}
+
+// Counts the uses of each value that the outputs and Checks depend on. What a loop or a variable carries is
+// live only if it reaches one of them.
+UseCounts count_live_uses(const Graph& graph, const Values& outputs, const CheckFilter& keeps) {
   std::unordered_map<Value, Values, ValueHash>
       linked;  // What becomes live with a value, beside its operands.
   for (size_t i = 1; i <= graph.variables.size(); ++i)
     linked[graph.body.parameters.end()[-i]] = {graph.body.results.end()[-i]};
   for_each_node(graph.body, [&](const Node& node) {
+    if (!node.regions.empty())
+      linked[running_of(node)] = {node.as<If>() ? node.operands[0] : Value{&node, 0}};
     for (int i = 0; !node.regions.empty() && i < std::ssize(node.types); ++i) {
       const Region& first = node.regions[0];
       if (node.as<If>()) {
@@ -32,6 +49,7 @@ UseCounts count_live_uses(const Graph& graph, const Values& outputs) {
   });
   UseCounts uses;
   Values pending = outputs;
+  add_checks(graph.body, keeps, pending);
   while (!pending.empty()) {
     const Value value = pending.back();
     pending.pop_back();
@@ -45,12 +63,13 @@ UseCounts count_live_uses(const Graph& graph, const Values& outputs) {
 
 class Rewriter {
  public:
-  Rewriter(const Graph& graph, const Values& outputs, const Rule& rule, const LoopRule& loop_rule)
+  Rewriter(const Graph& graph, const Values& outputs, const Rule& rule, const LoopRule& loop_rule,
+           const CheckFilter& keeps = {})
       : graph_(graph),
         outputs_(outputs),
         rule_(rule),
         loop_rule_(loop_rule),
-        uses_(count_live_uses(graph, outputs)) {}
+        uses_(count_live_uses(graph, outputs, keeps)) {}
 
   Graph run(std::vector<std::string> output_names) {
     Values parameters;
@@ -67,7 +86,7 @@ class Rewriter {
       parameters.push_back(builder_.add_parameter(parameter.type(), input_name(parameter)));
       bind(parameter, parameters.back());
     }
-    for (const Dim& condition : graph_.conditions) builder_.add_condition(condition);
+    for (const Condition& condition : graph_.conditions) builder_.add_condition(condition);
     copy_nodes(graph_.body);
     return builder_.finish(parameters, copies_of(results), std::move(output_names), std::move(variables));
   }
@@ -104,7 +123,7 @@ class Rewriter {
     for (int i = 0; i < std::ssize(node.types); ++i) {
       if (uses_.contains({&node, i})) live.push_back(i);
     }
-    if (live.empty()) return;
+    if (live.empty() && !uses_.contains(running_of(node))) return;
     const auto live_part = [&](const Values& values) {
       Values kept;
       for (const int i : values.empty() ? Axes{} : live) kept.push_back(values[i]);
@@ -161,10 +180,10 @@ Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule) {
   return Rewriter(graph, graph.outputs(), rule, loop_rule).run(graph.output_names);
 }
 
-Graph with_outputs(const Graph& graph, const Values& outputs) {
+Graph with_outputs(const Graph& graph, const Values& outputs, const CheckFilter& keeps) {
   std::vector<std::string> names;
   for (const Value output : outputs) names.push_back(output.node->origin);
-  return Rewriter(graph, outputs, [](const Site&) { return Value{}; }, {}).run(names);
+  return Rewriter(graph, outputs, [](const Site&) { return Value{}; }, {}, keeps).run(names);
 }
 
 }  // namespace ingot

@@ -41,10 +41,14 @@ class RewriteLog {
   RewriteLog* outer_;
 };
 
-// Copies the live part of a graph through a Builder, offering each node but control flow to the rule.
+// Copies what the outputs and Checks of a graph need through a Builder, offering each node but control flow
+// to the rule.
 Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule = {});
 
-// A copy of the graph whose outputs are the given values of its body.
-Graph with_outputs(const Graph& graph, const Values& outputs);
+using CheckFilter = std::function<bool(const Node&)>;
+
+// A copy of the graph whose outputs are the given values of its body. It has the Checks that the filter
+// accepts, or with no filter all of them.
+Graph with_outputs(const Graph& graph, const Values& outputs, const CheckFilter& keeps = {});
 
 }  // namespace ingot

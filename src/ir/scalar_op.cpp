@@ -79,7 +79,7 @@ std::vector<ScalarOpInfo> make_table() {
       {"mul_add_high",3, false, false,   6, nullptr, nullptr},
       {"cast",        1, true,  false,   2, nullptr, nullptr},
       {"bitcast",     1, false, false,   0, nullptr, nullptr},
-      {"check_index", 2, false, false,   3, nullptr, INTEGER(a)},
+      {"check",       2, true,  true,    2, nullptr, nullptr},
   };
 #undef REAL
 #undef INTEGER

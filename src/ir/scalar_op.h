@@ -49,7 +49,7 @@ enum class ScalarOp : uint8_t {
   MulAddHigh,  // For int32: the upper half of a * b + c in 64 bits, with c read as unsigned.
   Cast,        // Floats truncate towards zero, then wrap; NaN and overflow give the least int32 or int64.
   Bitcast,     // Between types of one size.
-  CheckIndex,  // (index, extent) gives the index, and makes the call's status 1 unless 0 <= index < extent.
+  Check,       // Only in kernels: (holds, number) reports the check of that number unless it holds.
 };
 
 struct ScalarOpInfo {

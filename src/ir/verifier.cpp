@@ -40,6 +40,7 @@ void verify(const Region& region, std::vector<bool>& visible) {
     }
     visible.at(node->id) = true;
   }
+  expect(region.conditions.empty(), "a region's conditions are checked by nodes");
   expect_visible(joined(region.parameters, region.results), visible);
   for (const Node* node : region.nodes) visible[node->id] = false;
 }

@@ -124,8 +124,9 @@ void Policy::bind(const Header& header, uint64_t seed) {
 int64_t Policy::decide(std::string_view observation) {
   for (const auto& [input, offset] : sources_)
     std::memcpy(tensors_[input], observation.data() + offset, bytes_[input]);
-  require(library_->run({}, tensors_.data(), &tensors_[input_count()], state_.data(), scratch_),
-          "the policy met an index out of range");
+  if (const auto failure =
+          library_->run({}, tensors_.data(), &tensors_[input_count()], state_.data(), scratch_))
+    fail("the policy failed at {}", failure->text());
   return *static_cast<const int64_t*>(tensors_[input_count()]);
 }
 

@@ -59,9 +59,9 @@ Value apply_matrix(Value x, int axis, const Tensor& matrix) {
 Tensor apply_matrix(const Tensor& x, int axis, const Tensor& matrix) {
   Extents shape = x.shape();
   shape[axis] = matrix.shape()[1];
-  bool clamped = false;
+  bool failed = false;
   return along_one_axis(x.rank(), axis)
-      .evaluate({{x, matrix}, DType::F64, shape, {}, clamped})
+      .evaluate({{x, matrix}, DType::F64, shape, {}, failed})
       .cast(x.dtype());
 }
 

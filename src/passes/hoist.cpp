@@ -46,6 +46,7 @@ class StepIndexer {
 
   Value edit(const Node& node, const Values& operands) {
     if (const Value plain = without_fixed_index(node, operands)) return plain;
+    if (Value{&node}.is(ScalarOp::Less) && node.types[0].rank() == 0) return decided(operands);
     if (node.as<Elementwise>()) {
       const DType dtype = node.types[0].dtype;
       const auto result =
@@ -85,7 +86,8 @@ class StepIndexer {
     return value;
   }
 
-  std::optional<Progression> progression(ScalarOp op, const Values& operands) const {
+  // Nothing unless each operand is a progression or a size.
+  std::vector<Progression> progressions_of(const Values& operands) const {
     std::vector<Progression> parts;
     for (const Value operand : operands) {
       const auto known = known_.find(operand);
@@ -96,9 +98,25 @@ class StepIndexer {
                  sizes->at(0).most() <= limits::kAxisSize) {
         parts.push_back({sizes->at(0), 0});
       } else {
-        return std::nullopt;
+        return {};
       }
     }
+    return parts;
+  }
+
+  // The outcome of a < b, if it is the same in every step. That drops the checks of indices.
+  Value decided(const Values& operands) const {
+    const std::vector<Progression> parts = progressions_of(operands);
+    if (parts.empty() || parts[1].stride != 0) return {};
+    const auto& [first, stride] = parts[0];
+    const Dim last = last_of(parts[0]);
+    if (surely_at_most((stride < 0 ? first : last) + 1, parts[1].first)) return scalar(DType::Bool, 1);
+    return surely_at_most(parts[1].first, stride < 0 ? last : first) ? scalar(DType::Bool, 0) : Value{};
+  }
+
+  std::optional<Progression> progression(ScalarOp op, const Values& operands) const {
+    const std::vector<Progression> parts = progressions_of(operands);
+    if (parts.empty()) return std::nullopt;
     const Progression& a = parts.front();
     const Progression& b = parts.back();
     if (a.stride == 0 && b.stride == 0) return std::nullopt;
@@ -106,8 +124,6 @@ class StepIndexer {
       case ScalarOp::Cast: return a;
       case ScalarOp::Add: return Progression{a.first + b.first, a.stride + b.stride};
       case ScalarOp::Sub: return Progression{a.first - b.first, a.stride - b.stride};
-      case ScalarOp::CheckIndex:
-        return b.stride == 0 && stays_below(a, b.first) ? std::optional(a) : std::nullopt;
       default: return std::nullopt;
     }
   }
@@ -176,9 +192,8 @@ class Hoister {
     if (reads_step(node)) return Kind::Streamed;
     Kind kind = Kind::Invariant;
     for (const Value operand : node.operands) kind = std::max(kind, kind_of(operand));
-    // A loop of no steps reports no bad index.
-    if (kind == Kind::Invariant && Value{&node}.is(ScalarOp::CheckIndex) && loop_.count.least() < 1)
-      return Kind::Recurrent;
+    // A loop of no steps fails no check.
+    if (kind == Kind::Invariant && node.as<Check>() && loop_.count.least() < 1) return Kind::Recurrent;
     const bool fits = can_stack(node) &&
                       typical_size(joined(Shape{loop_.count}, node.types[0].shape)) <= kMostHoistedElements;
     return kind == Kind::Streamed && !fits ? Kind::Recurrent : kind;
@@ -298,7 +313,7 @@ Values simplify_loop(const Values& initial, const Region& body) {
     replay.bind(body.parameters[0], scalar(DType::Bool, 1));
     return kept_of(replay.run(body, std::bind_front(&StepIndexer::edit, &indexer)));
   };
-  if (counted->count == 0 || kept.empty()) return results;
+  if (counted->count == 0 || (kept.empty() && !has_checks(body))) return results;
   const Values first = joined(Values{integer_scalar(DType::I64, 0)}, kept_of(initial));
   const Values last = counted->count == 1
                           ? one_step(first)

@@ -35,7 +35,7 @@ class IndexSimplifier {
  public:
   Value simplify(const Site& site) {
     const Values& operands = site.operands;
-    if (site.is(ScalarOp::Less) || site.is(ScalarOp::CheckIndex)) return decide(site);
+    if (site.is(ScalarOp::Less)) return decide(site);
     if (const Value plain = without_fixed_index(site.node, operands)) return plain;
     if (const auto* layout = site.node.as<Gather>()) {
       Indexing op{*layout, operands[0], part(operands, 1)};
@@ -71,7 +71,6 @@ class IndexSimplifier {
     const std::optional<Range> bound = ranges_.of(site.operands[1]);
     const std::optional<Range> range = bound ? ranges_.of(a) : bound;
     if (!bound || !range) return {};
-    if (site.is(ScalarOp::CheckIndex)) return ranges_.within(a, bound->low) ? a : Value{};
     if (surely_at_most(bound->high, range->low)) return full(site.node.types[0], 0);
     return surely_at_most(range->high + 1, bound->low) ? full(site.node.types[0], 1) : Value{};
   }

@@ -10,9 +10,10 @@ Graph remove_dead_code(const Graph& graph) {
 
 std::span<const Pass> passes() {
   static constexpr Pass kPasses[] = {
-      {"simplify", simplify},       {"indexing", simplify_indexing},  {"hoist", hoist_from_loops},
-      {"fold-scales", fold_scales}, {"project-early", project_early}, {"fold-tables", fold_tables},
-      {"merge-loops", merge_loops}, {"winograd", use_winograd},       {"dead-code", remove_dead_code},
+      {"simplify", simplify},          {"spread-checks", spread_checks}, {"indexing", simplify_indexing},
+      {"hoist", hoist_from_loops},     {"fold-scales", fold_scales},     {"project-early", project_early},
+      {"fold-tables", fold_tables},    {"merge-loops", merge_loops},     {"winograd", use_winograd},
+      {"dead-code", remove_dead_code},
   };
   return kPasses;
 }

@@ -9,7 +9,7 @@
 // merges common subexpressions and drops dead code.
 namespace ingot {
 
-// Drops nodes, loop variables, branch results and state that no output depends on.
+// Drops nodes, loop variables, branch results and state that no output or check depends on.
 Graph remove_dead_code(const Graph& graph);
 
 // Replaces arithmetic by cheaper arithmetic.
@@ -17,6 +17,9 @@ Graph simplify(const Graph& graph);
 
 // Moves normalisation and scaling on either side of a layer into its weights and bias.
 Graph fold_scales(const Graph& graph);
+
+// Checks each element where a model checks a reduction of them, so that rows stay independent.
+Graph spread_checks(const Graph& graph);
 
 // Drops index checks that cannot fail, and turns indexing whose pattern is known into plainer indexing.
 Graph simplify_indexing(const Graph& graph);

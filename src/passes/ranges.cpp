@@ -34,8 +34,7 @@ std::optional<Range> RangeFinder::work_out(Value value, int depth) {
     return Range{sizes->elements[0], sizes->elements[0]};
   if (value.as<Iota>()) return Range{0, value.dim(0) - 1};
   if (value.as<TopK>()) return Range{0, value.operand(0).dim(-1) - 1};
-  if (value.as<View>() || value.as<Reshape>() || value.is(ScalarOp::Cast) || value.is(ScalarOp::CheckIndex))
-    return of(value.operand(0), depth);
+  if (value.as<View>() || value.as<Reshape>() || value.is(ScalarOp::Cast)) return of(value.operand(0), depth);
   if (!value.is(ScalarOp::Add) && !value.is(ScalarOp::Sub) && !value.is(ScalarOp::Mul)) return std::nullopt;
   const std::optional<Range> a = of(value.operand(0), depth);
   const std::optional<Range> b = a ? of(value.operand(1), depth) : a;

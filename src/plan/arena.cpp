@@ -101,7 +101,8 @@ void assign_scratch(Routine& routine) {
     if (buffer.bytes.is_constant()) {
       buffer.offset = fixed.place(whole_lines(buffer.bytes).value(), lifetimes[i]);
     } else {
-      place_in_slot(slots, i, buffer.bytes, lifetimes[i]);
+      // In a branch that is not taken, a size may be negative.
+      place_in_slot(slots, i, max(buffer.bytes, 0), lifetimes[i]);
     }
   }
   routine.scratch_bytes = fixed.size();

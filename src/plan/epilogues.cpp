@@ -27,7 +27,7 @@ std::optional<Kernel> split_epilogue(Kernel& kernel) {
   if (!kernel.is_contraction() || estimate(results) <= kMostResultsInRegisters) return std::nullopt;
   const Kernel::Store store = kernel.stores[0];
   const auto is_in_the_way = [&](const Expr& expr) {
-    return expr.is(ScalarOp::CheckIndex) || (expr.kind == Expr::Kind::Load && expr.buffer == store.buffer);
+    return expr.is(ScalarOp::Check) || (expr.kind == Expr::Kind::Load && expr.buffer == store.buffer);
   };
   const int cut = end_of_cheap_part(kernel);
   if (cut >= store.value || kernel.exprs[cut].dtype != kernel.exprs[store.value].dtype ||

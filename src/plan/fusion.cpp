@@ -103,6 +103,8 @@ class Fuser {
     for (const Value result : results) demands_[result].needs_memory = true;
     for (size_t i = region.nodes.size(); i-- > 0;) {
       const Node& node = *region.nodes[i];
+      // A check has a kernel of its own, so that it sees every element, whichever of them others read.
+      if (has_checks(node)) demands_[{&node}].needs_memory = true;
       if (!node.regions.empty()) {
         visit_control(node, region);
       } else if (demands_.contains({&node}) && !node.as<Parameter>() && !node.as<Constant>()) {

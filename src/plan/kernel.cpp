@@ -82,7 +82,7 @@ void Kernel::drop_unused() {
   const std::vector<bool> stored = in_epilogue();
   std::vector<int> roots;
   for (int i = 0; i < std::ssize(exprs); ++i) {
-    if (stored[i] || exprs[i].is(ScalarOp::CheckIndex) ||
+    if (stored[i] || exprs[i].is(ScalarOp::Check) ||
         (reduction && (i == reduction->term || i == reduction->start)))
       roots.push_back(i);
   }

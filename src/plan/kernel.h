@@ -118,13 +118,16 @@ struct Kernel {
   // Which expressions the reduction computes, and which the stores do.
   std::vector<bool> inside_reduction() const;
   std::vector<bool> in_epilogue() const;
-  // Removes the expressions that no store and no index check needs.
+  // Removes the expressions that no store and no check needs.
   void drop_unused();
   // A loop along which an address is contiguous while lanes along `lane_loop` stride through it, so
   // that blocks can be loaded and transposed in registers. -1 if there is none.
   int transposing_loop(const Dim& address, int lane_loop) const;
   // Whether the reduction is a sum of products of two loads.
   bool is_contraction() const;
+  bool has_checks() const {
+    return std::ranges::any_of(exprs, [](const Expr& expr) { return expr.is(ScalarOp::Check); });
+  }
   const Expr& factor(int side) const { return exprs[exprs[reduction->term].operands[side]]; }
 
   std::string text() const;

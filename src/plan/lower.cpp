@@ -8,8 +8,9 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, const Values& results, const TileScope& tile, Weights& weights)
-      : fusion_(fuse(graph, results)), tile_(tile), weights_(weights) {
+  Lowering(const Graph& graph, const Values& results, const TileScope& tile, Program& program)
+      : fusion_(fuse(graph, results)), tile_(tile), weights_(program.weights) {
+    for (const std::string& text : program.checks) check_numbers_.emplace(text, check_numbers_.size());
     for (const Node* scatter : fusion_.in_place) overwritten_.insert(scatter->operands[0]);
   }
 
@@ -206,6 +207,21 @@ class Lowering {
     return place;
   }
 
+  // The number is loaded, not built in, so that like checks share their code.
+  Place lower_check(Value check) {
+    const int64_t number = check_numbers_.at(failure_text(check.node->origin, check.as<Check>()->cause));
+    const Place home{
+        routine_.add_buffer({.kind = Buffer::Kind::Weights,
+                             .constant = weights_.dense(Tensor::from_integers(DType::I32, {}, {number}))})};
+    KernelBuilder kernel = new_kernel();
+    const Index index = kernel.parallel_loops(check.shape());
+    const int holds = kernel.element(check.operand(0), index);
+    const Place unread = scratch(check.type());
+    add(kernel.finish(unread, index,
+                      kernel.apply(ScalarOp::Check, {holds, kernel.load(home, DType::I32, {})})));
+    return unread;
+  }
+
   void lower_if(const Node& node) {
     const int condition = write(node.operands[0], scratch(node.operands[0].type())).buffer;
     std::vector<Place> results;
@@ -233,6 +249,7 @@ class Lowering {
   }
 
   Place lower_value(Value value) {
+    if (value.as<Check>()) return lower_check(value);
     if (value.as<Scan>()) return lower_scan(value);
     if (value.as<Scatter>()) return lower_scatter(value);
     if (value.as<TopK>()) return lower_top_k(value);
@@ -280,6 +297,7 @@ class Lowering {
   Fusion fusion_;
   const TileScope& tile_;
   Weights& weights_;
+  std::unordered_map<std::string, int64_t> check_numbers_;
   Routine routine_;
   Steps steps_;
   std::string origin_;
@@ -291,12 +309,12 @@ class Lowering {
 }  // namespace
 
 Routine lower(const Graph& graph, const std::vector<Endpoint>& parameters,
-              const std::vector<Endpoint>& results, const TileScope& tile, Weights& weights) {
+              const std::vector<Endpoint>& results, const TileScope& tile, Program& program) {
   Values wanted;
   for (const Endpoint& result : results) wanted.push_back(result.value);
   // Every tile must find the variables as they were.
   if (!tile.batch.is_constant()) wanted = joined(wanted, graph.body.parameters);
-  return Lowering(graph, wanted, tile, weights).run(graph, parameters, results);
+  return Lowering(graph, wanted, tile, program).run(graph, parameters, results);
 }
 
 }  // namespace ingot::plan

@@ -13,7 +13,8 @@ struct Endpoint {
 };
 
 // The kernels that compute the results from the parameters, with plain loops and no memory assigned yet.
+// Constants go into the program's weights.
 Routine lower(const Graph& graph, const std::vector<Endpoint>& parameters,
-              const std::vector<Endpoint>& results, const TileScope& tile, Weights& weights);
+              const std::vector<Endpoint>& results, const TileScope& tile, Program& program);
 
 }  // namespace ingot::plan

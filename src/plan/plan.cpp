@@ -1,3 +1,4 @@
+#include "ir/advice.h"
 #include "ir/rewrite.h"
 #include "plan/arena.h"
 #include "plan/bounds.h"
@@ -30,10 +31,9 @@ class Planner {
     std::optional<RowProof> proof = prove_rows(graph_);
     if (proof && proof->mixer) {
       program_.why_not_tiled = fmt::format(
-          "the rows along '{0}' are not independent, from node '{1}' on. They are computed together, so "
-          "scratch grows "
-          "with their number; --dim {0}=N compiles for one size",
-          proof->axis, proof->mixer->origin);
+          "the rows along '{}' are not independent, from node '{}' on. They are computed together, so "
+          "scratch grows with their number; {} compiles for one size",
+          proof->axis, proof->mixer->origin, dim_flag(proof->axis.text()));
       proof.reset();
     }
 
@@ -48,8 +48,15 @@ class Planner {
       once.push_back(
           {graph_.body.results[program_.outputs.size() + i], state_buffer(graph_.variables[i].name)});
     }
-    if (proof && !tiled.empty()) program_.tiling = plan_tiles(make_job(tiled, proof->axis), *proof);
-    program_.once = finish(lower(make_job(once, 0), {}));
+    const auto checks_rows = [&](const Node& node) {
+      return proof && node.as<Check>() && row_axis(node.types[0].shape, proof->axis);
+    };
+    bool has_tiled_checks = false;
+    for_each_node(graph_.body, [&](const Node& node) { has_tiled_checks |= checks_rows(node); });
+    if (has_tiled_checks || !tiled.empty())
+      program_.tiling = plan_tiles(make_job(tiled, proof->axis, checks_rows), *proof);
+    program_.once = finish(lower(make_job(once, 0, std::not_fn(checks_rows)), {}));
+    if (!program_.checks.empty()) program_.scratch_bytes = max(program_.scratch_bytes, kCacheLine);
     return std::move(program_);
   }
 
@@ -61,6 +68,12 @@ class Planner {
     }
     program_.axes = graph_.axes();
     program_.conditions = graph_.conditions;
+    std::set<std::string> listed;
+    for_each_node(graph_.body, [&](const Node& node) {
+      if (!node.as<Check>()) return;
+      const std::string text = failure_text(node.origin, node.as<Check>()->cause);
+      if (listed.insert(text).second) program_.checks.push_back(text);
+    });
     for (const Variable& variable : graph_.variables) {
       const int64_t bytes = variable.initial.bytes();
       program_.state.push_back(
@@ -75,10 +88,10 @@ class Planner {
         .kind = Buffer::Kind::State, .port = static_cast<int>(slot), .offset = program_.state[slot].offset};
   }
 
-  Job make_job(std::vector<Endpoint> results, const Dim& batch) const {
+  Job make_job(std::vector<Endpoint> results, const Dim& batch, const CheckFilter& checks) const {
     Values values;
     for (const Endpoint& result : results) values.push_back(result.value);
-    Job job{with_outputs(graph_, values), {}, std::move(results)};
+    Job job{with_outputs(graph_, values, checks), {}, std::move(results)};
     for (size_t i = 0; i < job.results.size(); ++i) job.results[i].value = job.graph.body.results[i];
     const int inputs = static_cast<int>(program_.inputs.size());
     for (int i = 0; i < std::ssize(job.graph.body.parameters); ++i) {
@@ -93,7 +106,7 @@ class Planner {
   }
 
   Routine lower(const Job& job, const TileScope& tile) {
-    Routine routine = plan::lower(job.graph, job.parameters, job.results, tile, program_.weights);
+    Routine routine = plan::lower(job.graph, job.parameters, job.results, tile, program_);
     split_long_epilogues(routine);
     merge_kernels(routine);
     for_each_kernel(routine.steps, drop_decided_tests);

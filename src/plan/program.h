@@ -17,6 +17,10 @@ inline const std::string kFirstRow = "$first";
 // Inside Strips: where the current one starts.
 inline const std::string kStripStart = "$start";
 
+// A call with checks ends by writing two int64s to the start of its scratch: the number of the first check
+// that failed, or kNoFailure, and the row in which it did, or -1.
+inline constexpr int32_t kNoFailure = INT32_MAX;
+
 struct Buffer {
   enum class Kind { Input, Output, State, Scratch, Weights };
   Kind kind;
@@ -96,7 +100,8 @@ struct Program {
 
   std::vector<Port> inputs, outputs;
   std::vector<Dim> axes;
-  std::vector<Dim> conditions;
+  std::vector<Condition> conditions;
+  std::vector<std::string> checks;  // The failure_text() of each, by the number that kernels report.
   std::optional<Tiling> tiling;
   std::string why_not_tiled;  // Empty unless an input starts with a run-time axis whose rows interact.
   Routine once;               // What is not tiled. It runs last, since it writes the state.

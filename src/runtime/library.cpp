@@ -92,6 +92,7 @@ Library::Library(File file) : file_(std::move(file)) {
   find(output_shape_, "output_shape");
   find(run_, "run");
   enable_amx_ = reinterpret_cast<int (*)()>(dlsym(handle, (name + "_enable_amx").c_str()));
+  failed_check_ = reinterpret_cast<decltype(failed_check_)>(dlsym(handle, (name + "_failed_check").c_str()));
 }
 
 void Library::read_manifest() try {
@@ -141,12 +142,15 @@ void Library::output_shape(std::span<const int64_t> dims, size_t output, int64_t
   if (output_shape_(dims.data(), output, shape) != 0) refuse_sizes(dims);
 }
 
-bool Library::run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs, void* state,
-                  Memory& scratch) const {
+std::optional<Failure> Library::run(std::span<const int64_t> dims, const void* const* inputs,
+                                    void* const* outputs, void* state, Memory& scratch) const {
   const int status = run_(dims.data(), inputs, outputs, state, scratch.reserve(scratch_bytes_(dims.data())));
   if (status == 2) refuse_sizes(dims);
   require(status != 3, "this CPU is below every level that the model was compiled for");
-  return status == 0;
+  if (status == 0) return std::nullopt;
+  Failure failure{"an index is out of range"};
+  if (failed_check_) failure.check = failed_check_(scratch.data(), &failure.row);
+  return failure;
 }
 
 }  // namespace ingot::runtime

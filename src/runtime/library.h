@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "ir/error.h"
 #include "runtime/file.h"
 
 namespace ingot::runtime {
@@ -59,9 +61,9 @@ class Library {
   bool enable_amx() const { return enable_amx_ != nullptr && enable_amx_() != 0; }
 
   void init_state(Memory& state, uint64_t seed) const { init_state_(state.reserve(state_bytes_), seed); }
-  // Returns false if an index was clamped.
-  bool run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs, void* state,
-           Memory& scratch) const;
+  // Returns the first check that failed, if one did.
+  std::optional<Failure> run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs,
+                             void* state, Memory& scratch) const;
 
  private:
   void read_manifest();
@@ -75,7 +77,9 @@ class Library {
   size_t (*scratch_bytes_)(const int64_t*);
   int (*output_shape_)(const int64_t*, size_t, int64_t*);
   int (*run_)(const int64_t*, const void* const*, void* const*, void*, void*);
-  int (*enable_amx_)();  // Null in a library that an earlier Ingot compiled.
+  // These are null in a library that an earlier Ingot compiled.
+  int (*enable_amx_)();
+  const char* (*failed_check_)(const void*, int64_t*);
   std::vector<TensorInfo> inputs_, outputs_;
   std::vector<std::string> dim_names_;
   std::vector<int64_t> least_dims_;

@@ -23,6 +23,7 @@ struct ingot_model {
 
 struct ingot_session : ingot::runtime::Session {
   using Session::Session;
+  std::optional<ingot::Failure> failure;  // Of the latest run.
 };
 
 namespace {
@@ -103,5 +104,14 @@ int ingot_output_shape(ingot_session* session, const char* name, int64_t* shape)
 }
 
 int ingot_run(ingot_session* session) {
-  return guarded(-1, [&] { return session->run() ? 0 : 1; });
+  return guarded(-1, [&] {
+    session->failure = session->run();
+    if (session->failure) last_error = session->failure->text();
+    return session->failure ? 1 : 0;
+  });
+}
+
+const char* ingot_failed_check(const ingot_session* session, int64_t* row) {
+  *row = session->failure ? session->failure->row : -1;
+  return session->failure ? session->failure->check.c_str() : "";
 }

@@ -78,7 +78,7 @@ void Session::prepare() {
   is_prepared_ = true;
 }
 
-bool Session::run() {
+std::optional<Failure> Session::run() {
   if (!is_prepared_) prepare();
   return library_->run(dims_, sources_.data(), targets_.data(), state_.data(), scratch_);
 }

@@ -16,8 +16,8 @@ class Session {
                   const void* data);
   void bind_output(std::string_view name, std::string_view dtype, size_t elements, void* data);
   void output_shape(std::string_view name, int64_t* shape);
-  // Returns false if an index was clamped.
-  bool run();
+  // Returns the first check that failed, if one did.
+  std::optional<Failure> run();
 
  private:
   struct Output {

@@ -61,9 +61,9 @@ std::vector<Tensor> edge_operands(const OpVariant& variant) {
 
 void expect_as_evaluated(const CompiledOps& compiled, size_t index, const std::vector<Tensor>& operands) {
   const OpVariant& variant = compiled.variants()[index];
-  bool clamped = false;
+  bool failed = false;
   const Tensor wanted = Elementwise{variant.op, variant.operands.back(), variant.result}.evaluate(
-      {operands, variant.result, operands[0].shape(), {}, clamped});
+      {operands, variant.result, operands[0].shape(), {}, failed});
   const Tensor found = compiled.run(index, operands);
   const bool any_zero =
       variant.constant_operand >= 0 && (variant.op == ScalarOp::Max || variant.op == ScalarOp::Min);

@@ -76,6 +76,7 @@ std::string primitive_of(const Node& node) {
   if (const auto* p = node.as<Scatter>())
     return fmt::format("Scatter{{{}, {}}}", spelt_as("", p->layout.axis, p->layout.batch_rank),
                        p->combine ? spelling(*p->combine) : "{}");
+  if (const auto* p = node.as<Check>()) return fmt::format("Check{{\"{}\"}}", p->cause);
   return spelt_as("TopK", std::get<TopK>(node.primitive).k);
 }
 

@@ -65,7 +65,10 @@ Evaluated call_guarded(const Compiled& compiled, const std::vector<Tensor>& inpu
   const int status = object.function<int(const int64_t*, const void* const*, void* const*, void*, void*)>(
       "net_run")(dims.data(), sources.data(), targets.data(), state, scratch);
   require(status <= 1, "net_run returned {}", status);
-  Evaluated result{.clamped = status == 1};
+  int64_t row = 0;
+  Evaluated result{
+      .failure = object.function<const char*(const void*, int64_t*)>("net_failed_check")(scratch, &row)};
+  require(result.failure.empty() == (status == 0), "net_run returned {} after '{}'", status, result.failure);
   for (size_t i = 0; i < targets.size(); ++i)
     result.outputs.push_back(read_tensor(program.outputs[i].type.dtype, shapes[i], targets[i]));
   for (size_t i = 0; i < program.state.size(); ++i) {

@@ -1,6 +1,7 @@
 // The passes that move work across gathers, and those that make indexing plainer.
 #include <gtest/gtest.h>
 
+#include "import/composites/checks.h"
 #include "pass_checks.h"
 #include "plan/rows.h"
 
@@ -89,7 +90,7 @@ Value neighbours(Value x, int64_t shift = 0) {
   const Value local = cast(top_k_positions(distances, 4), DType::I64) + shift;
   const Value size = size_scalar(kRows * points, DType::I64);
   const Value flat = flatten(local + positions_along(local.shape(), 0, DType::I64) * points.value());
-  const Value index = elementwise(ScalarOp::CheckIndex, select(flat < 0, flat + size, flat), size);
+  const Value index = checked_index(select(flat < 0, flat + size, flat), kRows * points);
   const Value rows = reshape(transpose(x, {1, 0, 2}), {x.dim(1), kRows * points});
   return transpose(reshape(gather(rows, {index}, 1), {x.dim(1), kRows, points, 4}), {1, 0, 2, 3});
 }
@@ -98,7 +99,7 @@ TEST(Indexing, AGatherFromFlattenedRowsIsBatchedIfItStaysInItsRow) {
   for (const int64_t shift : {-1, 0, 1}) {
     const Graph graph = optimised(graph_over({kRows, 3, 7}, [&](Value x) { return neighbours(x, shift); }));
     EXPECT_EQ(rows_are_independent(graph), shift == 0);
-    EXPECT_EQ(work_in(graph).find("check_index") == std::string::npos, shift == 0);
+    EXPECT_EQ(work_in(graph).find("check") == std::string::npos, shift == 0);
   }
 }
 

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "import/composites/checks.h"
 #include "ir/builder.h"
 #include "pass_checks.h"
 
@@ -7,10 +8,6 @@ namespace ingot {
 namespace {
 
 Value int32(int64_t value) { return integer_scalar(DType::I32, value); }
-
-Value checked(Value index, const Dim& extent) {
-  return elementwise(ScalarOp::CheckIndex, index, size_scalar(extent, index.dtype()));
-}
 
 struct WhileLoop {
   Dim limit;
@@ -40,7 +37,7 @@ Values while_loop(const WhileLoop& loop, const Values& initial,
 Value recurrent(Value x, int64_t units, double scale = 0.2, bool backwards = false) {
   const Dim steps = x.dim(1);
   const auto step = [&](Value time, const Values& now) {
-    const Value at = checked(backwards ? size_scalar(steps - 1, DType::I32) - time : time, steps);
+    const Value at = checked_index(backwards ? size_scalar(steps - 1, DType::I32) - time : time, steps);
     const Value h =
         tanh(dense(gather(x, {at}, 1), units, scale) + dense(now[0], units, scale / 2) + varied({units}));
     return Values{h, scatter(now[1], h, {at}, std::nullopt, 1)};
@@ -107,10 +104,10 @@ TEST(LoopPasses, AnIndexThatLeavesItsRangeIsStillReported) {
   for (const int64_t shift : {-1, 0, 1}) {
     const auto model = [&](Value x) {
       return while_loop({6}, {take(x, 1, 0)}, [&](Value time, const Values& now) {
-        return Values{now[0] * gather(x, {checked(time + shift, 6)}, 1)};
+        return Values{now[0] * gather(x, {checked_index(time + shift, 6)}, 1)};
       })[1];
     };
-    EXPECT_EQ(occurrences(work_left(graph_over({kRows, 6}, model)), "check_index"), shift == 0 ? 0 : 1);
+    EXPECT_EQ(occurrences(work_left(graph_over({kRows, 6}, model)), "check"), shift == 0 ? 0 : 1);
   }
 }
 
@@ -118,13 +115,14 @@ TEST(LoopPasses, InvariantsLeaveButNotACheckThatMayNeverRun) {
   const auto model = [](Value x) {
     const Value total = sum(x, {1});
     return while_loop({x.dim(1)}, {total}, [&](Value, const Values& now) {
-      return Values{sin(now[0]) + exp(total) + cast(checked(cast(total, DType::I32) - 9, 2), DType::F32)};
+      return Values{sin(now[0]) + exp(total) +
+                    cast(checked_index(cast(total, DType::I32) - 9, 2), DType::F32)};
     })[1];
   };
   const std::string work =
       work_in(optimised(graph_over({kRows, Dim::axis("steps")}, model), Tensor(DType::F32, {2, 0})));
   EXPECT_LT(work.find("exp"), work.find("loop"));
-  EXPECT_GT(work.find("check_index"), work.find("loop"));
+  EXPECT_GT(work.find("check"), work.find("loop"));
 }
 
 TEST(LoopPasses, OtherCountsKeepTheirMeaning) {
@@ -155,10 +153,10 @@ TEST(LoopPasses, OnlySmallIndependentLoopsOfOneLengthMerge) {
 
 TEST(LoopPasses, AnEmbeddingAndItsLayerBecomeOneLookupInEachStep) {
   const auto model = [](Value x) {
-    return recurrent(gather(varied({9, 16}), {checked(cast(x + 2, DType::I32), 9)}, 0), 5);
+    return recurrent(gather(varied({9, 16}), {checked_index(cast(x + 2, DType::I32), 9)}, 0), 5);
   };
   EXPECT_EQ(work_left(graph_over({kRows, 6}, model)),
-            "add cast check_index loop{contract gather gather add tanh scatter add less}");
+            "add cast less not less and check loop{contract gather gather add tanh scatter add less}");
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ void expect_same_results(const Graph& before, const Graph& after, const std::vec
   const Evaluated found = evaluate(after, inputs, {}, {.float64 = true});
   const Difference error = difference(found.outputs[0], wanted.outputs[0]);
   EXPECT_TRUE(error.within(1e-5)) << error.text();
-  EXPECT_EQ(found.clamped, wanted.clamped);
+  EXPECT_EQ(found.failure, wanted.failure);
 }
 
 std::string names_in(const Region& region) {

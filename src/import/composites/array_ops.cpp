@@ -151,7 +151,9 @@ Value reduce_segments(ScalarOp op, Value data, Value ids, const Dim& count, DTyp
                       : op == ScalarOp::Min ? highest(declared)
                                             : constant(identity_of(op, data.dtype()));
   const Value totals = broadcast_to(widen(empty), joined(Shape{count}, part(data.shape(), ids.rank())));
-  return scatter(totals, data, {select(ids < 0, ids, checked_index(maximum(ids, 0), count))}, op);
+  // A negative id drops its element.
+  check_that(cast(ids, DType::I64) < size_scalar(count, DType::I64), "a segment id is out of range");
+  return scatter(totals, data, {ids}, op);
 }
 
 Value sparse_to_dense(Value places, Value shape, Value values, Value fill) {

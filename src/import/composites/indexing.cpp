@@ -8,11 +8,6 @@
 namespace ingot {
 namespace {
 
-Value as_index(Value index) {
-  require(is_integer(index.dtype()), "indices must be integers, not {}", index.dtype());
-  return cast(index, size_of(index.dtype()) < 4 || index.dtype() == DType::I32 ? DType::I32 : DType::I64);
-}
-
 // An integer scalar as a polynomial whose unknowns stand for the values that cannot be taken apart.
 Dim as_polynomial(Value x, int depth) {
   if (const auto known = known_sizes(x)) return known->at(0);
@@ -33,9 +28,9 @@ Dim distance_between(Value from, Value to) {
   return distance.text().find('%') == std::string::npos ? distance : dim_of(to) - dim_of(from);
 }
 
-Value checked_index(Value index, const Dim& extent) {
-  index = as_index(index);
-  return elementwise(ScalarOp::CheckIndex, index, size_scalar(extent, index.dtype()));
+Value as_index(Value index) {
+  require(is_integer(index.dtype()), "indices must be integers, not {}", index.dtype());
+  return cast(index, size_of(index.dtype()) < 4 || index.dtype() == DType::I32 ? DType::I32 : DType::I64);
 }
 
 Value wrap_negative(Value index, const Dim& extent) {
@@ -55,7 +50,7 @@ Value dynamic_slice(Value x, int axis, Value start, const Dim& count) {
   }
   require_at_most(count, size, outside);
   // Only 0 can be right, and reading by position would tie the rows of a batch together.
-  if (count == size) return select(equal(checked_index(start, 1), 0), x, zeros(x.type()));
+  if (count == size) return checked_index(start, 1), x;
   const Value first = checked_index(start, size - count + 1);
   return gather(x, {first + iota(first.dtype(), count)}, axis);
 }

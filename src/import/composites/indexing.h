@@ -1,12 +1,12 @@
 #pragma once
 
-#include "ir/ops.h"
+#include "import/composites/checks.h"
 
 // Reading and writing at positions that depend on data.
 namespace ingot {
 
-// The same positions as int32 or int64. Using them makes the call's status 1 unless 0 <= index < extent.
-Value checked_index(Value index, const Dim& extent);
+// The same positions as int32 or int64.
+Value as_index(Value index);
 // Counts negative positions from the end.
 Value wrap_negative(Value index, const Dim& extent);
 

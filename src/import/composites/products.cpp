@@ -28,6 +28,19 @@ void drop_broadcast_axes(Factor& factor, const Factor& other) {
   }
 }
 
+// Run-time axes that differ may be 1 too.
+void align_broadcast_axes(Factor& a, Factor& b) {
+  for (const int label : a.labels) {
+    if (label >= 0 || !b.has(label)) continue;
+    const Dim size = broadcast_shapes({a.value.dim(a.axis_of(label))}, {b.value.dim(b.axis_of(label))})[0];
+    for (Factor* factor : {&a, &b}) {
+      Shape shape = factor->value.shape();
+      shape[factor->axis_of(label)] = size;
+      factor->value = broadcast_to(factor->value, shape);
+    }
+  }
+}
+
 void take_diagonals(Factor& factor) {
   for (int axis = factor.value.rank(); axis-- > 0;) {
     const int first = factor.axis_of(factor.labels[axis]);
@@ -53,6 +66,7 @@ void sum_unless(Factor& factor, const Axes& wanted) {
 Factor multiply_factors(Factor a, Factor b, const Axes& wanted) {
   drop_broadcast_axes(a, b);
   drop_broadcast_axes(b, a);
+  align_broadcast_axes(a, b);
   sum_unless(a, joined(wanted, b.labels));
   sum_unless(b, joined(wanted, a.labels));
   Axes result;

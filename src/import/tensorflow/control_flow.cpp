@@ -31,6 +31,8 @@ Trial try_branch(Session& session, const Branch& branch) {
   return try_region(session, {}, [&](const Values&) { return branch(); });
 }
 
+bool can_fail(const Region& region) { return has_checks(region) || !region.conditions.empty(); }
+
 // Throws unless two different data can take one place. A list without items gets zeros like the other's.
 void reconcile(Datum& a, Datum& b, std::string_view what) {
   a = loaded(a);
@@ -213,7 +215,8 @@ Data lower_branches(const Call& site, const Datum& condition, const Branch& if_t
       second.region.results.push_back(component.in(others));
     }
   }
-  if (!differing.empty()) {
+  if (!differing.empty() ||
+      (holds<Value>(condition) && (can_fail(first.region) || can_fail(second.region)))) {
     const Values chosen = Builder::current().add_if(truth_of(std::get<Value>(condition)),
                                                     std::move(first.region), std::move(second.region));
     for (size_t i = 0; i < chosen.size(); ++i) differing[i].set(results, chosen[i]);
@@ -225,10 +228,9 @@ Data lower_branches(const Call& site, const Datum& condition, const Branch& if_t
 Data lower_guarded(const Call& site, Value guard, const Branch& lower) {
   const Data before = site.session.store;
   const Trial trial = try_branch(site.session, lower);
-  const bool seen = part(trial.store, 0, before.size()) != before ||
-                    std::ranges::any_of(trial.region.nodes, [](const Node* node) {
-                      return !node->regions.empty() || Value{node}.is(ScalarOp::CheckIndex);
-                    });
+  const bool seen =
+      part(trial.store, 0, before.size()) != before || can_fail(trial.region) ||
+      std::ranges::any_of(trial.region.nodes, [](const Node* node) { return !node->regions.empty(); });
   if (!seen) return lower();
   return lower_branches(site, guard, lower, [&] {
     Data blanks;

@@ -5,6 +5,7 @@
 #include "import/tensorflow/boundary.h"
 #include "import/tensorflow/fed_variables.h"
 #include "import/tensorflow/interpreter.h"
+#include "ir/advice.h"
 #include "ir/builder.h"
 
 namespace ingot::tensorflow {
@@ -101,6 +102,8 @@ class Attempt {
   Attempt(const Session& loaded, const Boundary& boundary, std::vector<VariableInput> fed,
           const std::set<std::string>& state)
       : session_(loaded), fed_(std::move(fed)) {
+    // Those of loading and of earlier attempts are no part of a call.
+    Builder::current().drop_checks();
     for (const std::string& name : state) add_variable(name);
     for (const Port& output : boundary.outputs) session_.fetches[output.location];
     run_function(session_, {&session_.graph.main}, {}, {});
@@ -171,15 +174,10 @@ class Attempt {
   Datum next_value(const std::string& variable, const Type& type, int slot) {
     const Datum& next = session_.store[slot];
     if (holds<Poison>(next) || (holds<Value>(next) && std::get<Value>(next).type() == type)) return next;
-    std::vector<Need> needs;
-    for (const Value value : components_of(next)) {
-      for (const Dim& axis : product(value.shape()).variables())
-        needs.push_back({Need::Kind::AxisSize, axis.text()});
-    }
-    const std::string message =
-        fmt::format("the variable '{}' must stay {}, but is given {}{}", variable, type.text(),
-                    describe(next), needs.empty() ? "" : "; fix the sizes with --dim");
-    return session_.add_fault({.obstacle = Obstacle{.message = message, .needs = needs}}, {});
+    const Error error = ask_for_sizes(
+        fmt::format("the variable '{}' must stay {}, but is given {}", variable, type.text(), describe(next)),
+        holds<Value>(next) ? std::get<Value>(next).shape() : Shape{});
+    return session_.add_fault({.obstacle = Obstacle{.message = error.what(), .needs = error.needs()}}, {});
   }
 
   Datum output_at(const Port& output) {
@@ -238,6 +236,7 @@ Imported lower_graph(const MetaGraph& graph, const Checkpoint* checkpoint, const
     attempt = attempt_with_state(session, boundary, fed);
     if (attempt->diagnose(undeclared).obstacles.empty()) imported.obstacles.clear();
   }
+  if (options.as_xla) Builder::current().drop_checks();
   if (imported.obstacles.empty()) imported.graph = attempt->finish(boundary);
   for (const VariableInput& input : attempt->fed()) imported.variables.push_back(input.variable);
   return imported;

@@ -49,10 +49,7 @@ Tensor Elementwise::evaluate(const Evaluation& context) const {
     } else if (is_float(a.dtype())) {
       result.set_real(at[0], info.on_reals(a.real(at[1]), b.real(at[2])));
     } else {
-      const int64_t x = a.integer(at[1]);
-      const int64_t y = b.integer(at[2]);
-      result.set_integer(at[0], info.on_integers(x, y, a.dtype()));
-      if (op == ScalarOp::CheckIndex && (x < 0 || x >= y)) context.clamped = true;
+      result.set_integer(at[0], info.on_integers(a.integer(at[1]), b.integer(at[2]), a.dtype()));
     }
   });
   return result;

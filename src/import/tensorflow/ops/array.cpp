@@ -82,7 +82,7 @@ Ops array_ops() {
   return {
       {"Const", constant_tensor, Plain},
       {"Placeholder", [](const Call&) -> Value { fail("it is not fed"); }, Plain},
-      {"CheckNumerics Identity PlaceholderWithDefault PreventGradient StopGradient",
+      {"Identity PlaceholderWithDefault PreventGradient StopGradient",
        [](const Call& c) { return c.input(0); }, Plain},
       {"Snapshot", [](const Call& c) { return c[0]; }, Moves},
       {"EnsureShape", ensure_shape, Moves},

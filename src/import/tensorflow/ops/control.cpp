@@ -1,3 +1,4 @@
+#include "import/composites/maths.h"
 #include "import/tensorflow/control_flow.h"
 #include "import/tensorflow/op_table.h"
 
@@ -32,6 +33,21 @@ Data repeat_while(const Call& c) {
                      [&](const Data& values) { return c.invoke(c.text("body"), values); }});
 }
 
+// A condition that cannot be compiled, such as one on text ahead of a fed tensor, is not checked.
+Data assert_condition(const Call& c) {
+  if (holds<Poison>(c.input(0))) return {};
+  constexpr size_t kLongestMessage = 200;
+  const auto* message = c.size() > 1 ? std::get_if<Strings>(&c.inputs[1]) : nullptr;
+  const std::string text = message && !message->literal->strings.empty() ? message->literal->strings[0] : "";
+  check_that(c[0], "an assertion fails" + (text.empty() ? "" : ": " + text.substr(0, kLongestMessage)));
+  return {};
+}
+
+Value check_numerics(const Call& c) {
+  check_that(is_finite(widen(c[0])), "a value is NaN or infinite");
+  return c[0];
+}
+
 Value device_index(const Call& c) {
   const std::vector<std::string>& devices = c.attribute("device_names").texts;
   return integer_scalar(DType::I32, std::ranges::find(devices, "CPU") - devices.begin());
@@ -42,7 +58,9 @@ Value device_index(const Call& c) {
 Ops control_ops() {
   using enum Handling;
   return {
-      {"Assert NoOp PrintV2", [](const Call&) { return Data{}; }, Routes},
+      {"Assert", assert_condition, Routes},
+      {"CheckNumerics", check_numerics, Plain},
+      {"NoOp PrintV2", [](const Call&) { return Data{}; }, Routes},
       {"IdentityN", [](const Call& c) { return c.inputs; }, Routes},
       {"PartitionedCall StatefulPartitionedCall",
        [](const Call& c) { return c.invoke(c.text("f"), c.inputs); }, Routes},

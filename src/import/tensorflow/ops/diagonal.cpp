@@ -101,6 +101,8 @@ Value diagonal_of_tensor(const Call& c) {
 // A negative count keeps the whole triangle.
 Value band_part(const Call& c) {
   const Value x = c[0];
+  check_that((c[1] <= size_scalar(x.dim(-2), c[1].dtype())) & (c[2] <= size_scalar(x.dim(-1), c[2].dtype())),
+             "the band is wider than the matrix");
   const Value diagonal = iota(c[1].dtype(), x.dim(-1)) - expand_dims(iota(c[1].dtype(), x.dim(-2)), 1);
   return select(((c[1] < 0) | (-diagonal <= c[1])) & ((c[2] < 0) | (diagonal <= c[2])), x, 0);
 }

@@ -1,3 +1,4 @@
+#include "import/composites/checks.h"
 #include "import/composites/maths.h"
 #include "import/composites/movement.h"
 #include "import/tensorflow/op_table.h"
@@ -20,6 +21,10 @@ Op scalar_op(std::string_view names, ScalarOp op, Handling handling = Handling::
     return elementwise(op, c.tensors());
   };
   return {names, lower, handling};
+}
+
+Op division(std::string_view names, Value (*function)(Value, Value)) {
+  return {names, [function](const Call& c) { return function(c[0], checked_divisor(c[0], c[1])); }};
 }
 
 Value compare_equal(const Call& c) {
@@ -98,8 +103,6 @@ Ops elementwise_ops() {
       scalar_op("Sub", ScalarOp::Sub, Linear),
       scalar_op("Neg", ScalarOp::Neg, Linear),
       scalar_op("Mul", ScalarOp::Mul),
-      scalar_op("Div RealDiv", ScalarOp::Div),
-      scalar_op("Mod TruncateMod", ScalarOp::Rem),
       scalar_op("Maximum", ScalarOp::Max),
       scalar_op("Minimum", ScalarOp::Min),
       scalar_op("Abs", ScalarOp::Abs),
@@ -152,13 +155,15 @@ Ops elementwise_ops() {
       unary("Inv Reciprocal", [](Value x) { return 1 / x; }),
       unary("PopulationCount", [](Value x) { return cast(elementwise(ScalarOp::PopCount, {x}), DType::U8); }),
       binary("Cross", cross),
-      binary("FloorDiv", floor_divide),
-      binary("FloorMod", floor_modulo),
-      binary("Pow", power),
+      division("Div RealDiv", [](Value a, Value b) { return a / b; }),
+      division("FloorDiv", floor_divide),
+      division("FloorMod", floor_modulo),
+      division("Mod TruncateMod", [](Value a, Value b) { return a % b; }),
+      division("TruncateDiv", [](Value a, Value b) { return is_float(a.dtype()) ? trunc(a / b) : a / b; }),
+      binary("Pow", [](Value a, Value b) { return power(a, checked_exponent(a, b)); }),
       binary("Greater", [](Value a, Value b) { return a > b; }),
       binary("GreaterEqual", [](Value a, Value b) { return a >= b; }),
       binary("SquaredDifference", [](Value a, Value b) { return square(a - b); }),
-      binary("TruncateDiv", [](Value a, Value b) { return is_float(a.dtype()) ? trunc(a / b) : a / b; }),
       binary("DivNoNan", [](Value a, Value b) { return select(equal(b, 0), 0, a / b); }),
       binary("MulNoNan", [](Value a, Value b) { return select(equal(b, 0), 0, a * b); }),
       binary("Xdivy", [](Value a, Value b) { return select(equal(a, 0), 0, a / b); }),

@@ -41,8 +41,8 @@ Value count_in_bins(const Call& c) {
   const Value weights =
       binary || product(c[2].shape()) == 0 ? scalar(c[2].dtype(), 1) : reshape(c[2], values.shape());
   const Value bins = zeros({weights.dtype(), joined(part(values.shape(), 0, rows), Shape{bin_count(c[1])})});
-  const Value places = values + checked_index(minimum(values, 0), 1);
-  return scatter(bins, weights, {places}, binary ? ScalarOp::Max : ScalarOp::Add, rows, rows);
+  check_that(~(values < 0), "a value to count is negative");
+  return scatter(bins, weights, {values}, binary ? ScalarOp::Max : ScalarOp::Add, rows, rows);
 }
 
 Value stitch(const Call& c) {
@@ -61,8 +61,22 @@ Value stitch(const Call& c) {
 
 Value invert_permutation(const Call& c) {
   const Value order = c[0];
-  return scatter(zeros(order.type()), iota(order.dtype(), order.dim(0)), {checked_index(order, order.dim(0))},
-                 std::nullopt);
+  const Value inverse = scatter(full(order.type(), -1), iota(order.dtype(), order.dim(0)),
+                                {checked_index(order, order.dim(0))}, std::nullopt);
+  check_that(~(inverse < 0), "a permutation has an index twice");
+  return inverse;
+}
+
+Value densify(const Call& c) {
+  const Value dense = sparse_to_dense(c[0], c[1], c[2], c[3]);
+  if (!c.flag("validate_indices", true) || c[0].rank() == 0) return dense;
+  const Value indices = cast(c[0].rank() == 2 ? c[0] : expand_dims(c[0], 1), DType::I64);
+  Value places = zeros({DType::I64, {indices.dim(0)}});
+  for (int axis = 0; axis < dense.rank(); ++axis)
+    places = places * size_scalar(dense.dim(axis), DType::I64) + take(indices, 1, axis);
+  const Value earlier = slice(concat({full({DType::I64, {1}}, -1), places}, 0), 0, 0, places.dim(0));
+  check_that(earlier < places, "the indices are out of order or repeated");
+  return dense;
 }
 
 Value hot_positions(const Call& c) {
@@ -118,7 +132,7 @@ Ops indexing_ops() {
       segment_op("SegmentMinV2 UnsortedSegmentMin", ScalarOp::Min),
       {"DynamicStitch ParallelDynamicStitch", stitch, Moves},
       {"Bincount DenseBincount", count_in_bins},
-      {"SparseToDense", [](const Call& c) { return sparse_to_dense(c[0], c[1], c[2], c[3]); }, Moves},
+      {"SparseToDense", densify, Moves},
       {"InvertPermutation", invert_permutation},
       {"OneHot", hot_positions, Moves},
       {"ReverseSequence", reverse_steps, Moves},

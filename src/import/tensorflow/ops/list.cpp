@@ -61,7 +61,9 @@ Value all_items(const List& list, const PartialShape& hint, const Dim& length) {
 }
 
 Value checked_place(const List& list, Value index) {
-  return elementwise(ScalarOp::CheckIndex, cast(index, DType::I32), list.length);
+  index = cast(index, DType::I32);
+  check_index(index, list.length);
+  return index;
 }
 
 List resized(List list, const Dim& length) {

@@ -40,6 +40,8 @@ Value quantize_and_back(const Call& c, int64_t bits, bool range_given) {
   std::erase(others, c.integer("axis", -1));
   const Value low = range_given ? range_bound(c, 1) : reduce(ScalarOp::Min, x, others, true);
   const Value high = range_given ? range_bound(c, 2) : reduce(ScalarOp::Max, x, others, true);
+  if (range_given && c.integer("axis", -1) == -1)
+    check_that(low <= high, "the range's minimum is above its maximum");
 
   const Value from_low = select(least * low > 0, least / low, highest(x.dtype()));
   const Value from_high = select(most * high > 0, most / high, highest(x.dtype()));

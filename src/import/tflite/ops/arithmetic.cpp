@@ -1,4 +1,5 @@
 // Elementwise ops of several tensors.
+#include "import/composites/checks.h"
 #include "import/composites/maths.h"
 #include "import/composites/normalization.h"
 #include "import/tflite/op_table.h"
@@ -70,6 +71,12 @@ Op comparison(std::string_view name, Combine compare) {
   return {name, lower, Handling::Quantized};
 }
 
+// Unlike the other divisions, this one refuses a float zero too.
+Value floor_divide_checked(Value a, Value b) {
+  check_that(~equal(b, 0), "a number is divided by zero");
+  return floor_divide(a, b);
+}
+
 Value add_all(const Call& c) {
   Value total;
   for (const Value term : c.tensors()) total = total ? total + term : term;
@@ -89,7 +96,9 @@ Ops arithmetic_ops() {
       {"ADD", add_or_subtract<schema::AddOptions, ScalarOp::Add>, Quantized},
       {"ADD_N", add_all},
       {"DIV",
-       [](const Call& c) { return activate(c[0] / c[1], c.options<schema::DivOptions>().activation()); }},
+       [](const Call& c) {
+         return activate(c[0] / checked_divisor(c[0], c[1]), c.options<schema::DivOptions>().activation());
+       }},
       {"MUL", multiply_operands, Quantized},
       {"SELECT", select_rows, Quantized},
       {"SELECT_V2", [](const Call& c) { return select(c[0], c[1], c[2]); }, Quantized},
@@ -97,8 +106,8 @@ Ops arithmetic_ops() {
       {"SUB", add_or_subtract<schema::SubOptions, ScalarOp::Sub>, Quantized},
       binary("ATAN2", [](Value a, Value b) { return atan2(a, b); }),
       binary("BITWISE_XOR", [](Value a, Value b) { return a ^ b; }),
-      binary("FLOOR_DIV", floor_divide),
-      binary("FLOOR_MOD", floor_modulo),
+      binary("FLOOR_DIV", floor_divide_checked),
+      binary("FLOOR_MOD", [](Value a, Value b) { return floor_modulo(a, checked_divisor(a, b)); }),
       binary("LOGICAL_AND", [](Value a, Value b) { return a & b; }),
       binary("LOGICAL_OR", [](Value a, Value b) { return a | b; }),
       // If either operand is NaN, these give the second.
@@ -110,7 +119,7 @@ Ops arithmetic_ops() {
           "MINIMUM",
           [](Value a, Value b) { return is_float(a.dtype()) ? select(a < b, a, b) : minimum(a, b); },
           Quantized),
-      binary("POW", power),
+      binary("POW", [](Value a, Value b) { return power(a, checked_exponent(a, b)); }),
       binary("RIGHT_SHIFT", [](Value a, Value b) { return a >> b; }),
       comparison("EQUAL", [](Value a, Value b) { return equal(a, b); }),
       comparison("GREATER", [](Value a, Value b) { return a > b; }),

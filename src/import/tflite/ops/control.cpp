@@ -82,7 +82,7 @@ Data choose_branch(const Call& c) {
   }
   // Then the condition decides a shape, and must be known.
   if (types_of(if_true.results) != types_of(if_false.results)) return taken();
-  if (!differing.empty()) {
+  if (condition) {
     const Values results = Builder::current().add_if(condition, std::move(if_true), std::move(if_false));
     for (size_t i = 0; i < results.size(); ++i) merged[differing[i]] = {results[i]};
   }

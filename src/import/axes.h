@@ -1,0 +1,61 @@
+#pragma once
+
+#include <set>
+
+#include "import/import.h"
+#include "ir/builder.h"
+
+namespace ingot {
+
+inline constexpr std::string_view kBatchAxis = "batch";
+
+// For inputs whose leading axis has no name and is not the batch, the name to give it.
+using LeadingAxes = std::map<std::string, std::string>;
+
+// The name of an axis that has none, unless it is the batch.
+std::string invented_axis_name(const std::string& input, size_t position);
+
+// Gives the open axes of the inputs their names, and learns from each import which of them are one.
+class InputAxes {
+ public:
+  InputAxes(const ImportOptions& options, LeadingAxes leading)
+      : options_(options), leading_(std::move(leading)) {}
+
+  // `by_user` tells that the axis comes from --feed, and not from the model.
+  Dim size_of(const std::string& input, size_t position, const DeclaredAxis& axis, bool by_user);
+
+  // Takes in what an import showed: that two axes are one, that one has a least size, or that of two in a
+  // broadcast only one can be 1. Returns true if that is news, in which case importing again gives a better
+  // graph.
+  bool learn(const Builder& builder);
+  const std::map<std::string, Dim>& broadcast_results() const { return broadcast_results_; }
+
+  // Those of the inputs declared since it was last called.
+  AxisSources take_sources() { return std::exchange(sources_, {}); }
+  // The inputs whose leading axis is open and has no name, in order.
+  const std::vector<std::string>& unnamed_leading() const { return unnamed_leading_; }
+  // Whether the model or the user has named this axis, or one that it has joined.
+  bool is_named(const std::string& axis) const { return named_.contains(representative(axis)); }
+
+  // Throws an Error if a --dim named no axis.
+  void check_dims_used() const;
+
+ private:
+  std::string identifier_for(const std::string& name);
+  std::string representative(std::string axis) const;
+  bool merge(const Dim& a, const Dim& b, bool even_if_named);
+  bool learn_broadcast_result(const Dim& gap);
+  bool learn_least_size(const Dim& slack);
+
+  const ImportOptions& options_;
+  LeadingAxes leading_;
+  std::map<std::string, std::string> identifiers_;  // By the name as the model spells it.
+  std::set<std::string> axes_, named_, used_dims_;
+  std::vector<std::string> unnamed_leading_;
+  std::map<std::string, std::string> same_as_;
+  std::map<std::string, int64_t> least_;
+  std::map<std::string, Dim> broadcast_results_;
+  AxisSources sources_;
+};
+
+}  // namespace ingot
