@@ -1,6 +1,8 @@
 #include "codegen/folded_tail.h"
 
+#include "codegen/block_sums.h"
 #include "codegen/tile_search.h"
+#include "plan/repairs.h"
 
 namespace ingot::codegen {
 namespace {
@@ -66,6 +68,7 @@ std::optional<Tiles> folded_tiles(const Kernel& kernel, const Cpu& cpu, const Ti
   tiles.unroll.back() = tiles.folded_steps = steps;
   tiles.tail_columns = columns;
   plan_epilogue(kernel, cpu, tiles);
+  plan_blocks(kernel, false, tiles);
 
   double terms = 1;
   for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop)
@@ -117,7 +120,7 @@ std::optional<Kernel> without_tail(Kernel kernel, int columns) {
 
 std::optional<Tiles> tiles_for_tail(const Kernel& kernel, const Cpu& cpu, const Tiles& plain) {
   const int lanes = cpu.vector_bytes / size_of(DType::F32);
-  if (lanes < kFewestFoldedLanes || !can_fold(kernel)) return std::nullopt;
+  if (lanes < kFewestFoldedLanes || !can_fold(kernel) || plan::repair_in(kernel)) return std::nullopt;
   const int row =
       loop_of_rows(kernel, kernel.dependences()[kernel.exprs[kernel.reduction->term].operands[1]]);
   if (row < 0) return std::nullopt;

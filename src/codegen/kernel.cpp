@@ -7,6 +7,7 @@
 //       add the bias, apply the activation, store
 #include "codegen/kernel.h"
 
+#include "codegen/block_sums.h"
 #include "codegen/byte_dots.h"
 #include "codegen/elementwise.h"
 #include "codegen/folded_tail.h"
@@ -14,6 +15,7 @@
 #include "codegen/nonzeros.h"
 #include "codegen/tile_evaluator.h"
 #include "codegen/tiles.h"
+#include "plan/repairs.h"
 #include "plan/weights.h"
 
 namespace ingot::codegen {
@@ -31,6 +33,7 @@ class LoopNest {
         buffers_(buffers),
         tiles_(std::move(tiles)),
         tile_(kernel, dims, builder, buffers, status),
+        sums_(tiles_.blocks, builder, dims),
         origin_(kernel.loops.size()),
         queue_(queue) {}
 
@@ -78,26 +81,32 @@ class LoopNest {
   }
 
   Vecs for_each_tile(int loop, Vecs carried, const std::function<Vecs(const Vecs&)>& body) {
-    for (const Segment& segment : segments_along(loop)) {
-      carried = dims_.loop(segment.trips, carried, [&](const Dim& counter, const Vecs& now) {
+    const std::vector<Segment> segments = segments_along(loop);
+    const bool ends_blocks = loop == tiles_.blocks.loop;
+    for (const Segment& segment : segments) {
+      const auto trip = [&](const Dim& counter, const Vecs& now) {
         Vecs next;
         tile_.block(loop) = block_for(segment, counter, loop);
         tile_.scope([&] { next = body(now); });
         return next;
-      });
+      };
+      carried = ends_blocks && &segment == segments.data() ? sums_.loop(segment.trips, carried, trip)
+                                                           : dims_.loop(segment.trips, carried, trip);
     }
+    if (ends_blocks && segments.size() > 1) sums_.count_leftovers();
     return carried;
   }
 
   Vecs for_each_nonzero(int loop, const Vecs& carried, const std::function<Vecs(const Vecs&)>& body) {
     const Dim count = dims_.bind_index(nonzeros_.count, kernel_.extent(loop) + 1);
-    return dims_.loop(count, carried, [&](const Dim& counter, const Vecs& now) {
+    const auto trip = [&](const Dim& counter, const Vecs& now) {
       const Vec position = builder_.load(dims_.address(nonzeros_.positions, DType::I32, counter), DType::U32);
       Vecs next;
       tile_.block(loop) = {dims_.bind_index(convert(position, DType::I64), kernel_.extent(loop))};
       tile_.scope([&] { next = body(now); });
       return next;
-    });
+    };
+    return loop == tiles_.blocks.loop ? sums_.loop(count, carried, trip) : dims_.loop(count, carried, trip);
   }
 
   // While the rows pass over one column of weights, the next arrives a little at each step.
@@ -124,8 +133,43 @@ class LoopNest {
     if (!kernel_.reduction) return finish_cells(results_, {});
     // Only in the first shape of tile, which is the largest and the most frequent.
     if (queue_.ir) NextTile::fetch_piece(builder_, std::exchange(queue_, {}));
+    const plan::Expr* repair = plan::repair_in(kernel_);
+    repair ? reduce_if_needed(*repair) : reduce_and_finish();
+  }
+
+  void reduce_if_needed(const plan::Expr& repair) {
+    std::map<int, Vec> sound;  // By width.
+    for (const Cell& cell : results_) {
+      const Vec test = tile_.value(repair.operands[0], cell);
+      Vec& all = sound[test.lanes];
+      all = all ? all & test : test;
+    }
+    Vec needed = builder_.integer(0, DType::Bool);
+    for (const auto& [width, all] : sound) needed = needed | any(~all);
+    llvm::BasicBlock* before = builder_.mark();
+    const auto apart = [&](const std::function<void()>& body) {
+      dims_.scope(before, [&] { tile_.scope(body); });
+      return Vecs{};
+    };
+    // With the other side as its total, the select costs nothing.
+    const auto finish_without = [&] {
+      Vecs kept;
+      for (const Cell& cell : results_)
+        kept.push_back(broadcast(tile_.value(repair.operands[1], cell),
+                                 reduces_lanes() ? 1 : tile_.lanes_at(cell).width));
+      finish_cells(results_, kept);
+    };
+    builder_.branch(
+        needed, [&] { return apart([&] { reduce_and_finish(); }); }, [&] { return apart(finish_without); });
+  }
+
+  void reduce_and_finish() {
     compute_invariants();
-    const Vecs totals = emit_reduction(depth, initial_totals());
+    const bool in_blocks = tiles_.blocks.loop >= 0;
+    Vecs totals = initial_totals();
+    if (in_blocks) sums_.start(totals);
+    totals = emit_reduction(kernel_.parallel, totals);
+    if (in_blocks) totals = sums_.finish(totals);
     if (kernel_.mode == Kernel::Mode::Running) return;
     if (std::ssize(results_) > tiles_.most_finished_in_registers)
       return finish_in_loops(joined_totals(totals));
@@ -281,6 +325,7 @@ class LoopNest {
   const std::vector<Pointer>& buffers_;
   Tiles tiles_;
   TileEvaluator tile_;
+  BlockSums sums_;
   Cell origin_;
   Pointer queue_;
   std::vector<Cell> results_;  // The cells of the current tile.

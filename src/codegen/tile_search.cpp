@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "plan/repairs.h"
+
 namespace ingot::codegen {
 namespace {
 
@@ -47,6 +49,8 @@ class TileSearch {
     most_totals_ = kernel.is_contraction() ? cpu.registers
                    : terms <= kBusyChains  ? 1
                                            : std::clamp(32 / arithmetic_, 1, 4);
+    // A sum that seldom runs is not worth much code.
+    if (plan::repair_in(kernel)) most_totals_ = kBusyChains;
     if (tiles.always_fuses && !fuses) most_totals_ = kMostEmulatedTotals;
     // Each total along a reduction ends in a horizontal sum, which is a lot of code.
     if (kernel.vector_loop >= kernel.parallel && terms <= kShortReduction)

@@ -1,5 +1,6 @@
 #include "codegen/tiles.h"
 
+#include "codegen/block_sums.h"
 #include "codegen/tile_search.h"
 #include "plan/weights.h"
 
@@ -174,6 +175,7 @@ Tiles choose_tiles(const Kernel& kernel, const Cpu& cpu, bool reproducible) {
   if (kernel.parallel < kernel.loop_count())
     tiles.unroll[tiles.order.back()] = steps_in_round(kernel, tiles, cpu);
   if (may_chain) tiles.most_doubled = most_doubled(kernel, tiles);
+  plan_blocks(kernel, reproducible, tiles);
   tiles.prefetch = plan_prefetch(kernel, tiles);
   return tiles;
 }

@@ -14,6 +14,13 @@ struct Prefetch {
   int lines = 0;         // In each round of the innermost loop.
 };
 
+// How a long sum is cut up. See block_sums.h.
+struct Blocks {
+  int loop = -1;             // Along which they end, or -1 if the sum is one block.
+  int64_t trips = 0;         // Of that loop, in a block.
+  DType dtype = DType::F32;  // In which blocks are added up.
+};
+
 // How one CPU runs a kernel's loops. A tile is the block of positions that the innermost code holds in
 // registers.
 struct Tiles {
@@ -27,6 +34,7 @@ struct Tiles {
   bool skips_zeros = false;   // The kernel is a vector by a matrix, and sums over a list of its nonzeros.
   bool always_fuses = false;  // Each step of the sum rounds once, even if the CPU has no FMA.
   Prefetch prefetch;
+  Blocks blocks;
   // If not 0, the tiles cover only so many last positions of the vector loop. See folded_tail.h.
   int tail_columns = 0;
   int folded_steps = 1;  // Of the sum, which share a vector.

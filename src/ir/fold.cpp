@@ -12,6 +12,8 @@ namespace {
 // Folding must not turn a few bytes of model into megabytes of object, or into minutes of work.
 constexpr int64_t kFreeElements = 4096;
 constexpr int64_t kFreeWork = int64_t{1} << 26;
+// The evaluator's sums run in one block, so longer ones are taken in float64.
+constexpr int64_t kLongestNarrowSum = 64;
 
 Value rebuilt(const Primitive& primitive, const Values& operands) {
   return Builder::current().add(primitive, operands);
@@ -172,6 +174,15 @@ Value fold_empty(const Primitive& primitive, const Values& operands, const Type&
   return std::holds_alternative<Concat>(primitive) ? Value{} : zeros(type);
 }
 
+bool is_long_sum(const Primitive& primitive, const Values& operands, const Type& type) {
+  const auto* reduce = std::get_if<Reduce>(&primitive);
+  const auto* contract = std::get_if<Contract>(&primitive);
+  if (type.dtype != DType::F32 || (!contract && (!reduce || reduce->op != ScalarOp::Add))) return false;
+  const Shape terms =
+      contract ? contract->label_extents(operands[0].shape(), operands[1].shape()) : operands[0].shape();
+  return product(terms).value() / kLongestNarrowSum > product(type.shape).value();
+}
+
 Value fold_constants(const Primitive& primitive, const Values& operands, const Type& type) {
   if (!is_static(type.shape)) return {};
   const auto* view = std::get_if<View>(&primitive);
@@ -199,9 +210,16 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
   if (std::holds_alternative<Contract>(primitive) || std::holds_alternative<Reduce>(primitive) ||
       std::holds_alternative<TopK>(primitive) || std::holds_alternative<Scatter>(primitive))
     Allowance::spend(work);
+<<<<<<< HEAD
   bool failed = false;
   const Tensor result = evaluate(primitive, {tensors, type.dtype, extents_of(type.shape), {}, failed});
   return failed ? Value{} : constant(result);
+=======
+  bool clamped = false;
+  const DType working = is_long_sum(primitive, operands, type) ? DType::F64 : type.dtype;
+  const Tensor result = evaluate(primitive, {tensors, working, extents_of(type.shape), {}, clamped});
+  return clamped ? Value{} : constant(working == type.dtype ? result : result.cast(type.dtype));
+>>>>>>> 3a442f4 (wip)
 }
 
 }  // namespace

@@ -15,5 +15,10 @@ inline constexpr double kSmallTableBytes = 96 << 10;
 
 // Adding a huge number and taking it away again is how models round, so a larger addend stays where it is.
 inline constexpr double kLargestMovedShift = 1e3;
+// Terms that cancelled before they met a larger weight could overflow apart.
+inline constexpr double kLargestRegroupedWeight = 1e6;
+
+// Whether no element is NaN or of a greater magnitude.
+bool all_within(const Tensor& tensor, double bound);
 
 }  // namespace ingot

@@ -4,10 +4,13 @@
 //     (x . W + b) * s + t   becomes   x . (W * s) + (b * s + t)
 //     (x * s + t) . W       becomes   x . (s * W) + t . W
 //
-// Both change rounding, so they are refused where the constants are extreme enough for that to show.
+// Both change rounding, so they are refused where that would show: ahead of a step, with weights whose
+// products may be exact, and with extreme constants. They are also refused if a huge input would no longer
+// overflow.
 #include <algorithm>
 #include <cmath>
 
+#include "ir/exactness.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -36,6 +39,28 @@ bool within(const Channels& channels, double least, double most) {
 }
 
 bool is_mild_scale(const Channels& scale) { return within(scale, 1 / kLargestScale, kLargestScale); }
+
+// The weights times the factors, if each stays a normal number, zero or infinite as it was, or is multiplied
+// by zero. A weight above `most_shrunk` must not shrink.
+Value scaled_weights(Value weights, Value factors, double most_shrunk) {
+  const Value scaled = weights * factors;
+  if (!scaled.as<Constant>()) return {};
+  const Tensor& before = weights.as<Constant>()->value;
+  const Tensor& after = scaled.as<Constant>()->value;
+  const Tensor by = known_tensor(broadcast_to(factors, weights.shape())).value_or(Tensor());
+  const auto kind = [&](double weight) {
+    return weights.dtype() == DType::F32 ? std::fpclassify(static_cast<float>(weight))
+                                         : std::fpclassify(weight);
+  };
+  bool fits = true;
+  walk<3>(before.shape(), {before.strides(), after.strides(), by.strides()}, [&](const auto& at) {
+    const double weight = before.real(at[0]);
+    const double factor = by.real(at[2]);
+    fits &= (factor == 0 || kind(weight) == kind(after.real(at[1]))) &&
+            (std::fabs(weight) <= most_shrunk || std::fabs(factor) >= 1);
+  });
+  return fits ? scaled : Value{};
+}
 
 std::optional<Channels> as_channels(Value value) {
   if (!is_float(value.dtype())) return std::nullopt;
@@ -139,7 +164,9 @@ class ScaleFolder {
       if (!within(biased->constant, 0, kLargestMovedShift)) return std::nullopt;
       layer = {behind_reshape(biased->x), biased->constant};
     }
-    return layer.product.as<Contract>() && exclusive(layer.product) ? std::optional(layer) : std::nullopt;
+    const bool foldable = layer.product.as<Contract>() && exclusive(layer.product) &&
+                          has_trained_weights(layer.product.node->operands);
+    return foldable ? std::optional(layer) : std::nullopt;
   }
 
   // The operand that holds weights which no other layer uses, since scaling shared ones would store them
@@ -164,7 +191,8 @@ class ScaleFolder {
     if (!side || !factors || (layer.bias && !bias)) return {};
     const Value per_weight = relabelled(factors, axis_range(0, op.rank), op.labels[*side]);
     if (!per_weight) return {};
-    operands[*side] = operands[*side] * per_weight;
+    operands[*side] = scaled_weights(operands[*side], per_weight, 1);
+    if (!operands[*side]) return {};
     return bias ? contraction(op, operands) + bias * factors : contraction(op, operands);
   }
 
@@ -186,7 +214,7 @@ class ScaleFolder {
     };
     const auto shift = peel(ScalarOp::Add, behind_reshape(input));
     const auto scale = peel(ScalarOp::Mul, behind_reshape(shift ? shift->x : input));
-    if (!scale || !is_mild_scale(scale->constant) ||
+    if (!scale || !within(scale->constant, 1 / kLargestScale, 1) || !has_trained_weights(site_.operands) ||
         (shift && !within(shift->constant, 0, kLargestInputShift)))
       return {};
     const Value factors = per_weight(scale->constant);
@@ -198,7 +226,8 @@ class ScaleFolder {
     if (!factors || (shift && (!offsets || sums_input_alone))) return {};
 
     Values operands(2);
-    operands[*side] = weights * factors;
+    operands[*side] = scaled_weights(weights, factors, HUGE_VAL);
+    if (!operands[*side] || (shift && !all_within(constant_of(weights), kLargestRegroupedWeight))) return {};
     operands[1 - *side] = reshape(scale->x, input.shape());
     if (!shift) return contraction(op, operands);
     Axes kept = labels;
@@ -213,7 +242,10 @@ class ScaleFolder {
 }  // namespace
 
 Graph fold_scales(const Graph& graph) {
-  return rewrite(graph, [](const Site& site) { return ScaleFolder(site).fold(); });
+  const AheadOfSteps exact(graph);
+  return rewrite(graph, [&](const Site& site) {
+    return exact.contains({&site.node}) ? Value{} : ScaleFolder(site).fold();
+  });
 }
 
 }  // namespace ingot

@@ -4,9 +4,8 @@
 //   - what is the same in every step;
 //   - a layer over the step's slice of an outer tensor, which is done for all steps in one contraction;
 //   - a history of which only the last entry is read.
-#include <cmath>
-
 #include "ir/builder.h"
+#include "ir/exactness.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -243,9 +242,8 @@ class Hoister {
     const std::optional<BiasedSum> sum = biased_sum(node);
     if (!sum) return {};
     const auto* bias = sum->bias.before<View>().as<Constant>();
-    if (!bias || !is_float(sum->bias.dtype()) || !std::ranges::all_of(bias->value.reals(), [](double b) {
-          return std::fabs(b) <= kLargestMovedShift;
-        }))
+    if (!bias || !has_trained_weights(sum->early.node->operands) ||
+        !all_within(bias->value, kLargestMovedShift))
       return {};
     Builder::current().set_origin(node.origin);
     return streams_.at(sum->early).all_steps + replay_.copy_of(sum->bias);

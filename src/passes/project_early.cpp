@@ -6,9 +6,11 @@
 //     (x . V + b) . W    becomes   x . (V . W) + b . W
 //
 // Sums change their order, and with it their rounding and where they overflow. The weights must be finite;
-// NaN and infinity in the input then give what they gave before.
+// NaN and infinity in the input then give what they gave before. The rules that sum other terms than the
+// model does are refused where a result may be exact.
 #include <cmath>
 
+#include "ir/exactness.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -35,16 +37,25 @@ Tensor matrix_rows(const Tensor& matrix, int64_t first, int64_t count) {
   return matrix.view({count, matrix.shape()[1]}, matrix.strides(), first * matrix.strides()[0]);
 }
 
-bool all_within(const Tensor& tensor, double bound) {
-  return std::ranges::all_of(tensor.reals(), [&](double value) { return std::fabs(value) <= bound; });
-}
-
 bool all_finite(const Tensor& tensor) { return all_within(tensor, std::numeric_limits<double>::max()); }
 
-double row_norm(const Tensor& matrix, int64_t row) {
-  double norm = 0;
-  for (const double weight : matrix_rows(matrix, row, 1).reals()) norm += std::fabs(weight);
-  return norm;
+// Whether some row or column of one matrix is much larger than that of the other.
+bool outweighs(const Tensor& matrix, const Tensor& other) {
+  const Extents& shape = matrix.shape();
+  std::vector<double> rows(shape[0]);
+  std::vector<double> columns(shape[1]);
+  walk<4>(shape, {matrix.strides(), other.strides(), Extents{1, 0}, Extents{0, 1}}, [&](const auto& at) {
+    const double excess = std::fabs(matrix.real(at[0])) - kMostCancellation * std::fabs(other.real(at[1]));
+    rows[at[2]] += excess;
+    columns[at[3]] += excess;
+  });
+  return std::ranges::max(joined(rows, columns)) > 0;
+}
+
+// Whether the product of two layers' weights stays in range, and the first lets no single input overflow.
+bool multiply_safely(const Tensor& first, const Tensor& second) {
+  return all_within(first, 1) && !all_within(first, 1 / kLargestRegroupedWeight) &&
+         !all_within(second, 1 / kLargestRegroupedWeight);
 }
 
 // Whether an infinite input makes every output of the two layers NaN, by meeting both signs or a zero.
@@ -107,7 +118,7 @@ struct Route {
 
 class Projector {
  public:
-  explicit Projector(const Site& site) : site_(site) {}
+  Projector(const Site& site, const AheadOfSteps& exact) : site_(site), exact_(exact) {}
 
   Value run() const {
     const std::optional<DenseLayer> layer = as_dense_layer(site_.node, site_.operands);
@@ -122,6 +133,11 @@ class Projector {
  private:
   // Weights that others use too would be stored twice.
   bool may_replace(Value weights) const { return !site_.shared.contains(weights); }
+
+  bool may_regroup(const Projection& p) const {
+    return !exact_.contains({&site_.node}) && has_trained_weights(site_.operands) &&
+           all_within(p.weights, kLargestRegroupedWeight);
+  }
 
   Projection back(const Projection& p, Value x, int axis) const {
     return {x, axis, p.weights, p.steps_back + 1, p.exclusive && !site_.shared.contains(x)};
@@ -224,8 +240,8 @@ class Projector {
     const bool replaces_first = p.exclusive && may_replace(first->stored_weights);
     const double cost = inputs * (units + kCostOfStoring - (replaces_first ? hidden : 0));
     if (cost >= kWorthwhileShare * direct(p).cost ||
-        static_cast<double>(first->weights.size()) * units > kMostPrecomputedProducts ||
-        !all_finite(first->weights) || !mixes_signs(first->weights, p.weights))
+        static_cast<double>(first->weights.size()) * units > kMostPrecomputedProducts || !may_regroup(p) ||
+        !multiply_safely(first->weights, p.weights) || !mixes_signs(first->weights, p.weights))
       return std::nullopt;
     View arrangement = first->arrangement;
     arrangement.axes[p.axis].extent = p.units();
@@ -244,7 +260,7 @@ class Projector {
       if (!bias || !bias.as<Constant>() || !all_within(bias.as<Constant>()->value, kMostCancellation))
         continue;
       const Value rest = p.x.operand(1 - side);
-      if (!rest.before<Reshape>().as<Contract>()) continue;
+      if (!rest.before<Reshape>().as<Contract>() || !may_regroup(p)) continue;
       const Route inner = best(back(p, rest, p.axis));
       return Route{inner.cost + typical_size(p.shape()), [=] {
                      return inner.build() +
@@ -259,10 +275,8 @@ class Projector {
   std::optional<Route> before_difference(const Projection& p, const std::vector<Projection>& siblings) const {
     if (!p.x.is(ScalarOp::Sub)) return std::nullopt;
     const auto beside = std::ranges::find(siblings, p.x.operand(1), &Projection::x);
-    if (beside == siblings.end()) return std::nullopt;
-    for (int64_t row = 0; row < p.weights.shape()[0]; ++row) {
-      if (row_norm(p.weights, row) > kMostCancellation * row_norm(beside->weights, row)) return std::nullopt;
-    }
+    if (beside == siblings.end() || !may_regroup(p) || outweighs(p.weights, beside->weights))
+      return std::nullopt;
     const Route a = best(back(p, p.x.operand(0), p.axis));
     const Route b = best(back(p, p.x.operand(1), p.axis));
     return Route{a.cost + b.cost + typical_size(p.shape()), [a, b] { return a.build() - b.build(); }};
@@ -312,12 +326,14 @@ class Projector {
   }
 
   const Site& site_;
+  const AheadOfSteps& exact_;
 };
 
 }  // namespace
 
 Graph project_early(const Graph& graph) {
-  return rewrite(graph, [](const Site& site) { return Projector(site).run(); });
+  const AheadOfSteps exact(graph);
+  return rewrite(graph, [&](const Site& site) { return Projector(site, exact).run(); });
 }
 
 }  // namespace ingot

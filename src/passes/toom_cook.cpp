@@ -43,10 +43,10 @@ double squared_length(const Coefficients& coefficients) {
 }  // namespace
 
 // Points near each other's reciprocals keep the errors least, and with few bits they keep the factors exact.
-ToomCook::ToomCook(int points, int taps)
-    : pairs_(points == 4   ? std::vector{1.0}
-             : points == 6 ? std::vector{0.625, 1.5}
-                           : std::vector{1.0, 0.5, 2.0}),
+ToomCook::ToomCook(int taps)
+    : pairs_(taps == 3   ? std::vector{1.0}
+             : taps == 5 ? std::vector{0.625, 1.5}
+                         : std::vector{1.0, 0.5, 2.0}),
       taps_(taps) {}
 
 double ToomCook::point(int number) const {

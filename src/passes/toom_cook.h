@@ -4,13 +4,16 @@
 
 namespace ingot {
 
-// Winograd's minimal filtering along one axis. With n = outputs + taps - 1, it gets `outputs` neighbouring
+// Winograd's minimal filtering along one axis. With n = taps + 1, it gets two neighbouring
 // results of a filter from n products: data and filter are evaluated at n points, multiplied there, and
 // interpolated. The points are 0, pairs +p and -p, which share most of their arithmetic, and infinity.
+//
+// The first input meets only the point 0, which only the first result uses, and the last only infinity, which
+// only the second uses. So each result is made of its own window alone. With more than two that cannot be.
 class ToomCook {
  public:
-  // n is 4, 6 or 8.
-  ToomCook(int points, int taps);
+  static bool suits(int64_t taps) { return taps == 3 || taps == 5 || taps == 7; }
+  explicit ToomCook(int taps);
 
   int points() const { return static_cast<int>(2 * pairs_.size() + 2); }
   int taps() const { return taps_; }

@@ -4,9 +4,15 @@
 //     transform tiles of the input  ->  one matrix product for each point  ->  interpolate the outputs
 //
 // The transforms are elementwise arithmetic on strided views, which the plan merges into one kernel each.
+//
+// Each output is made of its own window alone, but of terms that cancel. That would turn an infinity into
+// NaN, and lose digits beside a huge input. So the products are scaled to overflow early, and an output that
+// is not finite is repaired by the direct sum, which is computed only where it is needed.
 #include <cmath>
 #include <numeric>
 
+#include "ir/builder.h"
+#include "ir/exactness.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "passes/passes.h"
@@ -18,6 +24,8 @@ namespace {
 constexpr double kMostErrorGrowth = 11;
 constexpr double kMostWeightGrowth = 4;
 constexpr int kMostPoints = 48;
+// Terms overflow from 2^16 on. A network whose values pass that would not run in float16 either.
+constexpr double kOverflowScale = 0x1p112;
 
 // Costs, in multiply-adds of one vector.
 constexpr double kVectorLanes = 16;
@@ -72,6 +80,7 @@ class FastConvolution {
   FastConvolution(const Contract& op, Value patches, const Tensor& weights)
       : op_(op), view_(*patches.as<View>()), input_(patches.operand(0)), weights_(weights) {}
 
+  // The convolution times kOverflowScale.
   Value build() const {
     const Transforms transforms = choose();
     const Value filters = transforms.empty() ? Value{} : transform_weights(transforms);
@@ -142,10 +151,8 @@ class FastConvolution {
     for (const SlidingAxis& axis : sliding_axes()) {
       const int64_t taps = view_.axes[axis.tap].extent.value();
       for (const Transforms& earlier : std::vector(choices)) {
-        for (int points = 4; points <= 8 && earlier.size() < 2; points += 2) {
-          if (points > taps)
-            choices.push_back(joined(earlier, Transforms{{axis, ToomCook(points, static_cast<int>(taps))}}));
-        }
+        if (earlier.size() < 2 && ToomCook::suits(taps))
+          choices.push_back(joined(earlier, Transforms{{axis, ToomCook(static_cast<int>(taps))}}));
       }
     }
     std::erase_if(choices, [](const Transforms& transforms) {
@@ -162,10 +169,11 @@ class FastConvolution {
     return points;
   }
 
-  // [points, the weights' other axes..], or nothing if a weight is or becomes infinite.
+  // [points, the weights' other axes..], or nothing if a weight is or becomes infinite. Nothing too if a
+  // filter has a hole, as a masked one does: the input there would reach the output through its rounding.
   Value transform_weights(const Transforms& transforms) const {
     Extents shape = weights_.shape();
-    std::vector<std::vector<double>> factors{{1}};  // By point and tap.
+    std::vector<std::vector<double>> factors{{kOverflowScale}};  // By point and tap.
     Extents tap_offsets{0};
     for (const TransformedAxis& axis : transforms) {
       const int own = position_of(op_.labels[1], label_of(axis.tap));
@@ -186,16 +194,18 @@ class FastConvolution {
     }
     Tensor result(DType::F32, joined(Extents{std::ssize(factors)}, shape));
     std::vector<double> filter(tap_offsets.size());
-    bool finite = true;
+    bool usable = true;
     walk<2>(shape, {weights_.strides(), dense_strides(shape)}, [&](const auto& at) {
       for (size_t tap = 0; tap < filter.size(); ++tap) filter[tap] = weights_.real(at[0] + tap_offsets[tap]);
+      const int64_t holes = std::ranges::count(filter, 0.0);
+      usable &= holes == 0 || holes == std::ssize(filter);
       for (int64_t point = 0; point < std::ssize(factors); ++point) {
         const double value = std::inner_product(filter.begin(), filter.end(), factors[point].begin(), 0.0);
-        finite &= std::isfinite(static_cast<float>(value));
+        usable &= std::isfinite(static_cast<float>(value));
         result.set_real(point * result.strides()[0] + at[1], value);
       }
     });
-    return finite ? constant(result) : Value{};
+    return usable ? constant(result) : Value{};
   }
 
   // The input with tiles along the transformed axes, and the points as a new axis after them.
@@ -284,18 +294,27 @@ class FastConvolution {
   const Tensor& weights_;
 };
 
-Value rewrite_convolution(const Site& site) {
+Value rewrite_convolution(const AheadOfSteps& exact, const Site& site) {
   const auto* op = site.node.as<Contract>();
-  if (!op || site.node.types[0].dtype != DType::F32) return {};
+  if (!op || site.node.types[0].dtype != DType::F32 || exact.contains({&site.node})) return {};
   const Value patches = site.operands[0];
   const Value weights = site.operands[1];
   // Weights that several layers share could end up stored in two forms.
   if (!patches.as<View>() || !weights.as<Constant>() || site.shared.contains(weights)) return {};
-  return FastConvolution(*op, patches, weights.as<Constant>()->value).build();
+  const Value scaled = has_trained_weights(site.operands)
+                           ? FastConvolution(*op, patches, weights.as<Constant>()->value).build()
+                           : Value{};
+  if (!scaled) return {};
+  const Value is_finite = abs(scaled) < HUGE_VAL;
+  const Value fast = scaled * (1 / kOverflowScale);
+  return select(is_finite, fast, Builder::current().add(*op, site.operands));
 }
 
 }  // namespace
 
-Graph use_winograd(const Graph& graph) { return rewrite(graph, rewrite_convolution); }
+Graph use_winograd(const Graph& graph) {
+  const AheadOfSteps exact(graph);
+  return rewrite(graph, [&](const Site& site) { return rewrite_convolution(exact, site); });
+}
 
 }  // namespace ingot

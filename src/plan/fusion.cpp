@@ -5,6 +5,7 @@
 #include <map>
 
 #include "plan/kernel.h"
+#include "plan/repairs.h"
 
 namespace ingot::plan {
 namespace {
@@ -90,8 +91,11 @@ class Fuser {
     if (demand.needs_memory || demand.uses.size() != 1) return false;
     const Use& use = demand.uses[0];
     const PendingKernel& kernel = kernels_[use.kernel];
-    if (use.repeats || kernel.region != &region || kernel.nodes >= kMostNodesInKernel) return false;
-    if (node.as<Reduce>() || node.as<Contract>() || ends_quantised_layer(node))
+    if (use.repeats || kernel.region != &region) return false;
+    // A product that is apart from its repair would always run.
+    if (use.path == 0 && repairing_.contains(&node) && !fusion_.anchors.contains(kernel.writes)) return true;
+    if (kernel.nodes >= kMostNodesInKernel) return false;
+    if (node.as<Reduce>() || node.as<Contract>() || ends_quantised_layer(node) || is_repair({&node}))
       return use.path == 0 && !fusion_.anchors.contains(kernel.writes);
     if (node.as<Concat>()) return kernel.writes == Value{&node};
     if (const auto* op = node.as<Elementwise>())
@@ -141,6 +145,7 @@ class Fuser {
   void pass_on(const Node& node, Use use, const Region& region) {
     const int position = kernels_[use.kernel].position;
     if (node.as<Reduce>() || node.as<Contract>()) fusion_.anchors[kernels_[use.kernel].writes] = &node;
+    if (is_repair({&node})) repairing_.insert(node.operands[2].node);
     // Only a reshape behind a view makes an address longer.
     if (node.as<Reshape>() && use.path != 0) ++use.reshapes;
     const bool guarded = (node.as<Gather>() || node.as<Scatter>()) && may_index_nothing(node);
@@ -190,6 +195,7 @@ class Fuser {
 
   Fusion fusion_;
   std::vector<PendingKernel> kernels_;
+  std::unordered_set<const Node*> repairing_;
   std::unordered_map<Value, Demand, ValueHash> demands_;
   std::map<std::tuple<int, int, int>, int> paths_;
   std::vector<std::pair<const Node*, const Region*>> scatters_;

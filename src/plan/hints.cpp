@@ -1,5 +1,8 @@
 #include "plan/hints.h"
 
+#include "ir/exactness.h"
+#include "plan/repairs.h"
+
 namespace ingot::plan {
 namespace {
 
@@ -26,7 +29,7 @@ bool is_rectified(const Kernel& kernel, int number) {
 }
 
 bool gains_from_zeros(const Kernel& kernel, const Routine& routine, const std::vector<bool>& rectified) {
-  if (!kernel.is_contraction()) return false;
+  if (!kernel.is_contraction() || repair_in(kernel)) return false;
 
   const std::optional<Tensor>& weights = routine.buffers[kernel.factor(1).buffer].constant;
   Dim products = 1;
@@ -60,6 +63,12 @@ void start_from_bias(Kernel& kernel, const Routine& routine) {
   if (kernel.exprs[bias].kind != Expr::Kind::Load) return;
   const std::optional<Tensor>& values = routine.buffers[kernel.exprs[bias].buffer].constant;
   if (!values || (is_float(sum.dtype) && !all_within(*values, kLargestStartingBias))) return;
+  // Each step would round a sum that the model may have exact.
+  const auto holds_trained = [&](int side) {
+    const std::optional<Tensor>& weights = routine.buffers[kernel.factor(side).buffer].constant;
+    return weights && is_trained(*weights);
+  };
+  if (is_float(sum.dtype) && !holds_trained(0) && !holds_trained(1)) return;
   kernel.reduction->start = bias;
   sum = kernel.exprs[total];
   kernel.drop_unused();
@@ -69,7 +78,8 @@ void mark_far_weights(Routine& routine, const Weights& weights) {
   if (weights.bytes() + estimate(routine.scratch_bytes) <= kMostlyNearBytes) return;
   // Inside loops, weights stay near from one round to the next.
   for (Step& step : routine.steps) {
-    if (auto* kernel = std::get_if<Kernel>(&step)) kernel->far_weights = kernel->is_contraction();
+    if (auto* kernel = std::get_if<Kernel>(&step))
+      kernel->far_weights = kernel->is_contraction() && !repair_in(*kernel);
   }
 }
 

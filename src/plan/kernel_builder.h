@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "ir/exactness.h"
 #include "ir/graph.h"
 #include "plan/kernel.h"
 
@@ -40,8 +41,8 @@ Index reshaped_index(const Index& index, const Shape& from, const Shape& to);
 class KernelBuilder {
  public:
   // `place_of` gives the place of a value that is read from memory, and null for one to be computed here.
-  KernelBuilder(const TileScope& tile, std::function<const Place*(Value)> place_of)
-      : tile_(tile), place_of_(std::move(place_of)) {}
+  KernelBuilder(const TileScope& tile, const AheadOfSteps& exact, std::function<const Place*(Value)> place_of)
+      : tile_(tile), exact_(exact), place_of_(std::move(place_of)) {}
 
   // Adds a parallel loop for each axis.
   Index parallel_loops(const Shape& shape);
@@ -70,6 +71,7 @@ class KernelBuilder {
   int choose_size(const Sizes& sizes, const Index& index);
 
   const TileScope& tile_;
+  const AheadOfSteps& exact_;
   std::function<const Place*(Value)> place_of_;
   Kernel kernel_;
   std::unordered_map<std::string, int> known_;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "plan/repairs.h"
+
 namespace ingot::plan {
 namespace {
 
@@ -38,7 +40,8 @@ LaneCosts::LaneCosts(const Kernel& kernel, const Routine& routine, const Weights
       options_(options),
       dependences_(kernel.dependences()),
       inside_(kernel.inside_reduction()),
-      is_contraction_(kernel.is_contraction()) {
+      is_contraction_(kernel.is_contraction()),
+      is_repair_(repair_in(kernel) != nullptr) {
   for (int loop = 0; loop < kernel.loop_count(); ++loop)
     extents_.push_back(std::max<int64_t>(estimate(kernel.extent(loop)), 1));
 }
@@ -124,7 +127,7 @@ std::optional<Strided> LaneCosts::packable(int expr, int loop) const {
 }
 
 std::optional<Strided> LaneCosts::worth_staging(int expr, int loop) const {
-  if (!is_factor(expr) || !is_scattered(kernel_.exprs[expr].index, loop) ||
+  if (is_repair_ || !is_factor(expr) || !is_scattered(kernel_.exprs[expr].index, loop) ||
       positions(~dependences_[expr], -1) <= 1) {
     return std::nullopt;
   }
@@ -147,7 +150,7 @@ bool LaneCosts::stores_weights_again(int expr, int loop) const {
 }
 
 double LaneCosts::cost_with(int loop) const {
-  const double steps = positions(~LoopSet{0}, loop);
+  const double steps = positions(is_repair_ ? kernel_.parallel_loops() : ~LoopSet{0}, loop);
   const double results =
       kernel_.mode == Kernel::Mode::Running ? steps : positions(kernel_.parallel_loops(), loop);
   const int epilogue_loop = loop < kernel_.parallel ? loop : -1;

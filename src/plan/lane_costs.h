@@ -58,6 +58,7 @@ class LaneCosts {
   std::vector<LoopSet> dependences_;
   std::vector<bool> inside_;  // Which expressions the reduction computes.
   bool is_contraction_;
+  bool is_repair_;
   Extents extents_;
 };
 

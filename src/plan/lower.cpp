@@ -8,9 +8,14 @@ namespace {
 
 class Lowering {
  public:
+<<<<<<< HEAD
   Lowering(const Graph& graph, const Values& results, const TileScope& tile, Program& program)
       : fusion_(fuse(graph, results)), tile_(tile), weights_(program.weights) {
     for (const std::string& text : program.checks) check_numbers_.emplace(text, check_numbers_.size());
+=======
+  Lowering(const Graph& graph, const Values& results, const TileScope& tile, Weights& weights)
+      : fusion_(fuse(graph, results)), exact_(graph), tile_(tile), weights_(weights) {
+>>>>>>> 3a442f4 (wip)
     for (const Node* scatter : fusion_.in_place) overwritten_.insert(scatter->operands[0]);
   }
 
@@ -69,7 +74,7 @@ class Lowering {
   }
 
   KernelBuilder new_kernel() {
-    return {tile_, [this](Value value) { return place_of(value); }};
+    return {tile_, exact_, [this](Value value) { return place_of(value); }};
   }
 
   void add(Kernel kernel) {
@@ -295,6 +300,7 @@ class Lowering {
   }
 
   Fusion fusion_;
+  AheadOfSteps exact_;
   const TileScope& tile_;
   Weights& weights_;
   std::unordered_map<std::string, int64_t> check_numbers_;

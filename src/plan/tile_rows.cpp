@@ -6,6 +6,7 @@
 
 #include "plan/arena.h"
 #include "plan/lane_costs.h"
+#include "plan/repairs.h"
 
 namespace ingot::plan {
 namespace {
@@ -30,13 +31,14 @@ struct RowCosts {
 };
 
 void add_costs(const Kernel& kernel, const Routine& routine, double calls, RowCosts& costs) {
+  const bool repairs = repair_in(kernel) != nullptr;
   double positions = 1;
-  for (int loop = 0; loop < kernel.loop_count(); ++loop)
+  for (int loop = 0; loop < (repairs ? kernel.parallel : kernel.loop_count()); ++loop)
     positions *= static_cast<double>(estimate(kernel.extent(loop)));
   double instructions = 0;
   for (const Expr& expr : kernel.exprs)
     instructions += expr.kind == Expr::Kind::Apply ? info_of(expr.op).cost : 0;
-  for (int side = 0; side < 2 && kernel.is_contraction(); ++side) {
+  for (int side = 0; side < 2 && kernel.is_contraction() && !repairs; ++side) {
     const std::optional<Tensor>& weights = routine.buffers[kernel.factor(side).buffer].constant;
     if (weights && positions < kEnoughReuse * static_cast<double>(weights->size()))
       costs.exposed_lines += calls * static_cast<double>(weights->bytes()) / kCacheLine;

@@ -17,8 +17,10 @@ class KernelVectorizer {
   std::vector<Kernel> run() {
     tidy_loops(kernel_);
     group_bytes(kernel_, routine_, weights_);
+    if (kernel_.vector_loop < 0)
+      kernel_.vector_loop = LaneCosts(kernel_, routine_, weights_, options_).cheapest().loop;
+    if (!options_.reproducible || kernel_.byte_dots) start_from_bias(kernel_, routine_);
     const LaneCosts costs(kernel_, routine_, weights_, options_);
-    if (kernel_.vector_loop < 0) kernel_.vector_loop = costs.cheapest().loop;
     const int loop = kernel_.vector_loop;
     std::vector<Kernel> copies;
     for (int expr = 0; expr < std::ssize(kernel_.exprs); ++expr) {
@@ -30,7 +32,6 @@ class KernelVectorizer {
         copies.push_back(stage(kernel_.exprs[expr], *staged));
       }
     }
-    if (!options_.reproducible || kernel_.byte_dots) start_from_bias(kernel_, routine_);
     return copies;
   }
 

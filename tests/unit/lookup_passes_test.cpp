@@ -119,8 +119,8 @@ TEST(Projection, AnEdgeConvolutionWorksOnPointsUnlessThatCancelsHeavily) {
 
 TEST(Projection, LinearLayersCollapseIfThatIsLessWork) {
   const auto work = [](int64_t hidden, const std::function<Value(Value)>& between) {
-    return multiply_adds(
-        optimised(graph_over({kRows, 12}, [&](Value x) { return dense(between(dense(x, hidden)), 20, 2); })));
+    return multiply_adds(optimised(
+        graph_over({kRows, 12}, [&](Value x) { return dense(between(dense(x, hidden, 0.7)), 20, 2); })));
   };
   EXPECT_EQ(work(40, [](Value h) { return h + varied({40}); }), 12 * 20);
   EXPECT_EQ(work(40, [](Value h) { return h + varied({40}, 500); }), 32 * 40);
@@ -130,7 +130,7 @@ TEST(Projection, LinearLayersCollapseIfThatIsLessWork) {
 
 TEST(Projection, LayersOfOneSignPassInfinityOn) {
   const auto model = [](Value x) {
-    const Value hidden = contract(x, {0, 2}, abs(varied({12, 40})), {2, 1}, {0, 1});
+    const Value hidden = contract(x, {0, 2}, abs(varied({12, 40}, 0.7)), {2, 1}, {0, 1});
     return contract(hidden, {0, 2}, abs(varied({40, 20})), {2, 1}, {0, 1});
   };
   EXPECT_EQ(work_left(graph_over({kRows, 12}, model)), "contract contract");

@@ -20,14 +20,16 @@ namespace {
 TEST(Passes, NormalisationAfterALayerFoldsIntoIt) {
   EXPECT_EQ(work_left(graph_over({kRows, 7},
                                  [](Value x) {
-                                   return (dense(x, 6) + varied({6}) - varied({6}, 2)) / varied({6}, 3) +
+                                   return (dense(x, 6, 0.2) + varied({6}) - varied({6}, 2)) / varied({6}, 3) +
                                           varied({6}, 4);
                                  })),
             "contract add");
 }
 
 TEST(Passes, ScalesFoldThroughReshapes) {
-  const auto per_step = [](Value x) { return reshape(dense(reshape(x, {kRows * 3, 7}), 6), {kRows, 3, 6}); };
+  const auto per_step = [](Value x) {
+    return reshape(dense(reshape(x, {kRows * 3, 7}), 6, 0.7), {kRows, 3, 6});
+  };
   EXPECT_EQ(work_left(graph_over({kRows, 3, 7}, [&](Value x) { return per_step(x) * varied({6}); })),
             "contract");
   // This one varies along the rows of the product, where the weights do not.
@@ -37,12 +39,37 @@ TEST(Passes, ScalesFoldThroughReshapes) {
 
 TEST(Passes, NormalisationAheadOfALayerFoldsUnlessItCancelsHeavily) {
   EXPECT_EQ(
-      work_left(graph_over({kRows, 7},
-                           [](Value x) { return dense(x * varied({7}) + varied({7}, 2), 6) + varied({6}); })),
+      work_left(graph_over(
+          {kRows, 7}, [](Value x) { return dense(x * varied({7}, 0.7) + varied({7}, 2), 6) + varied({6}); })),
       "contract add");
   EXPECT_EQ(work_left(graph_over({kRows, 7},
-                                 [](Value x) { return dense(x * varied({7}) + varied({7}, 5000), 6); })),
+                                 [](Value x) { return dense(x * varied({7}, 0.7) + varied({7}, 5000), 6); })),
             "mul add contract");
+}
+
+TEST(Passes, AScaleStaysApartOnlyAheadOfAStep) {
+  const auto folds = [](const std::function<Value(Value)>& then) {
+    const Graph graph = graph_over({kRows, 7}, [&](Value x) { return then(dense(x, 6, 0.7) / 13); });
+    return !work_in(after_passes(graph)).starts_with("contract div");
+  };
+  EXPECT_FALSE(folds([](Value y) { return cast(y, DType::U8); }));
+  EXPECT_FALSE(folds([](Value y) { return floor(sum(maximum(y, 0), {1})); }));
+  EXPECT_FALSE(folds([](Value y) { return tanh(y) > 0; }));
+  EXPECT_FALSE(folds([](Value y) { return select(y > 1, y, 0); }));
+  EXPECT_FALSE(folds([](Value y) { return 1 / y; }));
+  EXPECT_FALSE(
+      folds([](Value y) { return floor(contract(y, {0, 1}, full({DType::F32, {6}}, 2), {1}, {0})); }));
+  EXPECT_FALSE(folds([](Value y) {
+    return repeat(3, {y, zeros(y.type())},
+                  [](Value, const Values& now) { return Values{now[0] + now[1], floor(now[0])}; })[1];
+  }));
+
+  EXPECT_TRUE(folds([](Value y) { return select(y > 0, y, y * varied({6})); }));
+  EXPECT_TRUE(folds([](Value y) { return select(y < 0, expm1(minimum(y, 0)) * 2, y); }));
+  EXPECT_TRUE(folds([](Value y) { return select(equal(y, y), y, 0); }));
+  EXPECT_TRUE(folds([](Value y) { return y / sqrt(sum(y * y, {1}, true) + 1e-5); }));
+  EXPECT_TRUE(folds([](Value y) { return exp(y) / sum(exp(y), {1}, true); }));
+  EXPECT_TRUE(folds([](Value y) { return dense(tanh(y), 4) > 0; }));
 }
 
 TEST(Passes, RoundingByALargeShiftSurvives) {
@@ -57,7 +84,7 @@ TEST(Passes, ALeakyRectifierNeedsNoNegation) {
 
 TEST(Passes, ASharedProductIsNotComputedTwice) {
   const auto reused = [](Value x) {
-    const Value product = dense(x, 6);
+    const Value product = dense(x, 6, 0.7);
     return maximum(product * varied({6}), product);
   };
   EXPECT_EQ(work_left(graph_over({kRows, 7}, reused)), "contract mul max");

@@ -7,6 +7,7 @@
 #include "import/composites/windows.h"
 #include "ir/rewrite.h"
 #include "pass_checks.h"
+#include "plan/repairs.h"
 
 namespace ingot {
 namespace {
@@ -36,10 +37,11 @@ std::vector<Kind> steps_in(const plan::Program& program) {
   return found;
 }
 
+// Those that run on ordinary inputs.
 int64_t products_in(const plan::Program& program) {
   int64_t total = 0;
   for (const plan::Kernel& kernel : steps_in(program)) {
-    int64_t products = kernel.is_contraction() ? 1 : 0;
+    int64_t products = kernel.is_contraction() && !plan::repair_in(kernel) ? 1 : 0;
     for (int loop = 0; loop < kernel.loop_count(); ++loop) products *= plan::estimate(kernel.extent(loop));
     total += products;
   }
@@ -138,6 +140,21 @@ TEST(Winograd, NeedsFewerProductsAndAtMostFourTimesTheWeights) {
     const int64_t places = product(layer.input).value() / layer.filter.end()[-2];
     EXPECT_LT(products_in(program), places * product(layer.filter) * 2 / 3);
     EXPECT_LE(program.weights.bytes(), 4 * 4 * product(layer.filter) + 4096);
+  }
+}
+
+TEST(Winograd, TheDirectSumStaysWithItsRepairWhateverReadsIt) {
+  const auto layer = [](Value x, double scale) { return convolved(x, varied({3, 3, 32, 32}, scale), 1); };
+  const std::function<Value(Value)> models[] = {
+      [&](Value x) { return layer(x, 0.1) + layer(x, 0.2); },
+      [&](Value x) { return layer(x, 0.1) + dense(x, 32); },
+      [&](Value x) { return sum(layer(x, 0.1), {1, 2}); },
+      [&](Value x) { return transpose(tanh(layer(x, 0.1)), {0, 3, 1, 2}); },
+  };
+  for (const auto& model : models) {
+    const plan::Program program = checked_program(graph_over({kRows, 12, 12, 32}, model));
+    EXPECT_TRUE(program.tiling);
+    EXPECT_LT(products_in(program), 12 * 12 * 9 * 32 * 32);
   }
 }
 
