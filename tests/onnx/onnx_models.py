@@ -1,9 +1,10 @@
 """Builds small ONNX models, and compares Ingot with ONNX Runtime on them."""
 
+import current_onnx
 import numpy as np
 import onnx
 import onnxruntime
-from harness import Library, assert_matches, run
+from harness import Library, assert_matches, ingot, run
 from onnx import helper, numpy_helper
 
 
@@ -42,13 +43,24 @@ def save(folder, main, opset=21, functions=(), **options):
     return folder / "model.onnx"
 
 
-def runtime_outputs(model, inputs):
+def refusal(model, *flags):
+    done = ingot("check", model, *flags, status=1)
+    return done.stdout + done.stderr
+
+
+def runtime_session(model):
+    """Maps inputs to outputs, both by name."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model, options)
-    return dict(zip((output.name for output in session.get_outputs()), session.run(None, inputs), strict=True))
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))
+
+
+def runtime_outputs(model, inputs):
+    return runtime_session(model)(inputs)
 
 
 def assert_same_outputs(found, wanted):
@@ -58,7 +70,9 @@ def assert_same_outputs(found, wanted):
 
 
 def check_run(model, inputs):
-    assert_same_outputs(run(model, inputs, model.parent), runtime_outputs(model, inputs))
+    wanted = runtime_outputs(model, inputs)
+    assert_same_outputs(run(model, inputs, model.parent), wanted)
+    return wanted
 
 
 def check_op(folder, op, inputs, outputs="y", opset=21, **attributes):
@@ -67,12 +81,21 @@ def check_op(folder, op, inputs, outputs="y", opset=21, **attributes):
     names = ",".join("" if array is None else f"x{i}" for i, array in enumerate(inputs))
     ports = [port(name, array.shape, array.dtype) for name, array in fed.items()]
     main = graph([node(op, names, outputs, **attributes)], ports, outputs.strip(","))
-    check_run(save(folder, main, opset), fed)
+    return check_run(save(folder, main, opset), fed)
 
 
 def check_compiled_once(model, feeds):
     """One object must serve all the feeds, whatever their sizes."""
     library = Library(model, model.parent / "net", "--cpu", "native")
+    session = runtime_session(model)
     for inputs in feeds:
-        assert_same_outputs(library(inputs), runtime_outputs(model, inputs))
+        assert_same_outputs(library(inputs), session(inputs))
     return library
+
+
+def check_compiled_with_reference(model, feeds):
+    """Likewise, where ONNX Runtime lacks the op or departs from the specification."""
+    library = Library(model, model.parent / "net", "--cpu", "native")
+    references = current_onnx.call(current_onnx.reference_outputs, model.parent, model, feeds)
+    for inputs, wanted in zip(feeds, references, strict=True):
+        assert_same_outputs(library(inputs), wanted)

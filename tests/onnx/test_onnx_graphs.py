@@ -8,16 +8,11 @@ import onnx
 import pytest
 from harness import assert_matches, ingot, run
 from onnx import TensorProto, helper
-from onnx_models import check_compiled_once, check_run, floats, graph, model_of, node, port, save
+from onnx_models import check_compiled_once, check_run, floats, graph, model_of, node, port, refusal, save
 
 F = np.float32
 X = port("x", ["batch", 3])
 STEP = [port("i", [], np.int64), port("go", [], bool)]
-
-
-def refusal(model, *flags):
-    done = ingot("check", model, *flags, status=1)
-    return done.stdout + done.stderr
 
 
 def dense_layer():
@@ -54,6 +49,18 @@ def test_a_loop_ends_by_its_count_or_by_its_data(tmp_path):
     body = graph(nodes, [*STEP, port("v")], "on,w", bound=F(100))
     main = graph([node("Loop", "n,yes,x", body=body)], [X, port("n", [], np.int64)], yes=True)
     check_compiled_once(save(tmp_path, main), [{"x": floats(2, 3), "n": np.array(n)} for n in (0, 1, 3, 50)])
+
+
+@pytest.mark.parametrize("count", ["five", ""])
+def test_a_body_ends_a_loop_that_has_no_condition_input(count, tmp_path):
+    body = graph([node("Add", "v,v", "w"), node("Less", "i,n", "on")], [*STEP, port("v")], "on,w")
+    main = graph([node("Loop", f"{count},,x", body=body)], [X, port("n", [], np.int64)], five=5)
+    check_compiled_once(save(tmp_path, main), [{"x": floats(2, 3), "n": np.array(n)} for n in (0, 2, 9)])
+
+
+def test_an_endless_loop_is_refused(tmp_path):
+    body = graph([node("Neg", "v", "w")], [*STEP, port("v")], "go,w")
+    assert "never ends" in refusal(save(tmp_path, graph([node("Loop", ",,x", body=body)], [X])))
 
 
 def test_a_loop_collects_along_an_open_axis(tmp_path):
@@ -175,9 +182,22 @@ def test_a_faulty_graph_is_explained(nodes, message, tmp_path):
     assert message in refusal(save(tmp_path, graph(nodes, [X], v=floats(3))))
 
 
-@pytest.mark.parametrize("opset", [6, 99])
+@pytest.mark.parametrize("opset", [6, 30])
 def test_an_unknown_opset_is_refused(opset, tmp_path):
     assert f"opset {opset}" in refusal(save(tmp_path, dense_layer(), opset))
+
+
+@pytest.mark.parametrize("opset", [6, 8])
+def test_the_converter_mends_what_is_too_old(opset, tmp_path):
+    body = graph([node("Add", "v,e", "w")], [port("v", [3]), port("e", [3])], "w")
+    body.output[0].CopyFrom(port("w", [3]))
+    old = node("Relu", "x") if opset == 6 else node("Scan", ",start,x", body=body, num_scan_inputs=1)
+    main = graph([old], [port("start", [1, 3]), port("x", [1, 4, 3])])
+    main.output[0].CopyFrom(port("y", [1, 4, 3] if opset == 6 else [1, 3]))
+    model = save(tmp_path, main, opset)
+    assert "convert" in refusal(model)
+    onnx.save(onnx.version_converter.convert_version(onnx.load(model), 9), model)
+    ingot("check", model)
 
 
 def test_nodes_may_come_in_any_order(tmp_path):
@@ -210,36 +230,6 @@ def test_a_truncated_file_is_refused(tmp_path):
     model = save(tmp_path, dense_layer())
     model.write_bytes(model.read_bytes()[:-1000])
     assert "truncated" in refusal(model)
-
-
-def with_external_data(folder, **entries):
-    folder.mkdir()
-    model = save(folder, dense_layer(), save_as_external_data=True, location="weights.bin")
-    stored = onnx.load(model, load_external_data=False)
-    for entry in stored.graph.initializer[0].external_data:
-        entry.value = entries.get(entry.key, entry.value)
-    model.write_bytes(stored.SerializeToString())
-    return model
-
-
-def test_external_data_is_read(tmp_path):
-    check_run(with_external_data(tmp_path / "model"), {"x": floats(2, 3)})
-
-
-@pytest.mark.parametrize("location", ["../outside.bin", "{folder}/outside.bin", "link.bin"])
-def test_external_data_stays_in_the_folder(location, tmp_path):
-    model = with_external_data(tmp_path / "model", location=location.format(folder=tmp_path))
-    (model.parent / "weights.bin").rename(tmp_path / "outside.bin")
-    (model.parent / "link.bin").symlink_to(tmp_path / "outside.bin")
-    assert "outside the model's folder" in refusal(model)
-
-
-@pytest.mark.parametrize(
-    ("entries", "message"),
-    [({"location": "gone"}, "missing"), ({"offset": "8"}, "truncated"), ({"offset": "-1"}, "not an offset")],
-)
-def test_faulty_external_data_is_explained(entries, message, tmp_path):
-    assert message in refusal(with_external_data(tmp_path / "model", **entries))
 
 
 def test_inner_tensors_are_fed_and_fetched(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from harness import Library, assert_matches, run
 from onnx_models import (
     check_compiled_once,
+    check_compiled_with_reference,
     check_op,
     check_run,
     floats,
@@ -30,6 +31,12 @@ CASES = [
     ("Pad", 7, [IMAGE], {"pads": [0, 0, 1, -2, 0, 0, 2, 1], "value": 3.0}),
     ("Pad", 21, [IMAGE, [0, 0, 2, -1, 0, 0, -1, 3]], {"mode": "reflect"}),
     ("Pad", 21, [IMAGE, [2, 3], None, [-1]], {"mode": "wrap"}),
+    ("Pad", 21, [IMAGE, [15, -2, 22, 9], None, [2, 3]], {"mode": "wrap"}),
+    ("DFT", 20, [floats(2, 5, 2)], {"inverse": 1, "onesided": 1}),
+    ("DFT", 17, [floats(2, 3, 5, 2), 9], {"inverse": 1, "onesided": 1, "axis": 2}),
+    ("OneHot", 9, [[-1, -3, -4, 3, 1], 3, F([0, 1])], {}),
+    ("NegativeLogLikelihoodLoss", 21, [floats(2, 3), [0, -1]], {}),
+    ("MaxUnpool", 21, [floats(1, 2, 2), [[[1, 4], [5, 8]]], [1, 2, 5]], {"kernel_shape": [2], "strides": [2]}),
     ("Slice", 9, [IMAGE], {"starts": [1, -3], "ends": [100, -1], "axes": [1, 3]}),
     ("Slice", 21, [IMAGE, [-100], [-(2**63)], [2], [-1]], {}),
     ("Slice", 21, [IMAGE, [100], [1], [2], [-(2**62)]], {}),
@@ -215,6 +222,18 @@ def test_axes_stay_open(name, tmp_path):
     model = save(tmp_path, graph(nodes, [port("x", ["batch", "n", 3])], **constants), opset=23)
     library = check_compiled_once(model, [{"x": floats(*sizes, 3)} for sizes in SIZES])
     assert library.manifest["dims"] == ["batch", "n"]
+
+
+@pytest.mark.parametrize("length", ["n", 1, 3])
+@pytest.mark.parametrize("mode", ["wrap", "reflect"])
+def test_padding_longer_than_the_axis(mode, length, tmp_path):
+    model = save(tmp_path, graph([node("Pad", "x,p", mode=mode)], [port("x", [2, length])], p=[0, 7, 0, 12]))
+    check_compiled_with_reference(model, [{"x": floats(2, n)} for n in ([1, 2, 5, 13] if length == "n" else [length])])
+
+
+def test_an_inverse_one_sided_transform_pads_its_terms_with_zeros(tmp_path):
+    main = graph([node("DFT", "x,n", inverse=1, onesided=1)], [port("x", ["batch", 4, 2])], n=10)
+    check_compiled_with_reference(save(tmp_path, main), [{"x": floats(3, 4, 2)}])
 
 
 def test_a_reshape_that_only_some_sizes_fit_refuses_the_others(tmp_path):

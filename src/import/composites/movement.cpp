@@ -1,5 +1,6 @@
 #include "import/composites/movement.h"
 
+#include "import/composites/maths.h"
 #include "ir/error.h"
 
 namespace ingot {
@@ -57,6 +58,22 @@ Value pad_mirrored(Value x, int axis, const Dim& before, const Dim& after, bool 
   return concat(
       {slice(x, axis, before - 1 + skipped, before, -1), x, slice(x, axis, size - 1 - skipped, after, -1)},
       axis);
+}
+
+Value pad_periodic(Value x, int axis, const Dim& before, const Dim& after, bool mirrored) {
+  if (before == 0 && after == 0) return x;
+  const Dim size = x.dim(normalize_axis(axis, x.rank()));
+  if (surely_at_most(max(before, after) + (mirrored ? 1 : 0), size)) {
+    if (mirrored) return pad_mirrored(x, axis, before, after, false);
+    return concat({slice(x, axis, size - before, before), x, slice(x, axis, 0, after)}, axis);
+  }
+  require_at_most(min(before + after, 1), size, "an empty axis has no elements to pad with");
+  const Value period = size_scalar(max(mirrored ? 2 * size - 2 : size, 1), DType::I64);
+  const auto margin = [&](const Dim& start, const Dim& count) {
+    const Value phase = floor_modulo(iota(DType::I64, count) + size_scalar(start, DType::I64), period);
+    return gather(x, {mirrored ? minimum(phase, period - phase) : phase}, axis);
+  };
+  return concat({margin(-before, before), x, margin(size, after)}, axis);
 }
 
 Value pad_with_edge(Value x, int axis, const Dim& before, const Dim& after) {
@@ -126,12 +143,13 @@ Value depth_to_space(Value x, int64_t block, bool channels_first, bool depth_maj
   return merge_axes(merge_axes(x, height, 2), height + 1, 2);
 }
 
-Value space_to_depth(Value x, int64_t block, bool channels_first) {
+Value space_to_depth(Value x, int64_t block, bool channels_first, bool depth_major) {
   require(x.rank() == 4, "cannot take blocks of {} from the shape {}", block, x.shape());
   const int height = channels_first ? 2 : 1;
   x = split_into_blocks(split_into_blocks(x, height + 1, block), height, block);
-  return channels_first ? merge_axes(transpose(x, {0, 3, 5, 1, 2, 4}), 1, 3)
-                        : merge_axes(transpose(x, {0, 1, 3, 2, 4, 5}), 3, 3);
+  const int channels = channels_first ? 1 : 3;
+  x = transpose(x, channels_first ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 2, 4, 5});
+  return merge_axes(depth_major ? move_axis(x, channels + 2, channels) : x, channels, 3);
 }
 
 Value space_to_batch(Value x, const Extents& block, const std::vector<Dim>& margins) {

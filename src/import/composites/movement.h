@@ -10,6 +10,8 @@ Value pad(Value x, int axis, const Dim& before, const Dim& after, Value fill);
 Value pad_with_zeros(Value x, int axis, const Dim& before, const Dim& after);
 // abc becomes ba|abc|cb with the edge repeated, and cb|abc|ba without.
 Value pad_mirrored(Value x, int axis, const Dim& before, const Dim& after, bool repeat_edge);
+// Goes on with the axis for any distance: cabc|abc|abca, or abcb|abc|babc if it is `mirrored`.
+Value pad_periodic(Value x, int axis, const Dim& before, const Dim& after, bool mirrored);
 // aa|abc|cc
 Value pad_with_edge(Value x, int axis, const Dim& before, const Dim& after);
 
@@ -28,7 +30,7 @@ Value repeat_elements(Value x, int axis, const Dim& times);
 // Between channels and square blocks of the two spatial axes. A channel's number is made of its place in the
 // block and then the depth, unless `depth_major`.
 Value depth_to_space(Value x, int64_t block, bool channels_first, bool depth_major = false);
-Value space_to_depth(Value x, int64_t block, bool channels_first);
+Value space_to_depth(Value x, int64_t block, bool channels_first, bool depth_major = false);
 
 // Between the batch and blocks of the axes that follow it. `margins` holds two amounts for each of those
 // axes, to pad before or to crop after.

@@ -134,6 +134,10 @@ Axes Call::axes(int rank, size_t position) const {
   return found;
 }
 
+RandomState& Call::random_state() const { return scope_.interpreter.random; }
+
+NodePath Call::path() const { return joined(scope_.interpreter.callers, NodePath{&node_}); }
+
 void Call::check_attributes_known() const {
   for (const Attribute& attribute : node_.attribute()) {
     require(known_.contains(attribute.name()) || !scope_.resolve(attribute),

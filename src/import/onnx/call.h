@@ -13,7 +13,11 @@ class Attribute;
 class Graph;
 class Node;
 }  // namespace proto
+class RandomState;
 struct Scope;
+
+// The calls of functions that lead to a node, and then the node.
+using NodePath = std::vector<const proto::Node*>;
 
 // A list of tensors whose length is known when compiling.
 struct Sequence {
@@ -86,6 +90,10 @@ class Call {
   std::vector<Dim> sizes(std::string_view name, size_t position) const;
   // Likewise, for distinct axes of a tensor of this rank.
   Axes axes(int rank, size_t position) const;
+
+  RandomState& random_state() const;
+  // Tells this node from any other, and from itself in another call of its function.
+  NodePath path() const;
 
   void check_attributes_known() const;
   // For ops that go on after a failure, and then report more than one.

@@ -2,13 +2,12 @@
 
 #include <fstream>
 
+#include "import/onnx/external_file.h"
 #include "import/parse_number.h"
 #include "onnx/onnx.pb.h"
 
 namespace ingot::onnx {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::string name_of_type(int64_t code) {
   constexpr std::array kNames = {"undefined",      "float32",  "uint8",        "int8",           "uint16",
@@ -16,7 +15,7 @@ std::string name_of_type(int64_t code) {
                                  "float16",        "float64",  "uint32",       "uint64",         "complex64",
                                  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
                                  "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
-                                 "uint2",          "int2"};
+                                 "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
   return code >= 0 && code < std::ssize(kNames) ? kNames[code] : fmt::format("number {}", code);
 }
 
@@ -54,19 +53,6 @@ int64_t byte_count(const std::string& text) {
   return count;
 }
 
-// Links are followed first, so that none leads out of the folder.
-fs::path file_inside(const fs::path& folder, const std::string& location) {
-  std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
-  fs::path file = fs::weakly_canonical(root / location, error);
-  const fs::path relative = file.lexically_relative(root);
-  require(!error && fs::path(location).is_relative() && !relative.empty() && *relative.begin() != "..",
-          "the external data '{}' lies outside the model's folder", location);
-  require(fs::is_regular_file(file, error), "the external data '{}' is missing from {}", location,
-          root.string());
-  return file;
-}
-
 }  // namespace
 
 DType dtype_numbered(int64_t code) {
@@ -100,8 +86,9 @@ Tensor TensorReader::read_external(const proto::Tensor& stored, DType dtype, con
   const int64_t bytes = product(shape) * size_of(dtype);
   require(!entries.contains("length") || byte_count(entries["length"]) == bytes,
           "the length of the external data in '{}' does not fit the shape {}", location, shape_of(shape));
-  std::ifstream file(file_inside(folder_, location), std::ios::binary | std::ios::ate);
-  external_files_.insert(folder_ / location);
+  const ExternalFile found = find_external_file(model_, location);
+  std::ifstream file(found.real, std::ios::binary | std::ios::ate);
+  external_files_.insert(found.named);
   require(file.is_open(), "cannot read the external data '{}'", location);
   require(offset <= static_cast<int64_t>(file.tellg()) - bytes, "the external data '{}' is truncated",
           location);

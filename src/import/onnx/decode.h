@@ -21,8 +21,8 @@ TensorDeclaration declaration_of(const proto::ValueInfo& info);
 // Decodes a model's tensors, each once.
 class TensorReader {
  public:
-  // External data must lie inside `folder`.
-  explicit TensorReader(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  // External data is looked for beside the file `model`.
+  explicit TensorReader(std::filesystem::path model) : model_(std::move(model)) {}
 
   const Tensor& read(const proto::Tensor& stored);
   const std::set<std::filesystem::path>& external_files() const { return external_files_; }
@@ -30,7 +30,7 @@ class TensorReader {
  private:
   Tensor read_external(const proto::Tensor& stored, DType dtype, const Extents& shape);
 
-  std::filesystem::path folder_;
+  std::filesystem::path model_;
   std::set<std::filesystem::path> external_files_;
   std::unordered_map<const proto::Tensor*, Tensor> decoded_;
 };

@@ -7,7 +7,7 @@ namespace ingot::onnx {
 namespace {
 
 constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kNewestOpset = 25;
+constexpr int64_t kNewestOpset = 29;
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -64,14 +64,34 @@ std::optional<int64_t> standard_opset(const google::protobuf::RepeatedPtrField<p
   const auto found = std::ranges::find_if(imports, is_standard, &proto::OpSet::domain);
   if (found == imports.end()) return std::nullopt;
   require(found->version() >= kOldestOpset && found->version() <= kNewestOpset,
-          "the model uses opset {}, and Ingot reads {} to {}; convert it with onnx.version_converter",
-          found->version(), kOldestOpset, kNewestOpset);
+          "the model uses opset {}, and Ingot reads {} to {}; {}", found->version(), kOldestOpset,
+          kNewestOpset,
+          found->version() < kOldestOpset ? "convert it with onnx.version_converter"
+                                          : "export it with one of those");
   return found->version();
 }
 
 Interpreter::Interpreter(const proto::Model& model, TensorReader& reader) : tensors(reader) {
   for (const proto::Function& function : model.functions())
     functions_[{function.domain(), function.name(), function.overload()}] = &function;
+}
+
+int64_t Interpreter::count_random_nodes(const Nodes& nodes, int depth) {
+  int64_t count = 0;
+  if (depth > limits::kCallDepth) return count;
+  for (const proto::Node& node : nodes) {
+    if (const auto called = functions_.find({node.domain(), node.op_type(), node.overload()});
+        called != functions_.end()) {
+      const proto::Function* function = called->second;
+      if (random_nodes_.emplace(function, 0).second)
+        random_nodes_[function] = count_random_nodes(function->node(), depth + 1);
+      count += random_nodes_[function];
+    }
+    for (const proto::Attribute& attribute : node.attribute())
+      count += count_random_nodes(attribute.g().node(), depth + 1);
+    count += is_random_op(op_name(node)) ? 1 : 0;
+  }
+  return std::min(count, limits::kNodes);
 }
 
 void Interpreter::define_initializers(const proto::Graph& graph, const Schedule& plan, Scope& scope) {
@@ -111,7 +131,11 @@ Data Interpreter::run_function(const proto::Function& function, const proto::Nod
   require(std::ssize(arguments) <= function.input_size() && node.output_size() <= function.output_size(),
           "the function has {} inputs and {} outputs", function.input_size(), function.output_size());
   require(running_.insert(&function).second, "the function is recursive");
-  const std::shared_ptr<void> leave(nullptr, [&](void*) { running_.erase(&function); });
+  callers.push_back(&node);
+  const std::shared_ptr<void> leave(nullptr, [&](void*) {
+    running_.erase(&function);
+    callers.pop_back();
+  });
   Scope scope{*this,
               standard_opset(function.opset_import()).value_or(caller.opset),
               function.name(),

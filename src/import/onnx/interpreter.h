@@ -2,6 +2,7 @@
 
 #include "import/onnx/decode.h"
 #include "import/onnx/faults.h"
+#include "import/onnx/random_state.h"
 #include "import/onnx/schedule.h"
 
 namespace ingot::onnx {
@@ -39,7 +40,12 @@ class Interpreter {
   Data run_graph(const proto::Graph& graph, Scope& scope, const Names& outputs);
   Data run_subgraph(const proto::Graph& graph, const Scope& around, const Data& arguments);
 
+  // At least as many as will draw random numbers, with a function's nodes counted for each call.
+  int64_t count_random_nodes(const Nodes& nodes, int depth = 0);
+
   TensorReader& tensors;
+  RandomState random;
+  NodePath callers;  // Of the functions that are being lowered.
   Faults faults;
   std::map<std::string, int> op_counts;
   std::optional<Outline> outline;
@@ -55,6 +61,7 @@ class Interpreter {
   std::map<std::tuple<std::string, std::string, std::string>, const proto::Function*> functions_;
   std::unordered_set<const proto::Function*> running_;
   std::unordered_set<const proto::Node*> counted_;
+  std::unordered_map<const proto::Function*, int64_t> random_nodes_;
   int64_t nodes_run_ = 0;
   int loop_depth_ = 0;
 };

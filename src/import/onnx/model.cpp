@@ -27,7 +27,7 @@ TensorDeclaration declaration_of_type(const std::string& name, const Type& type)
 
 class OnnxModel : public Model {
  public:
-  explicit OnnxModel(const fs::path& file) : path_(file), tensors_(fs::absolute(file).parent_path()) {
+  explicit OnnxModel(const fs::path& file) : path_(file), tensors_(fs::absolute(file)) {
     read_message(file, "an ONNX model", model_);
     require(model_.has_graph(), "{} is truncated or damaged, or is not an ONNX model", file.string());
     for (const auto* values : {&graph().input(), &graph().output(), &graph().value_info()}) {
@@ -61,6 +61,23 @@ class OnnxModel : public Model {
       interpreter.outline.emplace();
       for (const std::string& name : input_names(options)) interpreter.outline->add_input(name, name);
     }
+    // Few models draw random numbers, and the others must get no state. So the first draw starts the import
+    // anew.
+    try {
+      return lower_graph(interpreter, scope, parameters, outputs);
+    } catch (const RandomState::Missing&) {
+      interpreter.random = RandomState(interpreter.count_random_nodes(graph().node()));
+      return lower_graph(interpreter, scope, parameters, outputs);
+    }
+  }
+
+ private:
+  Imported lower_graph(Interpreter interpreter, const Scope& inputs, const Values& parameters,
+                       const Names& outputs) const {
+    Scope scope = main_scope(interpreter);
+    scope.names = inputs.names;
+    const RandomState& random = interpreter.random;
+    const Values all_parameters = joined(parameters, tensors_in(random.appended_to({})));
     Data results = interpreter.run_graph(graph(), scope, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (const auto message = fault_of_output(outputs[i], results[i]))
@@ -70,12 +87,12 @@ class OnnxModel : public Model {
     if (const auto poison = interpreter.faults.poison_in(results)) {
       imported.obstacles = interpreter.faults.behind(*poison);
     } else {
-      imported.graph = Builder::current().finish(parameters, tensors_in(results), outputs);
+      imported.graph = Builder::current().finish(all_parameters, tensors_in(random.appended_to(results)),
+                                                 outputs, random.variables());
     }
     return imported;
   }
 
- private:
   const proto::Graph& graph() const { return model_.graph(); }
 
   Scope main_scope(Interpreter& interpreter) const {

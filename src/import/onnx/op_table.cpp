@@ -9,9 +9,10 @@ namespace {
 const std::map<std::string_view, Op>& all_ops() {
   static const auto kTable = [] {
     std::map<std::string_view, Op> table;
-    for (const Op& op : joined(attention_ops(), control_ops(), elementwise_ops(), indexing_ops(),
-                               network_ops(), quantization_ops(), recurrent_ops(), reduction_ops(),
-                               sampling_ops(), sequence_ops(), shape_ops(), signal_ops(), window_ops())) {
+    for (const Op& op : joined(attention_ops(), block_format_ops(), control_ops(), elementwise_ops(),
+                               indexing_ops(), network_ops(), packing_ops(), quantization_ops(), random_ops(),
+                               recurrent_ops(), reduction_ops(), resizing_ops(), sampling_ops(),
+                               sequence_ops(), shape_ops(), signal_ops(), window_ops())) {
       expect(table.emplace(op.name, op).second, "an op has one lowering");
     }
     return table;
@@ -34,6 +35,10 @@ Data lower_widened(const Op& op, Call& call) {
 }
 
 }  // namespace
+
+Value unfused_product(Value a, Value b) {
+  return a.dtype() == DType::F32 ? cast(cast(a, DType::F64) * cast(b, DType::F64), DType::F32) : a * b;
+}
 
 std::vector<std::string> op_names() {
   std::vector<std::string> names;

@@ -31,13 +31,17 @@ using Ops = std::vector<Op>;
 
 // Each is defined in the file of its name under ops/.
 Ops attention_ops();
+Ops block_format_ops();
 Ops control_ops();
 Ops elementwise_ops();
 Ops indexing_ops();
 Ops network_ops();
+Ops packing_ops();
 Ops quantization_ops();
+Ops random_ops();
 Ops recurrent_ops();
 Ops reduction_ops();
+Ops resizing_ops();
 Ops sampling_ops();
 Ops sequence_ops();
 Ops shape_ops();
@@ -46,8 +50,13 @@ Ops window_ops();
 
 // Throws an Error if there is none.
 const Op& op_named(const std::string& name);
+// Whether it is one of random_ops().
+bool is_random_op(std::string_view name);
 // Gives a datum for each of the node's outputs.
 Data lower_op(const Op& op, Call call);
+
+// a * b, rounded even where it is then added to something, as an FMA would not have it.
+Value unfused_product(Value a, Value b);
 
 // The windows that a Conv node's attributes describe. In ops/window.cpp.
 Windows convolution_windows(const Call& call, Value x, Value weights);

@@ -1,5 +1,6 @@
 #include "import/composites/movement.h"
 #include "import/onnx/op_table.h"
+#include "import/onnx/random_state.h"
 #include "ir/builder.h"
 #include "ir/fold.h"
 
@@ -15,10 +16,22 @@ bool is_always(Value condition) {
   return known && known->integer(0) != 0;
 }
 
+// The state of the random ops goes through control flow as one more carried value, if the model has any. It
+// follows the `carried` results of a body, and its arguments.
+Data run_with_state(const Call& c, const Subgraph& body, const Data& arguments, size_t carried) {
+  RandomState& state = c.random_state();
+  const Data results = body(state.taken_from(arguments, arguments.size() - state.width()));
+  return joined(state.appended_to(part(results, 0, carried)), part(results, carried));
+}
+
 Data lower_if(const Call& c) {
   const Value condition = as_scalar(c[0]);
   const std::array bodies{c.subgraph("then_branch"), c.subgraph("else_branch")};
-  const auto taken = [&] { return bodies[integer_of(condition) != 0 ? 0 : 1]({}); };
+  RandomState& state = c.random_state();
+  const auto run = [&, before = state.appended_to({})](int side) {
+    return run_with_state(c, bodies[side], before, 0);
+  };
+  const auto taken = [&] { return state.taken_from(run(integer_of(condition) != 0 ? 0 : 1), 0); };
   if (known_splat(condition)) return taken();
 
   std::array<Region, 2> regions;
@@ -26,7 +39,7 @@ Data lower_if(const Call& c) {
   for (const int side : {0, 1}) {
     try {
       regions[side] =
-          Builder::current().build_region({}, [&](const Values&) { return tensors_in(bodies[side]({})); });
+          Builder::current().build_region({}, [&](const Values&) { return tensors_in(run(side)); });
     } catch (const Poison& poison) {
       failure = failure ? c.both(*failure, poison) : poison;
     }
@@ -34,7 +47,8 @@ Data lower_if(const Call& c) {
   if (failure) throw Poison(*failure);
   // Then the condition decides a shape, and must be known.
   if (types_of(regions[0].results) != types_of(regions[1].results)) return taken();
-  return as_data(Builder::current().add_if(condition, std::move(regions[0]), std::move(regions[1])));
+  const Values results = Builder::current().add_if(condition, std::move(regions[0]), std::move(regions[1]));
+  return state.taken_from(as_data(results), 0);
 }
 
 // Maps a step's number and the carried values to their successors, followed by the values to collect.
@@ -62,17 +76,22 @@ class LoopLowering {
   explicit LoopLowering(const Call& call)
       : c_(call),
         body_(call.subgraph("body")),
-        initial_(part(call.inputs, 2)),
+        carried_(part(call.inputs, 2).size()),
+        initial_(call.random_state().appended_to(part(call.inputs, 2))),
         limit_(call.has(0) ? as_scalar(call[0]) : Value{}),
         first_condition_(call.has(1) ? as_scalar(call[1]) : always()) {
-    require(body_.output_count() > initial_.size(), "the body has too few outputs");
-    require(call.has(0) || call.has(1), "the loop never ends");
+    require(body_.output_count() > carried_, "the body has too few outputs");
   }
 
-  Data lower() const {
+  Data lower() const { return c_.random_state().taken_from(results(), carried_); }
+
+ private:
+  size_t collected_count() const { return body_.output_count() - 1 - carried_; }
+
+  Data results() const {
     Poison failure{};
     try {
-      return as_data(body_.output_count() > 1 + initial_.size() ? as_counted_loop() : as_while_loop());
+      return as_data(collected_count() > 0 ? as_counted_loop() : as_while_loop());
     } catch (const Error& error) {
       failure = c_.fault(error);
     } catch (const Poison& poison) {
@@ -86,12 +105,11 @@ class LoopLowering {
     }
   }
 
- private:
+  // As in ONNX Runtime, the body's condition counts even if the node has no condition input.
   Data step(Value number, const Data& carried) const {
-    Data results = body_(joined(Data{number, always()}, carried));
+    Data results = run_with_state(c_, body_, joined(Data{number, always()}, carried), 1 + carried_);
     results[0] = as_scalar(results[0]);
-    require(c_.has(1) || is_always(tensor_in(results[0])),
-            "runtimes disagree on whether a body can end a loop that has no condition input");
+    require(c_.has(0) || c_.has(1) || !is_always(tensor_in(results[0])), "the loop never ends");
     return results;
   }
 
@@ -122,7 +140,7 @@ class LoopLowering {
 
   Data unrolled() const {
     Data carried = initial_;
-    std::vector<Values> collected(body_.output_count() - 1 - carried.size());
+    std::vector<Values> collected(collected_count());
     const int64_t limit = limit_ ? integer_of(limit_) : INT64_MAX;
     Value condition = first_condition_;
     for (int64_t number = 0; number < limit && integer_of(condition) != 0; ++number) {
@@ -142,6 +160,7 @@ class LoopLowering {
 
   const Call& c_;
   Subgraph body_;
+  size_t carried_;
   Data initial_;
   Value limit_, first_condition_;
 };
@@ -168,11 +187,14 @@ Values lower_scan(const Call& c) {
     sequences[i] = directed(move_axis(sequences[i], axis, 0), input_directions[i]);
     require_equal(sequences[i].dim(0), sequences[0].dim(0), "the scan inputs differ in length");
   }
-  Values results =
-      repeat_collecting(sequences[0].dim(0), part(c.tensors(), 0, states), [&](Value number, Values now) {
-        for (const Value sequence : sequences) now.push_back(gather(sequence, {number}, 0));
-        return tensors_in(body(as_data(now)));
-      });
+  RandomState& state = c.random_state();
+  const Values initial = tensors_in(state.appended_to(part(c.inputs, 0, states)));
+  Values results = repeat_collecting(sequences[0].dim(0), initial, [&](Value number, const Values& now) {
+    Values arguments = part(now, 0, states);
+    for (const Value sequence : sequences) arguments.push_back(gather(sequence, {number}, 0));
+    return tensors_in(run_with_state(c, body, as_data(joined(arguments, part(now, states))), states));
+  });
+  results = tensors_in(state.taken_from(as_data(results), states));
   const Extents output_axes = c.integers("scan_output_axes", collected, 0);
   const Extents output_directions = c.integers("scan_output_directions", collected, 0);
   for (size_t i = 0; i < collected; ++i) {

@@ -35,17 +35,28 @@ Value lower_pow(const Call& c) {
 
 Value lower_mod(const Call& c) {
   if (c.flag("fmod")) return c[0] % c[1];
-  require(!is_float(c[0].dtype()), "floats need fmod = 1");
-  return floor_modulo(c[0], c[1]);
+  const Value remainder = floor_modulo(c[0], c[1]);
+  return is_float(c[0].dtype()) ? copy_sign(remainder, c[1]) : remainder;
 }
 
-// A shift by the type's width or more gives 0.
+// A count that is negative, or the type's width or more, shifts every bit out.
 Value lower_bit_shift(const Call& c) {
   const bool left = c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
-  require(c.has_attribute("direction") && is_unsigned(c[0].dtype()),
-          "the op needs a direction and unsigned inputs");
-  return select(c[1] < bits_of(c[0].dtype()), left ? c[0] << c[1] : c[0] >> c[1], 0);
+  const DType dtype = c[0].dtype();
+  require(c.has_attribute("direction") && is_integer(dtype), "the op needs a direction and integers");
+  const Value fits = (c[1] >= 0) & (c[1] < bits_of(dtype));
+  if (!left && is_signed(dtype)) return c[0] >> select(fits, c[1], bits_of(dtype) - 1);
+  return select(fits, left ? c[0] << c[1] : c[0] >> c[1], 0);
 }
+
+Value lower_bit_cast(const Call& c) {
+  const DType from = c[0].dtype(), to = c.dtype("to");
+  require(size_of(from) == size_of(to), "{} and {} differ in width", from, to);
+  return from == to || from == DType::Bool || to == DType::Bool ? cast(c[0], to) : bitcast(c[0], to);
+}
+
+Value gelu_of(const Call& c) { return gelu(c[0], c.choice("approximate", {"none", "tanh"}) == "tanh"); }
+Value swish_of(const Call& c) { return c[0] * sigmoid(c[0] * c.real("alpha", 1)); }
 
 // The upper bound wins over the lower one.
 Value lower_clip(const Call& c) {
@@ -72,16 +83,6 @@ Value lower_shrink(const Call& c) {
   const double threshold = c.real("lambd", 0.5), bias = c.real("bias", 0);
   const Value x = is_float(c[0].dtype()) ? c[0] : cast(c[0], DType::F64);
   return cast(select(x < -threshold, x + bias, select(x > threshold, x - bias, 0)), c[0].dtype());
-}
-
-Values lower_dropout(const Call& c) {
-  c.ignore("ratio");
-  c.ignore("seed");
-  if (c.has(2) && integer_of(c[2]) != 0) {
-    require(c.has(1) && constant_of(c[1]).reals() == std::vector{0.0},
-            "dropout in training mode is not supported; export the model for inference");
-  }
-  return {c[0], full({c.opset() < 10 ? c[0].dtype() : DType::Bool, c[0].shape()}, 1)};
 }
 
 }  // namespace
@@ -115,7 +116,7 @@ Ops elementwise_ops() {
       {"Clip", Numbers, lower_clip},
       {"Cast", Anything, [](const Call& c) { return lower_cast(c, c.dtype("to")); }},
       {"CastLike", Anything, [](const Call& c) { return lower_cast(c, c[1].dtype()); }},
-      {"Dropout", Anything, lower_dropout},
+      {"BitCast", Anything, lower_bit_cast},
 
       {"Neg", Numbers, [](const Call& c) { return -c[0]; }},
       {"Not", Numbers, [](const Call& c) { return ~c[0]; }},
@@ -130,7 +131,9 @@ Ops elementwise_ops() {
       unary("Round", round_even),
       unary("Sqrt", sqrt),
       unary("Exp", exp),
+      unary("Expm1", expm1),
       unary("Log", log),
+      unary("Log1p", log1p),
       unary("Erf", erf),
       unary("Sin", sin),
       unary("Cos", cos),
@@ -159,12 +162,13 @@ Ops elementwise_ops() {
        [](const Call& c) {
          return select(c[0] < 0, expm1(c[0] / c.real("alpha", 1)) * c.real("alpha", 1), c[0]);
        }},
-      {"Gelu", Floats,
-       [](const Call& c) { return gelu(c[0], c.choice("approximate", {"none", "tanh"}) == "tanh"); }},
+      {"Gelu", Floats, gelu_of},
+      {"GeGLU", Floats, [](const Call& c) { return gelu_of(c) * c[1]; }},
       {"HardSigmoid", Floats,
        [](const Call& c) { return clip(c[0] * c.real("alpha", 0.2F) + c.real("beta", 0.5), 0, 1); }},
       {"HardSwish", Floats, [](const Call& c) { return c[0] * clip(c[0] * (1.0 / 6) + 0.5, 0, 1); }},
-      {"Swish", Floats, [](const Call& c) { return c[0] * sigmoid(c[0] * c.real("alpha", 1)); }},
+      {"Swish", Floats, swish_of},
+      {"SwiGLU", Floats, [](const Call& c) { return swish_of(c) * c[1]; }},
       {"Mish", Floats, [](const Call& c) { return c[0] * tanh(softplus(c[0])); }},
       {"Shrink", Numbers, lower_shrink},
   };

@@ -50,13 +50,38 @@ Value lower_gather_nd(const Call& c) {
   return gather_nd(c[0], c[1], batch_rank, true);
 }
 
-std::optional<ScalarOp> scatter_reduction(const Call& c) {
-  const std::string name = c.choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (name == "none") return std::nullopt;
+// Scatters updates into data, at the places that the node gives.
+using Scatterer = std::function<Value(Value data, Value updates, std::optional<ScalarOp> combine)>;
+
+// No sum may overflow, so floats are summed in float64, and integers in halves of 32 bits. These round down.
+Value scatter_mean(Value data, Value updates, const Scatterer& scatterer) {
+  const DType dtype = data.dtype();
+  require(dtype != DType::Bool, "bools have no mean");
+  const DType wide = is_float(dtype) ? DType::F64 : is_signed(dtype) ? DType::I64 : DType::U64;
+  const auto total = [&](const auto& term) {
+    return scatterer(term(cast(data, wide)), term(cast(updates, wide)), ScalarOp::Add);
+  };
+  const Value count = total([](Value x) { return full(x.type(), 1); });
+  if (is_float(dtype)) return cast(total([](Value x) { return x; }) / count, dtype);
+  const Value high = total([](Value x) { return x >> 32; });
+  const Value low = total([](Value x) { return x & 0xFFFFFFFF; });
+  return cast((floor_divide(high, count) << 32) + ((floor_modulo(high, count) << 32) + low) / count, dtype);
+}
+
+Value scatter_reduced(const Call& c, const Scatterer& scatterer) {
+  const std::string name = c.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (name == "none") return scatterer(c[0], c[2], std::nullopt);
+  if (name == "mean") return scatter_mean(c[0], c[2], scatterer);
   const bool logical = c[0].dtype() == DType::Bool;
-  if (name == "add") return logical ? ScalarOp::Max : ScalarOp::Add;
-  if (name == "mul") return logical ? ScalarOp::Min : ScalarOp::Mul;
-  return name == "max" ? ScalarOp::Max : ScalarOp::Min;
+  if (name == "add") return scatterer(c[0], c[2], logical ? ScalarOp::Max : ScalarOp::Add);
+  if (name == "mul") return scatterer(c[0], c[2], logical ? ScalarOp::Min : ScalarOp::Mul);
+  return scatterer(c[0], c[2], name == "max" ? ScalarOp::Max : ScalarOp::Min);
+}
+
+Value lower_scatter_nd(const Call& c) {
+  return scatter_reduced(c, [&](Value data, Value updates, std::optional<ScalarOp> combine) {
+    return scatter_nd(data, c[1], updates, combine, true);
+  });
 }
 
 // Leading axes that the indices span are batch axes, which keeps rows independent.
@@ -71,7 +96,9 @@ Value lower_scatter_elements(const Call& c) {
     positions.push_back(other == axis ? cast(valid_index(indices, data.dim(axis)), DType::I64)
                                       : positions_along(indices.shape(), other, DType::I64));
   }
-  return scatter(data, c[2], positions, scatter_reduction(c), batch_rank, batch_rank);
+  return scatter_reduced(c, [&](Value into, Value updates, std::optional<ScalarOp> combine) {
+    return scatter(into, updates, positions, combine, batch_rank, batch_rank);
+  });
 }
 
 Value lower_tensor_scatter(const Call& c) {
@@ -144,8 +171,7 @@ Ops indexing_ops() {
       {"GatherND", Anything, lower_gather_nd},
       {"Scatter", Numbers, lower_scatter_elements},
       {"ScatterElements", Numbers, lower_scatter_elements},
-      {"ScatterND", Numbers,
-       [](const Call& c) { return scatter_nd(c[0], c[1], c[2], scatter_reduction(c), true); }},
+      {"ScatterND", Numbers, lower_scatter_nd},
       {"TensorScatter", Anything, lower_tensor_scatter},
       {"OneHot", Anything, lower_one_hot},
       {"TopK", Anything, lower_top_k},

@@ -19,6 +19,13 @@ Op along_classes(std::string_view name, Value (*function)(Value, int)) {
           }};
 }
 
+// ONNX asks for the log of a probability near 1 to full relative precision, so the 1 stays out of the sum.
+Value precise_log_softmax(Value x, int axis) {
+  const Value shifted = x - reduce(ScalarOp::Max, x, {axis}, true), greatest = equal(shifted, 0);
+  const Value ties = sum(cast(greatest, x.dtype()), {axis}, true) - 1;
+  return shifted - log1p(sum(select(greatest, 0, exp(shifted)), {axis}, true) + ties);
+}
+
 Value hardmax(Value x, int axis) {
   return cast(one_hot(arg_extreme(ScalarOp::Max, x, axis), x.dim(axis), axis), x.dtype());
 }
@@ -93,8 +100,9 @@ Value lower_rms_normalization(const Call& c) {
 
 Value lower_mean_variance_normalization(const Call& c) {
   const Value x = c[0];
-  const Axes axes = normalize_axes(c.has_attribute("axes") ? c.integers("axes") : Extents{0, 2, 3}, x.rank());
-  return (x - mean(x, axes, true)) / (sqrt(variance(x, axes, true)) + 1e-9);
+  Axes axes = normalize_axes(c.has_attribute("axes") ? c.integers("axes") : Extents{0, 2, 3}, x.rank());
+  if (axes.empty()) axes = axis_range(0, x.rank());
+  return (x - mean(x, axes, true)) / (sqrt(variance(x, axes, true)) + c.real("epsilon", 1e-9F));
 }
 
 Value lower_lp_normalization(const Call& c) {
@@ -117,7 +125,8 @@ Value likelihood_loss(const Call& c, Value log_probabilities) {
   const Value labels = cast(c[1], DType::I64);
   const Value ignored = c.has_attribute("ignore_index") ? equal(labels, c.integer("ignore_index"))
                                                         : zeros({DType::Bool, labels.shape()});
-  const Value classes = checked_index(select(ignored, 0, labels), log_probabilities.dim(1));
+  const Dim& count = log_probabilities.dim(1);
+  const Value classes = checked_index(wrap_negative(select(ignored, 0, labels), count), count);
   const Value picked = squeeze(gather_along(log_probabilities, expand_dims(classes, 1), 1), 1);
   const Value weights = select(ignored, 0, c.has(2) ? gather(c[2], {classes}, 0) : scalar(picked.dtype(), 1));
   const Value losses = select(ignored, 0, -picked * weights);
@@ -128,7 +137,7 @@ Value likelihood_loss(const Call& c, Value log_probabilities) {
 }
 
 Values lower_cross_entropy(const Call& c) {
-  const Value log_probabilities = log_softmax(c[0], 1);
+  const Value log_probabilities = precise_log_softmax(c[0], 1);
   return {likelihood_loss(c, log_probabilities), log_probabilities};
 }
 
@@ -138,7 +147,7 @@ Ops network_ops() {
   using enum Takes;
   return {
       along_classes("Softmax", softmax),
-      along_classes("LogSoftmax", log_softmax),
+      along_classes("LogSoftmax", precise_log_softmax),
       along_classes("Hardmax", hardmax),
       {"BatchNormalization", Floats, lower_batch_normalization},
       {"InstanceNormalization", Floats, lower_instance_normalization},

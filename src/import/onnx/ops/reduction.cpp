@@ -1,4 +1,6 @@
 // Ops that combine the elements along axes: reductions and matrix products.
+#include <cmath>
+
 #include "import/composites/indexing.h"
 #include "import/composites/maths.h"
 #include "import/composites/normalization.h"
@@ -52,19 +54,42 @@ Value lower_arg_extreme(ScalarOp op, const Call& c) {
   return c.flag("keepdims", true) ? expand_dims(position, axis) : position;
 }
 
-Value lower_cum_sum(const Call& c) {
+Value lower_cumulative(ScalarOp op, const Call& c) {
   const int axis = normalize_axis(integer_of(c[1]), c[0].rank());
-  return cumulative(ScalarOp::Add, c[0], axis, c.flag("exclusive"), c.flag("reverse"));
+  return cumulative(op, c[0], axis, c.flag("exclusive"), c.flag("reverse"));
+}
+
+// One shift for the whole axis would make early prefixes underflow. float64 keeps a long axis from drifting.
+Value lower_log_cum_sum_exp(const Call& c) {
+  const Value x = c[0];
+  const int axis = c.axis(x.rank(), 0);
+  const Type running{DType::F64, joined(part(x.shape(), 0, axis), part(x.shape(), axis + 1))};
+  return repeat(x.dim(axis), {full(running, -HUGE_VAL), zeros(x.type())}, [&](Value step, const Values& now) {
+    const Value total = log_add_exp(now[0], cast(gather(x, {step}, axis), DType::F64));
+    return Values{total, scatter(now[1], cast(total, x.dtype()), {step}, std::nullopt, axis)};
+  })[1];
+}
+
+Value lower_grouped_matmul(const Call& c) {
+  require(c[0].rank() == 2 && c[1].rank() == 3 && c[2].rank() == 2,
+          "rows {}, weights {} and groups {} need two, three and two axes", c[0].shape(), c[1].shape(),
+          c[2].shape());
+  const Value groups = checked_index(c[2], c[1].dim(0));
+  const Axes weight_labels = c.integer("transB", 0) != 0 ? Axes{0, 1, 3, 2} : Axes{0, 1, 2, 3};
+  const Value y = contract(c[0], {0, 2}, gather(c[1], {groups}, 0), weight_labels, {0, 1, 3});
+  return c.has(3) ? y + gather(c[3], {groups}, 0) : y;
 }
 
 Value lower_gemm(const Call& c) {
-  require(c[0].rank() == 2 && c[1].rank() == 2, "{} and {} are not both matrices", c[0].shape(),
-          c[1].shape());
+  require((c.opset() < 29 ? c[0].rank() == 2 : c[0].rank() > 0) && c[1].rank() == 2,
+          "{} and {} are not both matrices", c[0].shape(), c[1].shape());
   const auto scaled = [&](Value x, double factor) {
     require(is_float(x.dtype()) || factor == 1, "integers cannot be scaled by {}", factor);
     return factor == 1 ? x : x * factor;
   };
-  const Value y = scaled(matmul(c[0], c[1], c.flag("transA"), c.flag("transB")), c.real("alpha", 1));
+  const Value y =
+      scaled(matmul(c[0], c[1], c.integer("transA", 0) != 0 && c[0].rank() > 1, c.integer("transB", 0) != 0),
+             c.real("alpha", 1));
   const double beta = c.real("beta", 1);
   return c.has(2) && beta != 0 ? y + broadcast_to(scaled(c[2], beta), y.shape()) : y;
 }
@@ -86,7 +111,10 @@ Ops reduction_ops() {
       reduction("ReduceLogSumExp", on_floats(log_sum_exp)),
       {"ArgMax", Numbers, [](const Call& c) { return lower_arg_extreme(ScalarOp::Max, c); }},
       {"ArgMin", Numbers, [](const Call& c) { return lower_arg_extreme(ScalarOp::Min, c); }},
-      {"CumSum", Numbers, lower_cum_sum},
+      {"CumSum", Numbers, [](const Call& c) { return lower_cumulative(ScalarOp::Add, c); }},
+      {"CumProd", Numbers, [](const Call& c) { return lower_cumulative(ScalarOp::Mul, c); }},
+      {"LogCumSumExp", Floats, lower_log_cum_sum_exp},
+      {"GroupedMatMul", Floats, lower_grouped_matmul},
       {"MatMul", Numbers, [](const Call& c) { return matmul(c[0], c[1]); }},
       {"Gemm", Numbers, lower_gemm},
       {"Einsum", Numbers, [](const Call& c) { return einsum(c.text("equation"), c.tensors()); }},

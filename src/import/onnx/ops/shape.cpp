@@ -54,6 +54,7 @@ Dim steps_between(const Dim& start, const Dim& end, int64_t step) {
 }
 
 Value lower_range(const Call& c) {
+  require(is_float(c.dtype("stash_type", DType::F32)), "the stash type must be a float");
   const Value start = reshape(c[0], {}), step = reshape(c[2], {});
   const auto first = whole_number(c[0]), limit = whole_number(c[1]), delta = whole_number(c[2]);
   Dim count;
@@ -183,10 +184,8 @@ Value pad_from_itself(Value x, int axis, Dim before, Dim after, const std::strin
   x = slice(x, axis, -min(before, 0), kept);
   before = max(before, 0);
   after = max(after, 0);
-  if (mode == "reflect") return pad_mirrored(x, axis, before, after, false);
   if (mode == "edge") return pad_with_edge(x, axis, before, after);
-  require_at_most(max(before, after), kept, "cannot wrap more than once around an axis");
-  return concat({slice(x, axis, kept - before, before), x, slice(x, axis, 0, after)}, axis);
+  return pad_periodic(x, axis, before, after, mode == "reflect");
 }
 
 Axes axes_or_all(const Call& c, size_t position) {
@@ -244,6 +243,10 @@ Value lower_depth_to_space(const Call& c) {
   return depth_to_space(c[0], c.integer("blocksize"), true, c.choice("mode", {"DCR", "CRD"}) == "CRD");
 }
 
+Value lower_space_to_depth(const Call& c) {
+  return space_to_depth(c[0], c.integer("blocksize"), true, c.choice("mode", {"DCR", "CRD"}) == "CRD");
+}
+
 }  // namespace
 
 Ops shape_ops() {
@@ -271,8 +274,7 @@ Ops shape_ops() {
       {"CenterCropPad", Anything, lower_center_crop_pad},
       {"Trilu", Anything, lower_trilu},
       {"DepthToSpace", Anything, lower_depth_to_space},
-      {"SpaceToDepth", Anything,
-       [](const Call& c) { return space_to_depth(c[0], c.integer("blocksize"), true); }},
+      {"SpaceToDepth", Anything, lower_space_to_depth},
   };
 }
 

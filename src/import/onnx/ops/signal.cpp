@@ -14,8 +14,7 @@ Value transform(Value x, int axis, bool inverse, bool one_sided) {
   const int64_t parts = x.dim(-1).value();
   require(parts == 1 || parts == 2, "the last axis of the shape {} must have the size 1 or 2", x.shape());
   require(axis < x.rank() - 1, "the last axis cannot be transformed");
-  require(!one_sided || (parts == 1 && !inverse),
-          "only the forward transform of real numbers can be one-sided");
+  require(!one_sided || parts == 1, "a one-sided transform takes real numbers");
   const Value re = take(x, -1, 0);
   const Complex z{re, parts == 2 ? take(x, -1, 1) : zeros(re.type())};
   const Complex result = one_sided ? real_fft(re, axis) : inverse ? inverse_fft(z, axis) : fft(z, axis);
@@ -29,17 +28,23 @@ Value lower_dft(const Call& c) {
                                   : c.has(2)     ? integer_of(c[2])
                                                  : -2,
                                   x.rank());
-  const Dim length = c.has(1) ? integer_of(c[1]) : x.dim(axis);
+  const bool inverse = c.flag("inverse"), one_sided = c.flag("onesided");
+  const Dim length = c.has(1) ? integer_of(c[1]) : inverse && one_sided ? 2 * (x.dim(axis) - 1) : x.dim(axis);
   require_at_most(1, length, "a transform cannot be empty");
+  if (inverse && one_sided) {
+    require(x.dim(-1).value() == 2 && axis < x.rank() - 1,
+            "an inverse one-sided transform takes complex numbers");
+    const Value signal = inverse_real_fft({take(x, -1, 0), take(x, -1, 1)}, axis, length.value());
+    return cast(expand_dims(signal, -1), c[0].dtype());
+  }
   x = pad_with_zeros(x, axis, 0, length - x.dim(axis));
-  return cast(transform(x, axis, c.flag("inverse"), c.flag("onesided")), c[0].dtype());
+  return cast(transform(x, axis, inverse, one_sided), c[0].dtype());
 }
 
 Value lower_stft(const Call& c) {
   const Value signal = c[0].rank() == 2 ? expand_dims(c[0], 2) : c[0];
   require(signal.rank() == 3, "a signal cannot have the shape {}", signal.shape());
-  require(c.has(2) || c.has(3), "the op needs a window or a frame length");
-  const Dim length = c.has(3) ? integer_of(c[3]) : c[2].dim(0);
+  const Dim length = c.has(3) ? integer_of(c[3]) : c.has(2) ? c[2].dim(0) : signal.dim(1);
   const Window window = Window{1, length, integer_of(c[1])}.valid(signal.dim(1));
   const Value frames = sliding_windows(signal, {window}, scalar(signal.dtype(), 0));
   return transform(c.has(2) ? frames * reshape(c[2], {length, 1}) : frames, 2, false,
@@ -47,14 +52,17 @@ Value lower_stft(const Call& c) {
 }
 
 // a0 - a1 cos(t) + a2 cos(2 t), over one turn.
-Op cosine_window(std::string_view name, double a0, double a1, double a2) {
-  return {name, Takes::Anything, [=](const Call& c) {
-            const Dim size = dim_of(c[0]);
-            require_at_most(0, size, "a window cannot have a negative size");
-            const Value period = size_as(c.flag("periodic", true) ? size : size - 1, DType::F64);
-            const Value angles = iota(DType::F64, size) * (2 * std::numbers::pi) / period;
-            return cast(a0 - a1 * cos(angles) + a2 * cos(2 * angles), c.dtype("output_datatype", DType::F32));
-          }};
+Value cosine_window(const Call& c, double a0, double a1, double a2) {
+  const Dim size = dim_of(c[0]);
+  require_at_most(0, size, "a window cannot have a negative size");
+  const Value period = size_as(c.flag("periodic", true) ? size : size - 1, DType::F64);
+  const Value angles = iota(DType::F64, size) * (2 * std::numbers::pi) / period;
+  return cast(a0 - a1 * cos(angles) + a2 * cos(2 * angles), c.dtype("output_datatype", DType::F32));
+}
+
+Value lower_hamming_window(const Call& c) {
+  return c.opset() < 29 ? cosine_window(c, 25.0 / 46, 21.0 / 46, 0)
+                        : cosine_window(c, c.real("alpha", 0.54F), c.real("beta", 0.46F), 0);
 }
 
 }  // namespace
@@ -63,9 +71,9 @@ Ops signal_ops() {
   return {
       {"DFT", Takes::Floats, lower_dft},
       {"STFT", Takes::Floats, lower_stft},
-      cosine_window("HannWindow", 0.5, 0.5, 0),
-      cosine_window("HammingWindow", 25.0 / 46, 21.0 / 46, 0),
-      cosine_window("BlackmanWindow", 0.42, 0.5, 0.08),
+      {"HannWindow", Takes::Anything, [](const Call& c) { return cosine_window(c, 0.5, 0.5, 0); }},
+      {"HammingWindow", Takes::Anything, lower_hamming_window},
+      {"BlackmanWindow", Takes::Anything, [](const Call& c) { return cosine_window(c, 0.42, 0.5, 0.08); }},
   };
 }
 

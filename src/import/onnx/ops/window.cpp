@@ -1,4 +1,5 @@
 // Convolutions and pooling. Channels are on axis 1, and every later axis is spatial.
+#include "import/composites/array_ops.h"
 #include "import/composites/indexing.h"
 #include "import/composites/maths.h"
 #include "import/composites/movement.h"
@@ -72,6 +73,24 @@ Value lower_conv(const Call& c) {
   return with_bias(c, convolution(c[0], {c[1], 1, 0}, convolution_windows(c, c[0], c[1])));
 }
 
+Values lower_causal_conv(const Call& c) {
+  const Value x = c[0];
+  require(x.rank() == 3 && c[1].rank() == 3, "the shapes {} and {} need three axes", x.shape(), c[1].shape());
+  require_equal(c[1].dim(0), x.dim(1), "there must be a kernel for each channel");
+  require_equal(c[1].dim(1), 1, "a kernel must read one channel");
+  const int64_t dilation = c.integer("dilation", 1);
+  require(dilation > 0, "a kernel cannot have the dilation {}", dilation);
+  require_at_most(1, c[1].dim(2), "a kernel cannot be empty");
+  Window window{2, c[1].dim(2), 1, dilation};
+  window.count = x.dim(2);
+  const Dim history = window.span() - 1;
+  if (c.has(3)) require_equal(c[3].dim(2), history, "the past state does not fit the kernel");
+  const Value whole = c.has(3) ? concat({c[3], x}, 2) : pad_with_zeros(x, 2, history, 0);
+  const Value y = with_bias(c, convolution(whole, {c[1], 1, 0}, {window}));
+  const bool linear = c.choice("activation", {"none", "silu", "swish"}) == "none";
+  return {linear ? y : y * sigmoid(y), slice(whole, 2, x.dim(2), history)};
+}
+
 Value lower_conv_transpose(const Call& c) {
   const Shape sizes = spatial_shape(c[0]), taps = kernel_shape(c, c[1]);
   const Placement placement(c, sizes.size());
@@ -132,8 +151,8 @@ Value lower_max_unpool(const Call& c) {
     const Window window = placement.window(i, taps.at(i));
     shape.push_back((sizes[i] - 1) * window.stride + window.span() - window.before - window.after);
   }
-  if (c.has(2) && dims_of(c[2]) != shape)
-    fail("runtimes disagree on what indices mean when output_shape differs from {}", shape);
+  if (c.has(2)) shape = shape_from(c[2]);
+  require(std::ssize(shape) == x.rank(), "the output shape {} does not fit the shape {}", shape, x.shape());
   const Dim size = product(shape);
   return reshape(scatter(zeros({x.dtype(), {size}}), x, {checked_index(c[1], size)}, std::nullopt), shape);
 }
@@ -176,6 +195,7 @@ Ops window_ops() {
   using enum Takes;
   return {
       {"Conv", Floats, lower_conv},
+      {"CausalConvWithState", Floats, lower_causal_conv},
       {"ConvTranspose", Floats, lower_conv_transpose},
       {"MaxPool", Numbers, lower_max_pool},
       {"MaxUnpool", Floats, lower_max_unpool},
