@@ -56,6 +56,28 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& triple) {
       triple, "", "", options, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
+// A linker leaves a program's control-flow protection on only if every object has a note that allows it. The
+// landing pads and signatures that go with it do nothing on older processors.
+void allow_branch_protection(llvm::Module& module) {
+  const llvm::Triple triple(module.getTargetTriple());
+  if (triple.isX86()) {
+    for (const char* flag : {"cf-protection-branch", "cf-protection-return"})
+      module.addModuleFlag(llvm::Module::Min, flag, 1);
+  } else if (triple.isAArch64()) {
+    for (const char* flag : {"branch-target-enforcement", "sign-return-address", "guarded-control-stack"})
+      module.addModuleFlag(llvm::Module::Min, flag, 1);
+  }
+}
+
+void protect_branches(llvm::Function& function) {
+  // On x86, LLVM gives the targets of a table no landing pads, and marks the jump as untracked instead.
+  function.addFnAttr("no-jump-tables", "true");
+  if (!llvm::Triple(function.getParent()->getTargetTriple()).isAArch64()) return;
+  function.addFnAttr("branch-target-enforcement");
+  function.addFnAttr("sign-return-address", "non-leaf");
+  function.addFnAttr("sign-return-address-key", "a_key");
+}
+
 class AfterEachFunction final : public llvm::FunctionPass {
  public:
   explicit AfterEachFunction(std::function<void()> action)
@@ -134,6 +156,7 @@ Module::Module(const std::string& triple, bool reproducible) : state_(std::make_
   state_->module.setTargetTriple(triple);
   state_->module.setDataLayout(state_->machine->createDataLayout());
   state_->module.setPICLevel(llvm::PICLevel::BigPIC);
+  allow_branch_protection(state_->module);
 }
 
 Module::~Module() = default;
@@ -151,6 +174,7 @@ llvm::Function* Module::define(const FunctionSpec& spec, const std::function<voi
   function->addFnAttr("prefer-vector-width", std::to_string(8 * spec.cpu.vector_bytes));
   function->addFnAttr("no-builtins");
   function->addFnAttr(llvm::Attribute::NoUnwind);
+  protect_branches(*function);
   function->setUWTableKind(llvm::UWTableKind::Default);  // For debuggers and profilers.
   if (spec.result == Slot::I32) function->addRetAttr(llvm::Attribute::SExt);
   if (spec.exported)

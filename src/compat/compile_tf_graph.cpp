@@ -113,7 +113,10 @@ int cmsml_compile_tf_graph(const Words& arguments) {
       report += fmt::format("compiling for batch size {}\n", batch);
     }
   }
-  files.commit();
+  files.commit([&] {
+    const fs::path pattern = folder / "aot" / fs::path(names.first).lexically_normal();
+    return compiles ? files_for_batches(pattern.parent_path(), pattern.filename()) : std::vector<fs::path>{};
+  });
   fmt::print("{}", report);
   return 0;
 }

@@ -111,4 +111,20 @@ void stage_class(const CompiledClass& compiled, const StagedFiles& files, const 
                           quoted_for_shell(library_folder)));
 }
 
+std::vector<std::filesystem::path> files_for_batches(const std::filesystem::path& folder,
+                                                     const std::string& pattern) {
+  std::vector<std::filesystem::path> files;
+  const size_t place = pattern.find("{}");
+  if (!std::filesystem::is_directory(folder)) return files;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder)) {
+    const std::string name = file.filename();
+    if (place >= name.size()) continue;
+    const std::string size = name.substr(place, name.find_first_not_of("0123456789", place) - place);
+    for (const char* ending : {".h", ".o", "_metadata.o", "_makefile.inc"}) {
+      if (!size.empty() && name == replace_all(pattern, "{}", size) + ending) files.push_back(file);
+    }
+  }
+  return files;
+}
+
 }  // namespace ingot::compat

@@ -39,4 +39,8 @@ class SavedModelSignature {
 void stage_class(const CompiledClass& compiled, const StagedFiles& files, const std::filesystem::path& stem,
                  const std::filesystem::path& library_folder);
 
+// The files of classes in a folder, whose stems are `pattern` with any batch size for its {}.
+std::vector<std::filesystem::path> files_for_batches(const std::filesystem::path& folder,
+                                                     const std::string& pattern);
+
 }  // namespace ingot::compat

@@ -41,11 +41,7 @@ std::string within_cmssw(const fs::path& path) {
   return relative.empty() || *relative.begin() == ".." ? path.string() : ("$CMSSW_BASE" / relative).string();
 }
 
-void remove_all_but(const std::set<fs::path>& kept, const fs::path& folder) {
-  for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
-    if (!kept.contains(entry)) fs::remove_all(entry);
-  }
-}
+std::vector<fs::path> entries_of(const fs::path& folder) { return {fs::directory_iterator(folder), {}}; }
 
 }  // namespace
 
@@ -80,25 +76,21 @@ int cms_tfaot_compile(const Words& arguments) {
   const fs::path headers = dev ? "include" / fs::path(tool) : "";
   const fs::path objects = dev ? "lib" : "";
   const StagedFiles files(folder);
-  std::set<fs::path> written;
-  const auto write = [&](const fs::path& name, std::string_view contents) {
-    files.write(name, contents);
-    written.insert(folder / name);
-  };
   std::map<int64_t, CompiledClass> classes;
   for (const int64_t batch : config.batch_sizes) {
     const std::string stem = fmt::format("{}_bs{}", config.name, batch);
     const CompiledClass compiled = signature.compile(stem, config.cpp_namespace + "::" + stem, batch);
-    write(headers / (stem + ".h"), compiled.header);
-    write(objects / (stem + ".o"), compiled.object.bytes());
+    files.write(headers / (stem + ".h"), compiled.header);
+    files.write(objects / (stem + ".o"), compiled.object.bytes());
     classes.emplace(batch, compiled);
   }
-  write(headers / "model.h", wrapper_header(config, classes));
-  write(tool + ".xml", tool_file(config, tool, base));
-  files.commit();
+  files.write(headers / "model.h", wrapper_header(config, classes));
+  files.write(tool + ".xml", tool_file(config, tool, base));
+  files.commit([&] {
+    return dev ? joined(entries_of(folder / headers), entries_of(folder / objects))
+               : files_for_batches(folder, config.name + "_bs{}");
+  });
   if (!dev) return 0;
-  remove_all_but(written, folder / headers);
-  remove_all_but(written, folder / objects);
   fmt::print(kDevSteps, fmt::arg("name", config.name), fmt::arg("space", config.cpp_namespace),
              fmt::arg("tool", tool),
              fmt::arg("sizes", fmt::format("{}", fmt::join(config.batch_sizes, ", "))),

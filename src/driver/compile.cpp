@@ -94,8 +94,12 @@ void write_files(const Compiled& compiled, const std::filesystem::path& folder, 
   files.write(name + ".h", make_c_header(compiled.program, name, compiled.code.object.fingerprint()));
   files.write(name + ".hpp", make_cpp_header(compiled.program, name, compiled.code.object.fingerprint()));
   files.write(name + ".json", compiled.manifest);
-  if (shared_library) link_shared_library(files.path_for(name + ".o"), files.path_for("lib" + name + ".so"));
-  files.commit();
+  const std::string library = "lib" + name + ".so";
+  if (shared_library) link_shared_library(files.path_for(name + ".o"), files.path_for(library));
+  files.commit([&] {
+    const bool is_stale = holds_another_model(folder / library, name, compiled.code.object.fingerprint());
+    return std::vector(is_stale ? 1 : 0, folder / library);
+  });
 }
 
 void write_depfile(const std::filesystem::path& path, const std::filesystem::path& target,

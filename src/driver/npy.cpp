@@ -90,6 +90,8 @@ Tensor NpyHeader::decode(Extents part_shape, std::string_view bytes) const {
   return tensor.view({part_shape.rbegin(), part_shape.rend()}, {strides.rbegin(), strides.rend()}, 0).dense();
 }
 
+bool is_npy(std::string_view head) { return head.starts_with(kMagic); }
+
 Tensor parse_npy(std::string_view bytes) {
   const NpyHeader header = NpyHeader::read([&](size_t count) {
     std::string piece(bytes.substr(0, count));

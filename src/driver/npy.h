@@ -24,6 +24,7 @@ struct NpyHeader {
 };
 
 // The contents of one .npy file.
+bool is_npy(std::string_view head);
 Tensor parse_npy(std::string_view bytes);
 
 }  // namespace ingot

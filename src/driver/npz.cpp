@@ -4,6 +4,8 @@
 #include <zip.h>
 
 #include "emit/staged_files.h"
+#include "import/foreign_file.h"
+#include "import/text_file.h"
 #include "ir/error.h"
 
 namespace ingot {
@@ -23,6 +25,21 @@ Archive open_archive(const std::filesystem::path& path, int flags) {
   const std::string reason = zip_error_strerror(&error);
   zip_error_fini(&error);
   fail("cannot open {} as an .npz file: {}", path.string(), reason);
+}
+
+void refuse_other_data(const std::filesystem::path& path) {
+  if (!std::filesystem::is_regular_file(path)) return;
+  refuse_stand_in(path);
+  const std::string head = file_head(path);
+  require(!is_npy(head),
+          "{} is a lone array (.npy), which has no name; with the tensor's name for NAME, make an .npz file "
+          "of it: "
+          "python -c \"import numpy; numpy.savez('arrays.npz', **{{'NAME': numpy.load({})}})\"",
+          path.string(), quoted_for_python(path));
+  const char* kind = head.starts_with("root") ? "a ROOT" : head.starts_with("\x89HDF") ? "an HDF5" : nullptr;
+  if (kind)
+    fail("{} is {} file; read its arrays in Python, and save them by the tensors' names with numpy.savez",
+         path.string(), kind);
 }
 
 // It has no name, so a kill leaves nothing behind. The system's temporary folder may be in memory.
@@ -115,6 +132,7 @@ std::function<Tensor(int64_t)> StoredArray::rows(const std::filesystem::path& fo
 }
 
 StoredArrays open_npz(const std::filesystem::path& path) {
+  refuse_other_data(path);
   const std::shared_ptr<zip_t> archive = open_archive(path, ZIP_RDONLY);
   StoredArrays arrays;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {

@@ -1,7 +1,10 @@
 #include "emit/shared_library.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/ErrorHandling.h>
+
+#include <set>
 
 #include "ir/error.h"
 
@@ -24,6 +27,21 @@ void link_shared_library(const std::filesystem::path& object, const std::filesys
                     "--no-mmap-output-file", soname.c_str(), input.c_str(), "-o", output.c_str()},
                    log, log, {{lld::Gnu, &lld::elf::link}});
   require(result.retCode == 0, "cannot link {}: {}", library.filename().string(), messages);
+}
+
+bool holds_another_model(const std::filesystem::path& library, const std::string& name,
+                         const std::string& fingerprint) {
+  if (!std::filesystem::is_regular_file(library)) return false;
+  const auto file = llvm::expectedToOptional(llvm::object::ObjectFile::createObjectFile(library.string()));
+  const auto* elf = file ? llvm::dyn_cast<llvm::object::ELFObjectFileBase>(file->getBinary()) : nullptr;
+  if (!elf) return false;
+  std::set<llvm::StringRef> functions;
+  for (const llvm::object::ELFSymbolRef& symbol : elf->getDynamicSymbolIterators()) {
+    llvm::StringRef function = llvm::expectedToOptional(symbol.getName()).value_or("");
+    if (!function.consume_front(name + "_")) return false;
+    functions.insert(function);
+  }
+  return functions.contains("manifest") && !functions.contains("run_" + fingerprint);
 }
 
 }  // namespace ingot

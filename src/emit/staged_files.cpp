@@ -6,7 +6,10 @@
 #include <cstring>
 #include <fstream>
 #include <list>
+#include <map>
+#include <set>
 
+#include "emit/folder_lock.h"
 #include "ir/error.h"
 #include "runtime/blocked_signals.h"
 
@@ -52,20 +55,34 @@ void StagedFiles::copy(const fs::path& source, const std::string& name) const {
   fs::permissions(path_for(name), fs::perms::owner_write, fs::perm_options::add);
 }
 
-void StagedFiles::commit() const {
-  std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staging_)) {
-    if (!entry.is_directory()) files.push_back(entry.path().lexically_relative(staging_));
+void StagedFiles::commit_together(const std::vector<const StagedFiles*>& stages, const Leftovers& leftovers) {
+  std::map<fs::path, fs::path> sources;  // By their targets.
+  std::set<fs::path> folders;            // In one order for all who lock them.
+  for (const StagedFiles* stage : stages) {
+    folders.insert(fs::canonical(stage->folder_));
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(stage->staging_)) {
+      if (!entry.is_directory())
+        sources[stage->folder_ / entry.path().lexically_relative(stage->staging_)] = entry;
+    }
   }
-  for (const fs::path& file : files) {
-    const fs::path target = folder_ / file;
+  // A lone file is replaced in one step.
+  const bool in_steps = sources.size() > 1 || leftovers;
+  std::list<FolderLock> locks;
+  for (const fs::path& folder : folders) {
+    if (in_steps) locks.emplace_back(folder);
+  }
+  for (const auto& [target, source] : sources) {
     fs::create_directories(target.parent_path());
     require(!fs::exists(target) || fs::is_regular_file(target), "cannot write {}: it is not a regular file",
             target.string());
   }
-  // An interrupt must not leave a new object beside an old header.
   const runtime::BlockedSignals blocked;
-  for (const fs::path& file : files) fs::rename(staging_ / file, folder_ / file);
+  for (const fs::path& leftover : leftovers ? leftovers() : std::vector<fs::path>{}) fs::remove_all(leftover);
+  for (const auto& [target, source] : sources) {
+    if (in_steps) fs::remove(target);
+  }
+  for (const auto& [target, source] : sources) fs::rename(source, target);
+  locks.clear();  // Before a signal can end the program.
 }
 
 void write_together(const std::vector<std::pair<fs::path, std::string_view>>& files) {
@@ -73,7 +90,9 @@ void write_together(const std::vector<std::pair<fs::path, std::string_view>>& fi
   for (const auto& [path, contents] : files) {
     if (!path.empty()) folders.emplace_back(path.parent_path()).write(path.filename(), contents);
   }
-  for (const StagedFiles& folder : folders) folder.commit();
+  std::vector<const StagedFiles*> stages;
+  for (const StagedFiles& folder : folders) stages.push_back(&folder);
+  StagedFiles::commit_together(stages);
 }
 
 }  // namespace ingot

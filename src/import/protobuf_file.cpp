@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "import/foreign_file.h"
 #include "ir/error.h"
 #include "ir/limits.h"
 
@@ -28,6 +29,7 @@ void read_message(const std::filesystem::path& path, std::string_view what,
                   google::protobuf::Message& message, UnknownFields unknown) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   constexpr int kDeepestNesting = 100;
+  refuse_stand_in(path);
   const std::string head = file_head(path);
   require(!head.empty(), "{} is empty", path.string());
   require(

@@ -8,10 +8,10 @@
 
 namespace ingot {
 
-std::string file_head(const std::filesystem::path& path) {
+std::string file_head(const std::filesystem::path& path, size_t bytes) {
   std::ifstream file(path, std::ios::binary);
   require(file.is_open(), "cannot read {}", path.string());
-  std::string head(4096, '\0');
+  std::string head(bytes, '\0');
   file.read(head.data(), std::ssize(head));
   head.resize(file.gcount());
   return head;

@@ -76,6 +76,18 @@ Value copy_sign(Value magnitude, Value sign_source) {
 Value sign(Value x) { return select(is_nan(x), x, cast(x > 0, x.dtype()) - cast(x < 0, x.dtype())); }
 Value clip(Value x, const Operand& low, const Operand& high) { return maximum(minimum(x, high), low); }
 
+Value saturating_cast(Value x, DType dtype) {
+  if (!is_float(x.dtype()) || !is_integer(dtype)) return cast(x, dtype);
+  x = widen(x);
+  x = select(is_nan(x), 0, x);
+  const int digits = bits_of(dtype) - (is_signed(dtype) ? 1 : 0);
+  const double end = std::ldexp(1.0, digits);
+  const double least = is_signed(dtype) ? -end : 0;
+  if (digits <= fraction_bits(x.dtype())) return cast(clip(x, least, end - 1), dtype);
+  // The greatest integer is no float of this type.
+  return select(x < end, cast(maximum(x, least), dtype), highest(dtype));
+}
+
 Value ceil(Value x) { return -floor(-x); }
 Value trunc(Value x) { return copy_sign(floor(abs(x)), x); }
 

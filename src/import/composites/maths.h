@@ -25,6 +25,9 @@ Value sign(Value x);
 // The lower bound wins over the upper one.
 Value clip(Value x, const Operand& low, const Operand& high);
 
+// As cast(), but a float beyond an integer type's range gives the nearest end of it, and NaN gives 0.
+Value saturating_cast(Value x, DType dtype);
+
 Value ceil(Value x);
 Value trunc(Value x);
 Value round_half_away(Value x);

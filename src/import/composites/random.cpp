@@ -52,12 +52,28 @@ Value box_muller(Value words, DType dtype) {
 
 }  // namespace
 
-Variable random_state_variable() { return {"random_state", Tensor(DType::U64, {2}), true}; }
+Variable random_state_variable(std::string name) { return {std::move(name), Tensor(DType::U64, {2}), true}; }
 
 RandomStream next_stream(Value& state) {
   const RandomStream stream{take(state, 0, 0), integer_scalar(DType::U64, 0), take(state, 0, 1)};
   state = state + constant(Tensor::from_integers(DType::U64, {2}, {0, 1}));
   return stream;
+}
+
+RandomStream next_stream(Value& state, int64_t seed, int64_t seed2, const Dim& blocks) {
+  // Odd, so that no two keys give one stream, and large, so that nearby keys do not give a nearby seed's.
+  constexpr int64_t kSpread = 0x2545F4914F6CDD1D;
+  const Value key = take(state, 0, 0);
+  const Value used = take(state, 0, 1);
+  state = stack({key, used + size_as(blocks, DType::U64)}, 0);
+  return {key * integer_scalar(DType::U64, kSpread) + integer_scalar(DType::U64, seed), used,
+          integer_scalar(DType::U64, seed2)};
+}
+
+Dim blocks_reserved_for(const Dim& numbers) { return numbers * 256; }
+
+Dim blocks_reserved_for_categories(const Dim& rows, const Dim& samples) {
+  return blocks_reserved_for(rows * ceil_div(samples, 4) * 8);
 }
 
 Value join_words(Value low, Value high) { return cast(low, DType::U64) | (cast(high, DType::U64) << 32); }

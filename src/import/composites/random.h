@@ -12,9 +12,17 @@ struct RandomStream {
 };
 
 // The variable that a model's stateful ops share: uint64 [key, draws so far], the key being the seed.
-Variable random_state_variable();
+Variable random_state_variable(std::string name = "random_state");
 // A stream that no other draw overlaps. Advances `state`, the value of that variable.
 RandomStream next_stream(Value& state);
+
+// An op with seeds of its own has a variable of that form to itself, which counts the blocks that it has
+// used. Gives the stream of TensorFlow's generator for those seeds if the variable's key is 0, and otherwise
+// another. Advances `state` by `blocks`.
+RandomStream next_stream(Value& state, int64_t seed, int64_t seed2, const Dim& blocks);
+// The blocks that TensorFlow's kernels set aside for so many numbers, and for those of random_categories.
+Dim blocks_reserved_for(const Dim& numbers);
+Dim blocks_reserved_for_categories(const Dim& rows, const Dim& samples);
 
 // The uint32 words [..., 4] of the blocks that lie `offsets` (uint64) after the stream's counter.
 Value random_blocks(const RandomStream& stream, Value offsets);

@@ -8,6 +8,7 @@
 #include <set>
 #include <sstream>
 
+#include "import/foreign_file.h"
 #include "import/tensorflow/table_file.h"
 #include "tensorflow/tensorflow.pb.h"
 
@@ -102,6 +103,7 @@ Checkpoint::Checkpoint(std::filesystem::path prefix) : prefix_(std::move(prefix)
 void Checkpoint::read_index() {
   const std::string path = prefix_.string() + ".index";
   require(std::filesystem::is_regular_file(path), "{} is missing, and with it the model's variables", path);
+  refuse_stand_in(path);
   const auto check = [&](bool good) { require(good, "{} is truncated or damaged", path); };
   require(std::filesystem::file_size(path) <= limits::kProtobufBytes, "{} is over the limit of 2 GiB", path);
   std::ostringstream bytes;
@@ -146,8 +148,11 @@ void Checkpoint::verify(const std::string& key, const Entry& entry) const {
   if (!entry.slices.empty() || !(is_string || entry.type.real() || entry.type.complex_part())) return;
   const std::string path = shard_path(entry.shard).string();
   require(std::filesystem::is_regular_file(path), "{} is missing, and with it the model's variables", path);
-  require(entry.size <= static_cast<int64_t>(std::filesystem::file_size(path)) - entry.offset,
-          "{} is truncated: it ends before the variable '{}' does", path, printable(key));
+  // Only a shard that fails is suspect: a sound one may hold any bytes.
+  const bool is_long_enough =
+      entry.size <= static_cast<int64_t>(std::filesystem::file_size(path)) - entry.offset;
+  if (!is_long_enough) refuse_stand_in(path);
+  require(is_long_enough, "{} is truncated: it ends before the variable '{}' does", path, printable(key));
   std::ifstream file(path, std::ios::binary);
   Checksum checksum;
   int64_t done =
@@ -159,6 +164,7 @@ void Checkpoint::verify(const std::string& key, const Entry& entry) const {
     file.read(chunk.data(), std::min(entry.size - done, kChunkBytes));
     checksum.add(chunk.data(), file.gcount());
   }
+  if (checksum.masked() != entry.checksum) refuse_stand_in(path);
   require(checksum.masked() == entry.checksum, "{} is damaged: the checksum of the variable '{}' fails", path,
           printable(key));
 }
@@ -195,6 +201,25 @@ Tensor Checkpoint::load(const std::string& key, DType dtype, const Extents& elem
   }
   check(filled == tensor.size());
   return tensor;
+}
+
+// It is stored as its length, a checksum of that, and its bytes.
+std::string Checkpoint::read_text(const std::string& key) const {
+  constexpr int kChecksumBytes = 4;
+  const Entry& entry = entry_of(key);
+  require(entry.type.code == ElementType::kString && entry.shape.empty() && entry.slices.empty() &&
+              entry.size <= limits::kConstantBytes,
+          "the checkpoint's '{}' is not one string", key);
+  std::string bytes(entry.size, '\0');
+  std::ifstream(shard_path(entry.shard), std::ios::binary).seekg(entry.offset).read(bytes.data(), entry.size);
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(entry.size));
+  int length = 0;
+  std::string text;
+  require(
+      stream.ReadVarintSizeAsInt(&length) && stream.Skip(kChecksumBytes) && stream.ReadString(&text, length),
+      "the checkpoint's '{}' is damaged", key);
+  return text;
 }
 
 const Literal& Checkpoint::read(const std::string& key, const std::string& slice) const {

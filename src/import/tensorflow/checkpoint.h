@@ -12,6 +12,8 @@ class Checkpoint {
 
   // `slice` is empty, or selects a part as RestoreV2 does: "6 2 3,3:-" is rows 3 to 5 of a 6 x 2 tensor.
   const Literal& read(const std::string& key, const std::string& slice) const;
+  // A scalar string.
+  std::string read_text(const std::string& key) const;
   std::vector<std::filesystem::path> files() const;
 
  private:

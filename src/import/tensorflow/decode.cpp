@@ -188,6 +188,7 @@ MetaGraph decode_meta_graph(proto::MetaGraphDef& definition) {
   MetaGraph graph = decode_graph(*definition.mutable_graph_def());
   graph.tags.assign(definition.meta_info_def().tags().begin(), definition.meta_info_def().tags().end());
   graph.restore_op = definition.saver_def().restore_op_name();
+  if (graph.restore_op.empty()) graph.objects.reset(definition.release_object_graph_def());
   for (const auto& entry : definition.signature_def()) {
     const SignatureDef signature{decode_tensors(entry.value().inputs()),
                                  decode_tensors(entry.value().outputs())};

@@ -156,7 +156,8 @@ class Attempt {
   // A resource that starts without contents must be written before it is read, so no call sees another's.
   void add_variable(const std::string& name) {
     Datum& contents = session_.store[session_.named_resource(name).slot];
-    contents = loaded(contents);
+    const bool is_random = name.starts_with(Session::kRandomState);
+    contents = is_random ? constant(random_state_variable().initial) : loaded(contents);
     if (holds<Unset>(contents) || holds<Poison>(contents)) return;
     if (!holds<Value>(contents)) {
       session_.lost_writes.emplace_back(
@@ -164,8 +165,7 @@ class Attempt {
       return;
     }
     const Value initial = std::get<Value>(contents);
-    variables_.push_back(name == Session::kRandomState ? random_state_variable()
-                                                       : Variable{name, constant_of(initial)});
+    variables_.push_back(is_random ? random_state_variable(name) : Variable{name, constant_of(initial)});
     slots_[variables_.back().name] = session_.named_resource(name).slot;
     Builder::current().set_origin(name);
     contents = parameters_.emplace_back(Builder::current().add_parameter(initial.type()));

@@ -4,6 +4,7 @@
 #include "import/tensorflow/checkpoint.h"
 #include "import/tensorflow/decode.h"
 #include "import/tensorflow/lowering.h"
+#include "import/tensorflow/object_graph.h"
 #include "import/text_file.h"
 
 namespace ingot::tensorflow {
@@ -85,9 +86,11 @@ bool is_saved_model(const fs::path& file) {
 }
 
 bool restores_variables(const MetaGraph& graph) {
-  return !graph.restore_op.empty() && std::ranges::any_of(graph.main.nodes, [](const SourceNode& node) {
-    return node.op == "VarHandleOp" || node.op.starts_with("Variable");
-  });
+  return (!graph.restore_op.empty() || graph.objects) &&
+         std::ranges::any_of(graph.main.nodes, [](const SourceNode& node) {
+           return node.op == "VarHandleOp" || node.op == "MutableHashTableV2" ||
+                  node.op.starts_with("Variable");
+         });
 }
 
 }  // namespace
@@ -118,8 +121,11 @@ std::unique_ptr<Model> open(const fs::path& path, const fs::path& checkpoint) {
   const fs::path prefix = !checkpoint.empty() ? checkpoint : file.parent_path() / "variables" / "variables";
   const bool has_checkpoint =
       std::ranges::any_of(graphs, restores_variables) || fs::exists(prefix.string() + ".index");
-  return std::make_unique<TensorFlowModel>(file, "saved_model", std::move(graphs),
-                                           has_checkpoint ? std::make_unique<Checkpoint>(prefix) : nullptr);
+  std::unique_ptr<Checkpoint> variables = has_checkpoint ? std::make_unique<Checkpoint>(prefix) : nullptr;
+  for (MetaGraph& graph : graphs) {
+    if (graph.objects && restores_variables(graph)) add_restore_op(graph, *variables);
+  }
+  return std::make_unique<TensorFlowModel>(file, "saved_model", std::move(graphs), std::move(variables));
 }
 
 }  // namespace ingot::tensorflow

@@ -55,6 +55,7 @@ struct Diagnosis {
 // What one attempt to lower a model has found so far.
 class Session {
  public:
+  // Names the state of the random ops without seeds, and starts the name of each other's.
   static constexpr std::string_view kRandomState = "(random state)";
 
   Session(const MetaGraph& model, const Checkpoint* variables) : graph(model), checkpoint(variables) {}

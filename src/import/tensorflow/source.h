@@ -76,6 +76,10 @@ struct Function {
   std::optional<Edge> find(const std::string& tensor) const;
 };
 
+namespace proto {
+class ObjectGraph;
+}
+
 struct SignatureTensor {
   std::string tensor;  // Empty for a sparse or ragged tensor.
   ElementType type;
@@ -93,6 +97,7 @@ struct MetaGraph {
   std::vector<std::string> tags;
   std::map<std::string, SignatureDef> signatures;
   std::string restore_op;
+  std::shared_ptr<const proto::ObjectGraph> objects;  // Kept only where there is no restore op.
   std::vector<std::string> init_ops;
 
   // The function that a node calls unconditionally, or null.

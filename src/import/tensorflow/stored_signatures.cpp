@@ -66,6 +66,8 @@ std::string with_signatures(const std::filesystem::path& file, int graph,
   graphs.SwapElements(0, graph);
   graphs.DeleteSubrange(1, graphs.size() - 1);
   // tf.saved_model.load would take the signatures from the object graph, and without one it takes these.
+  require(graphs[0].has_saver_def() || !graphs[0].has_object_graph_def(),
+          "static signatures need the model's saver; save it again without experimental_skip_saver");
   graphs[0].clear_object_graph_def();
   graphs[0].clear_signature_def();
   for (const auto& [key, signature] : signatures) {

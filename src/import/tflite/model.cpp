@@ -73,7 +73,7 @@ class Lowering {
   }
 
   Variable variable_for(const Slot& slot) {
-    if (slot.kind == Slot::Kind::RandomState) return random_state_variable();
+    if (slot.kind == Slot::Kind::RandomState) return random_state_variable(slot.name);
     if (slot.kind == Slot::Kind::Resource) return {slot.name, constant_of(value_of(session_.store[slot]))};
     // LiteRT fills int8 state with its zero point, and any other with zero bytes.
     const schema::Tensor& declared = *session_.file.subgraph(slot.subgraph).tensors[slot.tensor];

@@ -33,7 +33,16 @@ Slot tensor_slot(const Subgraph& subgraph, int tensor) {
   return {Slot::Kind::VariableTensor, subgraph.name_of(tensor), subgraph.index, tensor};
 }
 
-Slot random_slot() { return {Slot::Kind::RandomState, "random_state"}; }
+bool has_seeds(const Operator& random) {
+  const auto& options = random.options<schema::RandomOptions>();
+  return options.seed() != 0 || options.seed2() != 0;
+}
+
+Slot random_slot(const Subgraph& subgraph, const Operator& op) {
+  if (!has_seeds(op)) return {Slot::Kind::RandomState, "random_state"};
+  return {Slot::Kind::RandomState,
+          fmt::format("random_state_{}_{}", subgraph.index, &op - subgraph.operators.data())};
+}
 
 Scheduler::Scheduler(const File& file) : file_(file) {
   for (const Subgraph& subgraph : file.subgraphs()) {
@@ -61,7 +70,7 @@ Slots Scheduler::writes(const Subgraph& subgraph, const Operator& op) {
   for (const int index : called) slots.merge(Slots(writes_inside(index)));
   if (op.code == Builtin::MULTINOMIAL || op.code == Builtin::RANDOM_UNIFORM ||
       op.code == Builtin::RANDOM_STANDARD_NORMAL) {
-    slots.insert(random_slot());
+    slots.insert(random_slot(subgraph, op));
   }
   for (const int tensor : joined(op.inputs, op.outputs)) {
     if (tensor != kOmitted && subgraph.tensors[tensor]->is_variable())

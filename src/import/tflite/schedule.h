@@ -20,7 +20,9 @@ using Slots = std::set<Slot>;
 
 Slot resource_slot(const Operator& handle);
 Slot tensor_slot(const Subgraph& subgraph, int tensor);
-Slot random_slot();
+// The ops without seeds share one.
+Slot random_slot(const Subgraph& subgraph, const Operator& op);
+bool has_seeds(const Operator& random);
 
 std::vector<int> called_subgraphs(const Operator& op);
 

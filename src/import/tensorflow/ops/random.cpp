@@ -27,16 +27,33 @@ void require_philox(Value algorithm) {
           code);
 }
 
-// The three families of ops differ in where the stream comes from. `seed_input` is where stateless ones have
-// it.
-RandomStream stream_of(const Call& c, size_t seed_input = 1) {
-  if (!c.node.op.starts_with("Stateless")) {
-    const Resource resource = c.session.named_resource(std::string(Session::kRandomState));
-    Value state = std::get<Value>(c.session.read(resource));
-    const RandomStream stream = next_stream(state);
-    c.session.write(resource, state);
-    return stream;
-  }
+// TensorFlow inlines functions, so a node has a generator for each chain of calls that leads to it.
+std::string generator_name(const Call& c) {
+  std::string name = fmt::format("{} {}{}", Session::kRandomState, c.scope.path, c.node.name);
+  for (const Scope* scope = &c.scope; scope->caller; scope = scope->caller)
+    name += " in " + scope->function->name;
+  return name;
+}
+
+RandomStream stateful_stream(const Call& c, const Dim& blocks) {
+  const int64_t seed = c.integer("seed", 0);
+  const int64_t seed2 = c.integer("seed2", 0);
+  const bool seeded = seed != 0 || seed2 != 0;
+  const Resource resource =
+      c.session.named_resource(seeded ? generator_name(c) : std::string(Session::kRandomState));
+  // Until a write has shown it to be state, a generator has no contents.
+  const bool is_new = seeded && holds<Unset>(c.session.store[resource.slot]);
+  Value state =
+      is_new ? constant(random_state_variable().initial) : std::get<Value>(c.session.read(resource));
+  const RandomStream stream = seeded ? next_stream(state, seed, seed2, blocks) : next_stream(state);
+  c.session.write(resource, state);
+  return stream;
+}
+
+// The three families of ops differ in where the stream comes from. Stateful ones reserve `blocks` of theirs,
+// and stateless ones have their seed at `seed_input`.
+RandomStream stream_of(const Call& c, const Dim& blocks, size_t seed_input = 1) {
+  if (!c.node.op.starts_with("Stateless")) return stateful_stream(c, blocks);
   if (!c.node.op.ends_with("V2")) return stream_of_seed(c[seed_input]);
   require_philox(c[3]);
   return {take(c[1], 0, 0), take(c[2], 0, 0), take(c[2], 0, 1)};
@@ -45,17 +62,23 @@ RandomStream stream_of(const Call& c, size_t seed_input = 1) {
 Op distribution(std::string_view names, Value (*draw)(const RandomStream&, const Type&),
                 DType usual = DType::F32) {
   return {names,
-          [=](const Call& c) { return draw(stream_of(c), {c.dtype("dtype", usual), shape_from(c[0])}); },
+          [=](const Call& c) {
+            const Shape shape = shape_from(c[0]);
+            return draw(stream_of(c, blocks_reserved_for(product(shape))), {c.dtype("dtype", usual), shape});
+          },
           Handling::Plain};
 }
 
 Value draw_integers(const Call& c) {
-  return random_integers(stream_of(c), shape_from(c[0]), c[c.size() - 2], c[c.size() - 1]);
+  const Shape shape = shape_from(c[0]);
+  return random_integers(stream_of(c, blocks_reserved_for(product(shape))), shape, c[c.size() - 2],
+                         c[c.size() - 1]);
 }
 
 Value draw_categories(const Call& c) {
-  return cast(random_categories(stream_of(c, 2), c[0], shape_from(c[1]).at(0)),
-              c.dtype("output_dtype", DType::I64));
+  const Dim samples = shape_from(c[1]).at(0);
+  const RandomStream stream = stream_of(c, blocks_reserved_for_categories(c[0].dim(0), samples), 2);
+  return cast(random_categories(stream, c[0], samples), c.dtype("output_dtype", DType::I64));
 }
 
 Values key_and_counter(const Call& c) {

@@ -204,20 +204,26 @@ Data assign_variable(const Call& c) {
   return {};
 }
 
-// The op's own seeds are not used: every draw comes from the seed that the caller gives to the state.
-RandomStream draw_stream(const Call& c) {
-  Datum& state = c.frame.session.store[random_slot()];
+// An op with seeds moves its own generator on by `blocks`.
+RandomStream draw_stream(const Call& c, const Dim& blocks) {
+  Datum& state = c.frame.session.store[random_slot(c.frame.subgraph, c.op)];
   require(state.is_set(), "a variable cannot start with random numbers");
   state = {value_of(state)};
-  return next_stream(state.value);
+  const auto& o = c.options<schema::RandomOptions>();
+  return has_seeds(c.op) ? next_stream(state.value, o.seed(), o.seed2(), blocks) : next_stream(state.value);
 }
 
 Op distribution(std::string_view name, Value (*draw)(const RandomStream&, const Type&)) {
-  return {name, [draw](const Call& c) { return draw(draw_stream(c), {DType::F32, shape_from(c[0])}); }};
+  return {name, [draw](const Call& c) {
+            const Shape shape = shape_from(c[0]);
+            return draw(draw_stream(c, ceil_div(product(shape), 4)), {DType::F32, shape});
+          }};
 }
 
 Value draw_categories(const Call& c) {
-  return cast(random_categories(draw_stream(c), c[0], shape_from(c[1]).at(0)), c.output_dtype());
+  const Dim samples = shape_from(c[1]).at(0);
+  const RandomStream stream = draw_stream(c, blocks_reserved_for_categories(c[0].dim(0), samples));
+  return cast(random_categories(stream, c[0], samples), c.output_dtype());
 }
 
 }  // namespace

@@ -23,6 +23,14 @@ Value quantize_tensor(const Call& c) {
   return cast(cast(clip(steps, min_integer(dtype), max_integer(dtype)), DType::I32), dtype);
 }
 
+// LiteRT clamps a float to an integer type's range, and takes NaN to lie above it.
+Value convert_elements(const Call& c) {
+  const DType dtype = c.output_dtype();
+  const Value converted = saturating_cast(c[0], dtype);
+  if (!is_float(c[0].dtype()) || !is_integer(dtype)) return converted;
+  return select(is_nan(widen(c[0])), highest(dtype), converted);
+}
+
 Value fake_quantize(const Call& c) {
   const auto& o = c.options<schema::FakeQuantOptions>();
   require(!o.narrow_range(), "a narrow range is not supported");
@@ -77,7 +85,7 @@ Ops conversion_ops() {
   using enum Handling;
   return {
       {"BITCAST", reinterpret, Quantized},
-      {"CAST", [](const Call& c) { return cast(c[0], c.output_dtype()); }, Quantized},
+      {"CAST", convert_elements, Quantized},
       {"DEQUANTIZE", [](const Call& c) { return dequantized(c[0], c.declared(0)); }, Quantized},
       {"FAKE_QUANT", fake_quantize},
       {"QUANTIZE", quantize_tensor, Quantized},
