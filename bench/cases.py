@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import shared_cases
+from harness import mismatch
 
 Arrays = dict[str, Any]
 BENCHMARK_SET = Path(__file__).with_name("benchmark_set.txt")
@@ -70,16 +71,21 @@ class Case:
         return shared_cases.select_rows(inputs, rows), shared_cases.select_rows(expected, rows)
 
     def check(self, found: Arrays) -> None:
-        for name, wanted in self.arrays()[1].items():
-            errors = np.abs(found[name].astype(np.float64) - wanted)
-            if wanted.dtype.kind == "f":
-                error, allowed = errors.max(), self.source.tolerance * np.abs(wanted).max()
-            elif wanted.dtype.name in ("int8", "uint8"):
-                error, allowed = errors.mean(), MEAN_QUANTIZED_STEPS
-            else:
-                error, allowed = errors.max(), 0
-            if not error <= allowed:
-                raise Unfit(f"wrong outputs: {name} is off by {error:.2g}, where {allowed:.2g} is allowed")
+        expected = self.arrays()[1]
+        if not any(wanted.size for wanted in expected.values()):
+            raise Unfit("there are no outputs to check")
+        for name, wanted in expected.items():
+            if problem := self._mismatch(name, found[name], wanted):
+                raise Unfit(f"wrong outputs: {name}: {problem}")
+
+    def _mismatch(self, name: str, found: Any, wanted: Any) -> str:
+        if wanted.dtype.name in ("int8", "uint8") and found.shape == wanted.shape:
+            # Each row is judged alone, so that good rows cannot dilute a wrong one.
+            steps = np.abs(found.astype(float) - wanted).mean(axis=-1).max()
+            return f"a row is off by {steps:.2g} steps on average" if steps > MEAN_QUANTIZED_STEPS else ""
+        # The peers' sigmoid and tanh have an absolute error, which must not cost them their place.
+        floor = max(self.source.floors[name], np.abs(wanted[np.isfinite(wanted)]).max(initial=0).clip(max=1))
+        return str(mismatch(found, wanted, self.source.tolerance, floor))
 
 
 def in_folder(folder: Path, batches: list[int]) -> list[Case]:

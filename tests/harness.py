@@ -74,15 +74,40 @@ def host_levels():
     return [level for level, needs in levels.items() if needs <= flags]
 
 
-def assert_matches(found, wanted, tolerance=1e-4, what=""):
-    """Integers and booleans are exact; floats lie within `tolerance` of the largest finite magnitude."""
-    wanted = np.asarray(wanted)
-    assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), what
-    if wanted.dtype.kind != "f":
-        np.testing.assert_array_equal(found, wanted, err_msg=what)
-        return
-    largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
-    np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * largest, err_msg=what)
+def typical_magnitude(array):
+    """The median of the magnitudes that are finite and not 0. Not even a majority of sentinels takes it past 16."""
+    sizes = np.abs(np.asarray(array, float))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return min(float(np.quantile(sizes, 0.5, method="lower")), 16) if sizes.size else 0
+
+
+def mismatch(found, wanted, tolerance, floor=None):
+    """How two arrays differ, or "" if they do not.
+
+    Integers, booleans, NaN and infinities are exact. Any other element may be off by `tolerance` times its own
+    magnitude, or times `floor` if that is larger: a sum that cancels errs as its terms do. By default `floor` is the
+    typical magnitude.
+    """
+    found, wanted = np.asarray(found), np.asarray(wanted)
+    if (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
+        return f"{found.dtype}{list(found.shape)} is not {wanted.dtype}{list(wanted.shape)}"
+    if wanted.dtype.kind == "f":
+        sizes = np.abs(np.where(np.isfinite(wanted), wanted, 0).astype(float))
+        allowed = tolerance * np.maximum(sizes, typical_magnitude(wanted) if floor is None else floor)
+        bad = ~np.isclose(found.astype(float), wanted.astype(float), rtol=0, atol=allowed, equal_nan=True)
+    else:
+        bad = found != wanted
+    if not bad.any():
+        return ""
+    places = np.argwhere(bad)[:4].tolist()
+    return f"{bad.sum()} of {bad.size} elements differ; at {places}, {found[bad][:4]} is not {wanted[bad][:4]}"
+
+
+def assert_matches(found, wanted, tolerance=1e-4, what="", floor=None):
+    """Asserts that there is no `mismatch`, and that NaN is not all there was to compare."""
+    problem = mismatch(found, wanted, tolerance, floor)
+    assert not problem, f"{what}: {problem}"
+    assert not (found.dtype.kind == "f" and found.size > 1 and np.isnan(found).all()), f"{what}: all are NaN"
 
 
 def guarded(shape, dtype, guard_after=True):

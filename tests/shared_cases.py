@@ -1,11 +1,20 @@
 """The real models, each with its own runtime's outputs."""
 
 import json
+from functools import cached_property
 
-from harness import MODELS, assert_matches, load_arrays
+from harness import MODELS, assert_matches, load_arrays, typical_magnitude
 
 # With no folder there is one name, so that the tests fail or skip instead of vanishing.
 NAMES = sorted(path.parent.name for path in MODELS.glob("*/case.json")) or ["missing"]
+# These outputs come from terms far larger than their typical element, so the reference's own rounding needs a higher
+# floor under the tolerance.
+FLOORS = {
+    ("basic_pitch", "onset"): 0.5,
+    ("cms_deepcore", "output_node0"): 100,
+    ("cms_deepcore", "output_node1"): 0.5,
+    ("magika", "target_label"): 0.01,
+}
 
 
 class Case:
@@ -32,9 +41,20 @@ class Case:
                 flags.append(f"--const={port['name']}=false")
         return flags
 
-    def assert_matches(self, found, wanted):
+    @cached_property
+    def floors(self):
+        """By output. They are those of the whole reference, whichever of its rows a test takes."""
+        references = [wanted for _, wanted in self.pairs()]
+        return {
+            name: FLOORS.get((self.folder.name, name))
+            or min(typical_magnitude(wanted[name]) for wanted in references)
+            for name in references[0]
+        }
+
+    def assert_matches(self, found, wanted, what=""):
+        assert wanted, "there is nothing to compare"
         for name, array in wanted.items():
-            assert_matches(found[name], array, self.tolerance, name)
+            assert_matches(found[name], array, self.tolerance, f"{name} {what}", self.floors[name])
 
 
 def select_rows(arrays, rows):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from harness import Library, assert_matches, host_levels, ingot, load_arrays
+from harness import Library, host_levels, ingot, load_arrays
 from shared_cases import NAMES, Case, select_rows
 
 DENSE = [
@@ -38,10 +38,7 @@ def test_matches_reference(shared_models, tmp_path, name, level):
     for batch in range(132) if name in DENSE else (0, 1, 3):
         rows = (np.arange(batch) * 5 + batch) % count
         found = library(select_rows(inputs, rows), guard_after=batch % 3 != 2)
-        for output, array in wanted.items():
-            # The tolerance is that of the whole reference, of which these are some rows.
-            merged = np.concatenate([array, found[output]])
-            assert_matches(merged, np.concatenate([array, array[rows]]), case.tolerance, f"{output}, batch {batch}")
+        case.assert_matches(found, select_rows(wanted, rows), f"in a batch of {batch}")
 
 
 @pytest.mark.parametrize("name", DENSE)

@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import BINARY, Library, assert_matches, host_levels, ingot
+from harness import BINARY, Library, host_levels, ingot
 from shared_cases import NAMES, Case, select_rows
 
 ARCHITECTURES = ["aarch64", "ppc64le"]
@@ -121,7 +121,4 @@ def test_other_architectures_match_reference(shared_models, tmp_path, name, arch
     inputs, expected = next(case.pairs())
     calls = emulated_calls(case, inputs, expected)
     for found, (_, wanted) in zip(emulate(case, architecture, tmp_path, calls), calls, strict=True):
-        for output, array in expected.items():
-            # The tolerance is that of the whole reference, of which these are some rows.
-            merged = [np.append(array, rows[output]) for rows in (found, wanted)]
-            assert_matches(*merged, case.tolerance, output)
+        case.assert_matches(found, wanted)

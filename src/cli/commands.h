@@ -48,6 +48,7 @@ Fed feed(const Arguments& arguments);
 // Those arrays, or else seeded inputs with `batch` rows.
 std::vector<Tensor> inputs_for(const Arguments& arguments, const Fed& fed, int64_t batch);
 ShowProgress shown_on(runtime::Progress& bar);
+Compiled compile_with_progress(Graph graph, CompileOptions options);
 
 int inspect(const Arguments& arguments);
 int check(const Arguments& arguments);

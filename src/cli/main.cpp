@@ -120,7 +120,7 @@ int run_command_line(int argc, char** argv) {
   command->add_option("--expected", arguments.expected, "Also compare with these outputs")
       ->type_name("NPZ")
       ->needs(inputs);
-  command->add_option("--tolerance", arguments.tolerance, "As a share of an output's largest magnitude")
+  command->add_option("--tolerance", arguments.tolerance, "As a share of each element's magnitude")
       ->capture_default_str();
 
   command = add_command("bench", "Time a model on one thread", bench);

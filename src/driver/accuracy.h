@@ -1,34 +1,22 @@
 #pragma once
 
+#include "driver/judge.h"
 #include "driver/runner.h"
 
 namespace ingot {
 
-// How far a tensor is from a reference.
-struct Difference {
-  double relative =
-      0;  // The largest error over the reference's largest magnitude; infinite if they cannot be compared.
-  int64_t position = 0;
-  double found = 0, wanted = 0;
-  bool exact = false;  // The type allows no error at all.
-
-  bool within(double tolerance) const { return relative <= (exact ? 0 : tolerance); }
-  std::string text() const;
-};
-
-Difference difference(const Tensor& found, const Tensor& wanted);
-
 struct Accuracy {
   enum class Verdict {
     Agrees,
-    IllConditioned,  // Plain float32 arithmetic is as far from the float64 answer as the compiled code is.
+    IllConditioned,  // Rounding takes any float32 program as far from the float64 answer.
     CompilerFault,
   };
   Verdict verdict = Verdict::Agrees;
   Runner::Result compiled;
-  std::vector<Difference> outputs;  // Compiled code against the float64 evaluator.
-  std::string first_node;           // Where the two first part, if they do.
-  Difference at_first_node;
+  std::unique_ptr<Judge> judge;  // With the bounds that it has measured, for further results.
+  std::vector<Finding> outputs;  // Compiled code against the float64 evaluator.
+  std::string first_node;        // Where the two first part, if they do.
+  Finding at_first_node;
 };
 
 // Compiles a graph and runs it once.

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "driver/compile.h"
+#include "driver/difference.h"
 #include "import/inputs.h"
 #include "ir/evaluator.h"
 
@@ -77,7 +78,15 @@ std::vector<Tensor> read_inputs(const Graph& graph, const std::vector<StoredArra
   return tensors;
 }
 
-std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch) {
+std::string Draw::text() const {
+  return fmt::format("{}, and integers that are {}",
+                     floats == Floats::Normal ? "normal floats" : "floats between 0 and 1",
+                     integers == Integers::ZerosAndOnes ? "0 or 1"
+                     : integers == Integers::Ones       ? "1"
+                                                        : "0");
+}
+
+std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch, Draw draw) {
   constexpr int64_t kOtherAxes = 24;
   AxisSizes sizes;
   for (const Value input : graph.inputs()) {
@@ -87,14 +96,33 @@ std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch) {
   for (const Dim& axis : graph.axes()) sizes.emplace(axis.text(), std::max(kOtherAxes, axis.least()));
   std::mt19937_64 random(1);
   std::normal_distribution<double> normal;
+  std::uniform_real_distribution<double> fraction;
+  const auto next_float = [&] { return draw.floats == Draw::Floats::Normal ? normal(random) : fraction(random); };
+  const auto next_integer = [&] {
+    return draw.integers == Draw::Integers::ZerosAndOnes ? random() % 2 == 1 : draw.integers == Draw::Integers::Ones;
+  };
   std::vector<Tensor> inputs;
   for (const Value input : graph.inputs()) {
     Tensor& tensor = inputs.emplace_back(input.dtype(), extents_of(input.shape(), sizes));
     for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
-      tensor.set_real(i, is_float(input.dtype()) ? normal(random) : static_cast<double>(random() & 1));
+      tensor.set_real(i, is_float(input.dtype()) ? next_float() : next_integer());
     }
   }
   return inputs;
+}
+
+Draw suitable_draw(const Graph& graph, int64_t batch) {
+  using enum Draw::Integers;
+  // Varied values test more, so constant integers come last.
+  for (const Draw::Integers integers : {ZerosAndOnes, Ones, Zeros}) {
+    for (const Draw::Floats floats : {Draw::Floats::Normal, Draw::Floats::Fractions}) {
+      const Draw draw{floats, integers};
+      const Evaluated result =
+          evaluate(graph, make_up_inputs(graph, batch, draw), initial_variables(graph, 0), {.float64 = true});
+      if (!result.clamped && std::ranges::none_of(result.outputs, is_all_nan)) return draw;
+    }
+  }
+  return {};
 }
 
 }  // namespace ingot

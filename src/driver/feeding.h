@@ -20,8 +20,22 @@ AxisSizes sizes_of_arrays(const Graph& graph, const std::vector<StoredArray>& in
 // In the graph's types.
 std::vector<Tensor> read_inputs(const Graph& graph, const std::vector<StoredArray>& inputs);
 
-// Seeded inputs: normal floats, and integers that are 0 or 1 so that they are valid as indices. The batch,
-// which is the first run-time axis to lead an input, has `batch` rows; other axes get a moderate size.
-std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch);
+// The distributions that made-up inputs come from. Each kind of integer is valid as an index.
+struct Draw {
+  enum class Floats { Normal, Fractions };
+  enum class Integers { ZerosAndOnes, Ones, Zeros };
+  Floats floats = Floats::Normal;
+  Integers integers = Integers::ZerosAndOnes;
+
+  std::string text() const;
+  bool operator==(const Draw&) const = default;
+};
+
+// Seeded inputs. The batch, which is the first run-time axis to lead an input, has `batch` rows; other axes get
+// a moderate size.
+std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch, Draw draw = {});
+
+// The first draw on which the model passes its checks and gives no output that is all NaN, or else the default.
+Draw suitable_draw(const Graph& graph, int64_t batch);
 
 }  // namespace ingot

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
-from harness import run
+from harness import mismatch, run
 
 v1 = tf.compat.v1
 BFLOAT16 = tf.bfloat16.as_numpy_dtype
@@ -30,7 +30,7 @@ class Output:
     oracle: tf.Tensor
     label: str
     tolerance: float
-    pointwise: bool
+    floor: float | None
 
 
 def unoptimized_session(graph):
@@ -60,7 +60,7 @@ class Cases:
         self.case_of_input = {}
         self.outputs = []
         self.setup = []  # Ops that TensorFlow must run first.
-        self.pointwise = False  # Tolerances are of each element, and not of the largest.
+        self.pointwise = False  # No sums cancel, so the floor of the tolerance is 0.1, not a typical element.
 
     def values(self, *shape, dtype=np.float32, low=-3, high=3):
         if dtype is bool:
@@ -111,7 +111,7 @@ class Cases:
             if tensor.dtype == tf.bfloat16:
                 tensor, wanted = tf.cast(tensor, tf.float32), tf.cast(wanted, tf.float32)
             named = tf.identity(tensor, name=f"out{len(self.outputs)}")
-            self.outputs.append(Output(named, wanted, label, tolerance, self.pointwise))
+            self.outputs.append(Output(named, wanted, label, tolerance, 0.1 if self.pointwise else None))
 
     @functools.cached_property
     def expected(self):
@@ -133,24 +133,13 @@ class Cases:
         model = folder / "model.pb"
         model.write_bytes(self.graph_def(open_axes).SerializeToString())
         outputs = self.outputs[::every]
+        assert any(np.size(wanted) for wanted in self.expected[::every]), "there is nothing to compare"
         found = run(model, self.inputs, folder, *(f"--fetch={output.tensor.op.name}" for output in outputs))
         return [
             f"{output.tensor.op.name} = {output.label}: {problem}"
             for output, wanted in zip(outputs, self.expected[::every], strict=True)
-            if (problem := compare(found[output.tensor.op.name], np.asarray(wanted), output))
+            if (problem := mismatch(found[output.tensor.op.name], wanted, output.tolerance, output.floor))
         ]
-
-
-def compare(found, wanted, output):
-    if (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
-        return f"{describe(found)} is not {describe(wanted)}"
-    if wanted.dtype.kind == "f":
-        size = np.abs(np.where(np.isfinite(wanted), wanted, 0).astype(float))
-        allowed = output.tolerance * (np.maximum(size, 0.1) if output.pointwise else size.max(initial=0))
-        good = np.isclose(found.astype(float), wanted.astype(float), rtol=0, atol=allowed, equal_nan=True)
-    else:
-        good = found == wanted
-    return "" if good.all() else f"at {np.argwhere(~good)[:4].tolist()}, {found[~good][:4]} is not {wanted[~good][:4]}"
 
 
 @functools.cache
