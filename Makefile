@@ -81,10 +81,11 @@ bench-load: wheel
 clean:
 	rm -rf build dist
 
-.venv/installed: tests/requirements.txt
+.venv/installed: tests/requirements.txt tests/onnx/requirements.txt
 	scripts/install_packages.sh test
 	/usr/bin/python3 -m venv .venv
 	$(PYTHON) -m pip install --quiet --no-compile -r $<
+	$(PYTHON) -m pip install --quiet --no-deps --upgrade --target .venv/onnx-current -r tests/onnx/requirements.txt
 	touch $@
 
 .venv/bench-installed: bench/requirements.txt .venv/installed

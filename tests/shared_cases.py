@@ -46,8 +46,7 @@ class Case:
         """By output. They are those of the whole reference, whichever of its rows a test takes."""
         references = [wanted for _, wanted in self.pairs()]
         return {
-            name: FLOORS.get((self.folder.name, name))
-            or min(typical_magnitude(wanted[name]) for wanted in references)
+            name: FLOORS.get((self.folder.name, name)) or min(typical_magnitude(wanted[name]) for wanted in references)
             for name in references[0]
         }
 

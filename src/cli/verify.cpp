@@ -18,8 +18,8 @@ StoredArrays open_expected(const std::string& path, const Graph& graph) {
   const auto& names = graph.output_names;
   require(!arrays.empty(), "{} holds no arrays; the model's outputs are {}", path, fmt::join(names, ", "));
   for (const auto& [name, array] : arrays) {
-    require(std::ranges::find(names, name) != names.end(), "{} holds '{}', but the model's outputs are {}", path,
-            name, fmt::join(names, ", "));
+    require(std::ranges::find(names, name) != names.end(), "{} holds '{}', but the model's outputs are {}",
+            path, name, fmt::join(names, ", "));
   }
   return arrays;
 }
@@ -27,7 +27,8 @@ StoredArrays open_expected(const std::string& path, const Graph& graph) {
 std::vector<Tensor> inputs_to_verify(const Arguments& arguments, const Fed& fed) {
   if (!arguments.inputs.empty()) return read_inputs(fed.graph, fed.inputs);
   const Draw draw = suitable_draw(fed.graph, kVerifiedRows);
-  if (draw != Draw{}) fmt::print("The usual random inputs do not suit the model. These have {}.\n", draw.text());
+  if (draw != Draw{})
+    fmt::print("The usual random inputs do not suit the model. These have {}.\n", draw.text());
   return make_up_inputs(fed.graph, kVerifiedRows, draw);
 }
 
@@ -47,12 +48,15 @@ void print_wrong_rewrite(const Graph& graph, const std::vector<Tensor>& inputs, 
 }
 
 Failures judge_statuses(const Accuracy& accuracy, std::string_view advice) {
-  if (accuracy.compiled.clamped && accuracy.judge->exact().clamped)
-    return {fmt::format("these inputs give status 1: an index is out of range.{}", advice)};
-  if (accuracy.compiled.clamped)
-    return {"the compiled code gives status 1, but the float64 evaluator does not: an index is out of range."};
-  if (accuracy.judge->exact().clamped)
-    return {"the compiled code gives status 0, but the float64 evaluator does not: an index is out of range."};
+  const std::optional<Failure>& compiled = accuracy.compiled.failure;
+  const std::string& exact = accuracy.judge->exact().failure;
+  if (compiled && !exact.empty())
+    return {fmt::format("these inputs give status 1: {}.{}", compiled->text(), advice)};
+  if (compiled)
+    return {fmt::format("the compiled code gives status 1, but the float64 evaluator does not: {}.",
+                        compiled->text())};
+  if (!exact.empty())
+    return {fmt::format("the compiled code gives status 0, but the float64 evaluator does not: {}.", exact)};
   return {};
 }
 
@@ -63,7 +67,8 @@ Failures judge_outputs(const Graph& graph, const std::vector<Tensor>& inputs, co
   if (accuracy.verdict == Accuracy::Verdict::Agrees) return {};
   const bool fault = accuracy.verdict == Accuracy::Verdict::CompilerFault;
   fmt::print("The two first part at node '{}': {}\n", accuracy.first_node, accuracy.at_first_node.text());
-  print_wrong_rewrite(graph, inputs, options, *accuracy.judge, fault ? Verdict::Wrong : Verdict::IllConditioned);
+  print_wrong_rewrite(graph, inputs, options, *accuracy.judge,
+                      fault ? Verdict::Wrong : Verdict::IllConditioned);
   return {fault ? "this is a compiler fault: rounding does not explain it. Please report it."
                 : "the model is ill-conditioned on these inputs. Rounding explains the difference, so any "
                   "runtime may err as much."};
@@ -94,7 +99,9 @@ Failures judge_expected(const Arguments& arguments, const Graph& graph, const st
     if (const auto stored = expected.find(name); stored != expected.end()) {
       const Tensor wanted = stored->second.read();
       const Finding finding = judge(i, outputs[i], wanted);
-      const auto type_of = [](const Tensor& tensor) { return Type{tensor.dtype(), shape_of(tensor.shape())}.text(); };
+      const auto type_of = [](const Tensor& tensor) {
+        return Type{tensor.dtype(), shape_of(tensor.shape())}.text();
+      };
       outcome = are_comparable(outputs[i], wanted)
                     ? finding.text()
                     : fmt::format("it is {}, not {}", type_of(outputs[i]), type_of(wanted));

@@ -214,7 +214,6 @@ class AmxNest {
       const Cell cell = cell_of(panel);
       const Vec total = builder_.load(panel_in(totals, panel), DType::I32, {finishing_.stride});
       tile_.set_total(cell, start < 0 || starts_rows_alike() ? total : total + tile_.value(start, cell));
-      tile_.check_indices(cell, false);
       tile_.store(cell);
     }
   }

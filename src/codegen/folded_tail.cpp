@@ -176,7 +176,7 @@ Vecs FoldedSums::add_steps(Vecs totals) const {
   std::vector<Vecs> weights;
   Vec inputs;
   auto total = totals.begin();
-  for (Cell cell : cells_) {
+  for (const Cell& cell : cells_) {
     const size_t column = cell[kernel_.vector_loop];
     if (column == weights.size()) weights.push_back(weights_for(cell, steps));
     if (column == 0)
@@ -186,7 +186,6 @@ Vecs FoldedSums::add_steps(Vecs totals) const {
       *total = mul_add(inputs, own, *total);
       ++total;
     }
-    for (; cell.back() < steps.count; ++cell.back()) tile_.check_indices(cell, true);
   }
   return totals;
 }

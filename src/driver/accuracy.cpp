@@ -55,14 +55,15 @@ Accuracy measure_accuracy(const Graph& graph, const std::vector<Tensor>& inputs,
   Accuracy accuracy{.compiled = execute(with_outputs(graph, outputs)),
                     .judge = std::make_unique<Judge>(graph, inputs, tolerance)};
   Judge& judge = *accuracy.judge;
-  for (size_t i = 0; i < outputs.size(); ++i) accuracy.outputs.push_back(judge(i, accuracy.compiled.outputs[i]));
+  for (size_t i = 0; i < outputs.size(); ++i)
+    accuracy.outputs.push_back(judge(i, accuracy.compiled.outputs[i]));
   const auto worst = std::ranges::max_element(accuracy.outputs, {}, &Finding::verdict);
   if (worst == accuracy.outputs.end() || worst->verdict == Verdict::Agrees) return accuracy;
 
   accuracy.verdict =
       worst->verdict == Verdict::Wrong ? Accuracy::Verdict::CompilerFault : Accuracy::Verdict::IllConditioned;
-  const auto [value, at_value] =
-      first_parting(graph, inputs, outputs[worst - accuracy.outputs.begin()], worst->verdict, execute, tolerance);
+  const auto [value, at_value] = first_parting(graph, inputs, outputs[worst - accuracy.outputs.begin()],
+                                               worst->verdict, execute, tolerance);
   accuracy.first_node = value.node->origin;
   accuracy.at_first_node = at_value;
   return accuracy;

@@ -27,7 +27,8 @@ double typical_magnitude(const Tensor& tensor) {
 }
 
 bool is_all_nan(const Tensor& tensor) {
-  return tensor.size() > 0 && std::ranges::all_of(tensor.reals(), [](double value) { return std::isnan(value); });
+  return tensor.size() > 0 &&
+         std::ranges::all_of(tensor.reals(), [](double value) { return std::isnan(value); });
 }
 
 double error_at(const Tensor& found, const Tensor& wanted, int64_t position) {

@@ -4,21 +4,27 @@
 
 #include "driver/compile.h"
 #include "driver/difference.h"
+#include "import/axes.h"
 #include "import/inputs.h"
 #include "ir/evaluator.h"
 
 namespace ingot {
 namespace {
 
+std::optional<int64_t> size_in(const StoredArrays& arrays, const AxisSources::mapped_type& source) {
+  const auto& [input, position] = source;
+  const auto array = arrays.find(input);
+  const Extents shape = array == arrays.end() ? Extents{} : array->second.header().shape;
+  return position < std::ssize(shape) ? std::optional(shape[position]) : std::nullopt;
+}
+
 // Returns true if the arrays tell something that the options do not.
 bool satisfy(const Need& need, const Imported& imported, const StoredArrays& arrays, ImportOptions& options) {
   if (need.kind == Need::Kind::AxisSize) {
     const auto [first, last] = imported.axis_sources.equal_range(need.name);
     return std::any_of(first, last, [&](const auto& source) {
-      const auto& [input, position] = source.second;
-      const auto array = arrays.find(input);
-      const Extents shape = array == arrays.end() ? Extents{} : array->second.header().shape;
-      return position < std::ssize(shape) && options.dims.emplace(need.name, shape[position]).second;
+      const std::optional<int64_t> size = size_in(arrays, source.second);
+      return size && options.dims.emplace(need.name, *size).second;
     });
   }
   const auto array = arrays.find(need.name);
@@ -36,11 +42,37 @@ bool satisfy_all(const Imported& imported, const StoredArrays& arrays, ImportOpt
   return progress;
 }
 
+Imported import_with_needs_met(const Model& model, ImportOptions& options, const StoredArrays& arrays) {
+  Imported imported = import_model(model, options);
+  while (satisfy_all(imported, arrays, options)) imported = import_model(model, options);
+  return imported;
+}
+
+// Where the arrays give one axis several sizes, names an axis for each size. Returns true if there is such a
+// place.
+bool tell_axes_apart(const AxisSources& sources, const StoredArrays& arrays, ImportOptions& options) {
+  std::map<std::string, std::map<std::optional<int64_t>, std::string>> names;  // By axis and size.
+  for (const auto& [axis, source] : sources) {
+    auto& by_size = names[axis];
+    by_size.emplace(size_in(arrays, source),
+                    by_size.empty() ? axis : invented_axis_name(source.first, source.second));
+  }
+  for (const auto& [axis, source] : sources) {
+    if (names[axis].size() > 1) options.axis_names[source] = names[axis][size_in(arrays, source)];
+  }
+  return !options.axis_names.empty();
+}
+
 }  // namespace
 
 Fed import_for_arrays(const Model& model, ImportOptions options, const StoredArrays& arrays) {
-  Imported imported = import_model(model, options);
-  while (satisfy_all(imported, arrays, options)) imported = import_model(model, options);
+  ImportOptions apart = options;
+  Imported imported = import_with_needs_met(model, options, arrays);
+  // Axes that must be equal merge again, and then the arrays are refused.
+  if (tell_axes_apart(imported.axis_sources, arrays, apart)) {
+    Imported retried = import_with_needs_met(model, apart, arrays);
+    if (retried.graph) std::tie(imported, options) = std::pair(std::move(retried), apart);
+  }
 
   Fed fed{graph_or_error(std::move(imported))};
   StoredArrays left = arrays;
@@ -97,9 +129,12 @@ std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch, Draw draw)
   std::mt19937_64 random(1);
   std::normal_distribution<double> normal;
   std::uniform_real_distribution<double> fraction;
-  const auto next_float = [&] { return draw.floats == Draw::Floats::Normal ? normal(random) : fraction(random); };
+  const auto next_float = [&] {
+    return draw.floats == Draw::Floats::Normal ? normal(random) : fraction(random);
+  };
   const auto next_integer = [&] {
-    return draw.integers == Draw::Integers::ZerosAndOnes ? random() % 2 == 1 : draw.integers == Draw::Integers::Ones;
+    return draw.integers == Draw::Integers::ZerosAndOnes ? random() % 2 == 1
+                                                         : draw.integers == Draw::Integers::Ones;
   };
   std::vector<Tensor> inputs;
   for (const Value input : graph.inputs()) {
@@ -119,7 +154,7 @@ Draw suitable_draw(const Graph& graph, int64_t batch) {
       const Draw draw{floats, integers};
       const Evaluated result =
           evaluate(graph, make_up_inputs(graph, batch, draw), initial_variables(graph, 0), {.float64 = true});
-      if (!result.clamped && std::ranges::none_of(result.outputs, is_all_nan)) return draw;
+      if (result.failure.empty() && std::ranges::none_of(result.outputs, is_all_nan)) return draw;
     }
   }
   return {};

@@ -31,11 +31,12 @@ struct Draw {
   bool operator==(const Draw&) const = default;
 };
 
-// Seeded inputs. The batch, which is the first run-time axis to lead an input, has `batch` rows; other axes get
-// a moderate size.
+// Seeded inputs. The batch, which is the first run-time axis to lead an input, has `batch` rows; other axes
+// get a moderate size.
 std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch, Draw draw = {});
 
-// The first draw on which the model passes its checks and gives no output that is all NaN, or else the default.
+// The first draw on which the model passes its checks and gives no output that is all NaN, or else the
+// default.
 Draw suitable_draw(const Graph& graph, int64_t batch);
 
 }  // namespace ingot

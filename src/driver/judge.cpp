@@ -15,10 +15,10 @@ std::string Finding::text() const {
   if (worst.position < 0) return worst.text();
   if (size == 0) return "empty";
   if (verdict == Verdict::Agrees) {
-    return worst.relative == 0 ? "equal"
-                               : fmt::format("every element agrees; at worst, {}", worst.text());
+    return worst.relative == 0 ? "equal" : fmt::format("every element agrees; at worst, {}", worst.text());
   }
-  return fmt::format("{} of {} elements {}; {}{}", count, size, count == 1 ? "disagrees" : "disagree", worst.text(),
+  return fmt::format("{} of {} elements {}; {}{}", count, size, count == 1 ? "disagrees" : "disagree",
+                     worst.text(),
                      allowed > 0 && std::isfinite(worst.wanted) ? fmt::format(" +- {:.2g}", allowed) : "");
 }
 
@@ -29,11 +29,13 @@ Finding Judge::operator()(size_t output, const Tensor& found, const Tensor& want
   const Tensor b = wanted.dense();
   const double typical = typical_magnitude(b);
   Finding finding = by_bounds_so_far(output, a, b, typical);
-  while (finding.verdict == Verdict::Wrong && bounds_.widen()) finding = by_bounds_so_far(output, a, b, typical);
+  while (finding.verdict == Verdict::Wrong && bounds_.widen())
+    finding = by_bounds_so_far(output, a, b, typical);
   return finding;
 }
 
-Finding Judge::by_bounds_so_far(size_t output, const Tensor& found, const Tensor& wanted, double typical) const {
+Finding Judge::by_bounds_so_far(size_t output, const Tensor& found, const Tensor& wanted,
+                                double typical) const {
   const DType dtype = found.dtype();
   const double tolerance = is_float(dtype) ? tolerance_ : 0;
   // Some runtimes flush subnormals to zero.
@@ -54,7 +56,8 @@ Finding Judge::by_bounds_so_far(size_t output, const Tensor& found, const Tensor
     if (verdict < finding.verdict) continue;
     if (verdict > finding.verdict) finding = {.verdict = verdict, .size = finding.size};
     ++finding.count;
-    if (const double relative = error / std::max({own, typical, least_scale}); relative > finding.worst.relative) {
+    if (const double relative = error / std::max({own, typical, least_scale});
+        relative > finding.worst.relative) {
       finding.worst = {relative, i, found.real(i), wanted.real(i), !is_float(dtype)};
       finding.allowed = allowed;
     }

@@ -33,7 +33,9 @@ class Judge {
 
   const Evaluated& exact() const { return bounds_.exact(); }
 
-  Finding operator()(size_t output, const Tensor& found) { return (*this)(output, found, exact().outputs[output]); }
+  Finding operator()(size_t output, const Tensor& found) {
+    return (*this)(output, found, exact().outputs[output]);
+  }
   // Against what another runtime gives.
   Finding operator()(size_t output, const Tensor& found, const Tensor& wanted);
 

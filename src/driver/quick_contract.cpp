@@ -45,7 +45,8 @@ MatrixProducts as_matrix_products(const Contract& contract, const Tensor& left, 
   return products;
 }
 
-PanelRow row_times_panel(const double* row, const std::vector<Offsets>& terms, const std::vector<PanelRow>& panel) {
+PanelRow row_times_panel(const double* row, const std::vector<Offsets>& terms,
+                         const std::vector<PanelRow>& panel) {
   Pair a{};
   Pair b{};
   Pair c{};
@@ -73,7 +74,8 @@ void multiply(const MatrixProducts& products, double* result, const double* left
       }
       walk<3>(products.rows.extents, products.rows.strides, [&](const Offsets& row) {
         const PanelRow sums = row_times_panel(left + matrix[1] + row[1], terms, panel);
-        for (size_t j = 0; j < width; ++j) result[matrix[0] + row[0] + columns[first + j][0]] = sums[j / 2][j % 2];
+        for (size_t j = 0; j < width; ++j)
+          result[matrix[0] + row[0] + columns[first + j][0]] = sums[j / 2][j % 2];
       });
     }
   });

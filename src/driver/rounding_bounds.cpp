@@ -55,7 +55,9 @@ class RoundingBounds::Sampler {
 
   int64_t steps() const { return steps_; }
   // A loop that runs until it converges may never do so with these errors.
-  bool gave_up() const { return rounding_.kind == Rounding::Kind::Deciding && steps_ > 2 * owner_.steps_ + 100; }
+  bool gave_up() const {
+    return rounding_.kind == Rounding::Kind::Deciding && steps_ > 2 * owner_.steps_ + 100;
+  }
 
  private:
   static DType widened(DType dtype) { return dtype == DType::F32 ? DType::F64 : dtype; }
@@ -77,7 +79,8 @@ class RoundingBounds::Sampler {
     if (decides && rounding_.kind == Rounding::Kind::Smooth) return {owner_.decisions_.at(decisions_made_++)};
     const Type& type = node.types[0];
     const Tensor result = evaluate_rounded(
-        node, {operands, widened(type.dtype), extents_of(type.shape, sizes_), sizes_, clamped_}, rounding_, steps_);
+        node, {operands, widened(type.dtype), extents_of(type.shape, sizes_), sizes_, failed_}, rounding_,
+        steps_);
     if (decides && rounding_.kind == Rounding::Kind::Nearest) owner_.decisions_.push_back(result);
     return {result};
   }
@@ -89,7 +92,7 @@ class RoundingBounds::Sampler {
   std::vector<int> uses_left_;                // By node. What a region uses is kept to the end.
   size_t decisions_made_ = 0;
   int64_t steps_ = 0;
-  bool clamped_ = false;
+  bool failed_ = false;
 };
 
 RoundingBounds::RoundingBounds(const Graph& graph, const std::vector<Tensor>& inputs, Arithmetic arithmetic)

@@ -8,9 +8,9 @@ namespace ingot {
 // How far rounding can take each element of each output from the float64 evaluator's.
 //
 // Worst-case bounds grow by a factor with every layer, and say nothing about a deep network. These are
-// measured instead: the graph is evaluated again with an error added at every op, and each bound is a multiple
-// of the furthest that its element has moved. So errors cancel, shrink and spread as real ones do, and an
-// element that does not depend on a large value gains nothing from it.
+// measured instead: the graph is evaluated again with an error added at every op, and each bound is a
+// multiple of the furthest that its element has moved. So errors cancel, shrink and spread as real ones do,
+// and an element that does not depend on a large value gains nothing from it.
 class RoundingBounds {
  public:
   // The graph must outlive it.

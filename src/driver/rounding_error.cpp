@@ -62,7 +62,8 @@ double terms_in(const Node& node, const Evaluation& context) {
   if (const auto* scan = node.as<Scan>()) return static_cast<double>(context.shape[scan->axis]);
   if (node.as<Scatter>()) return static_cast<double>(context.operands[2].size() + 1);
   if (const auto* contract = node.as<Contract>()) {
-    const Shape extents = contract->label_extents(shape_of(first.shape()), shape_of(context.operands[1].shape()));
+    const Shape extents =
+        contract->label_extents(shape_of(first.shape()), shape_of(context.operands[1].shape()));
     return static_cast<double>(product(extents_of(extents), contract->rank));
   }
   return static_cast<double>(first.size()) / static_cast<double>(product(context.shape));
@@ -75,9 +76,11 @@ ErrorModel error_of_sum(const Node& node, const Evaluation& context) {
   double quantum = take_magnitudes(operands[0]);
   if (node.as<Contract>()) quantum *= take_magnitudes(operands[1]);
   if (node.as<Scatter>()) quantum = std::min(quantum, take_magnitudes(operands[1]));
-  return {.of_result = std::sqrt(std::min(terms_in(node, context), kLongestRunOfTerms)) / 4,
-          .terms = evaluate_quickly(node.primitive, {operands, context.dtype, context.shape, context.sizes, context.clamped}),
-          .exact_up_to = std::ldexp(quantum, node.types[0].dtype == DType::F32 ? FLT_MANT_DIG : DBL_MANT_DIG)};
+  return {
+      .of_result = std::sqrt(std::min(terms_in(node, context), kLongestRunOfTerms)) / 4,
+      .terms = evaluate_quickly(node.primitive,
+                                {operands, context.dtype, context.shape, context.sizes, context.failed}),
+      .exact_up_to = std::ldexp(quantum, node.types[0].dtype == DType::F32 ? FLT_MANT_DIG : DBL_MANT_DIG)};
 }
 
 std::optional<ErrorModel> error_of_function(ScalarOp op, Arithmetic arithmetic) {
@@ -138,8 +141,8 @@ void add_errors(std::span<double> values, DType dtype, const ErrorModel& model, 
     const double terms = model.terms ? model.terms->real(static_cast<int64_t>(i)) : 0;
     // Which partial sums overflow depends on their order.
     if (terms > (single ? FLT_MAX : DBL_MAX) * (1 + FLT_EPSILON)) value = NAN;
-    const bool exact =
-        model.terms ? terms == 0 || (!smooth && terms <= model.exact_up_to) : static_cast<float>(value) == value;
+    const bool exact = model.terms ? terms == 0 || (!smooth && terms <= model.exact_up_to)
+                                   : static_cast<float>(value) == value;
     if (exact || !std::isfinite(value)) continue;
     const uint64_t random = scrambled(stream + (smooth && odd ? std::bit_cast<uint64_t>(value) : i));
     const double size =

@@ -210,16 +210,10 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
   if (std::holds_alternative<Contract>(primitive) || std::holds_alternative<Reduce>(primitive) ||
       std::holds_alternative<TopK>(primitive) || std::holds_alternative<Scatter>(primitive))
     Allowance::spend(work);
-<<<<<<< HEAD
   bool failed = false;
-  const Tensor result = evaluate(primitive, {tensors, type.dtype, extents_of(type.shape), {}, failed});
-  return failed ? Value{} : constant(result);
-=======
-  bool clamped = false;
   const DType working = is_long_sum(primitive, operands, type) ? DType::F64 : type.dtype;
-  const Tensor result = evaluate(primitive, {tensors, working, extents_of(type.shape), {}, clamped});
-  return clamped ? Value{} : constant(working == type.dtype ? result : result.cast(type.dtype));
->>>>>>> 3a442f4 (wip)
+  const Tensor result = evaluate(primitive, {tensors, working, extents_of(type.shape), {}, failed});
+  return failed ? Value{} : constant(working == type.dtype ? result : result.cast(type.dtype));
 }
 
 }  // namespace

@@ -8,14 +8,9 @@ namespace {
 
 class Lowering {
  public:
-<<<<<<< HEAD
   Lowering(const Graph& graph, const Values& results, const TileScope& tile, Program& program)
-      : fusion_(fuse(graph, results)), tile_(tile), weights_(program.weights) {
+      : fusion_(fuse(graph, results)), exact_(graph), tile_(tile), weights_(program.weights) {
     for (const std::string& text : program.checks) check_numbers_.emplace(text, check_numbers_.size());
-=======
-  Lowering(const Graph& graph, const Values& results, const TileScope& tile, Weights& weights)
-      : fusion_(fuse(graph, results)), exact_(graph), tile_(tile), weights_(weights) {
->>>>>>> 3a442f4 (wip)
     for (const Node* scatter : fusion_.in_place) overwritten_.insert(scatter->operands[0]);
   }
 

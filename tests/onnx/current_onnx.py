@@ -13,7 +13,7 @@ REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 
 
 def call(function, folder, *arguments):
-    assert PACKAGES.exists(), f"{PACKAGES} is missing; {REQUIREMENTS} says how to install it"
+    assert PACKAGES.exists(), f"{PACKAGES} is missing; run `make .venv/installed`"
     message = folder / "call.pickle"
     message.write_bytes(pickle.dumps((function.__name__, arguments)))
     paths = os.pathsep.join(map(str, [PACKAGES, ROOT / "tests"]))

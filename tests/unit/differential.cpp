@@ -38,13 +38,25 @@ void fill_wildly(Tensor& tensor, std::mt19937& random) {
   }
 }
 
-void require_agreement(const std::vector<Tensor>& found, const std::vector<Tensor>& wanted,
-                       const AxisSizes& sizes) {
-  require(found.size() == wanted.size(), "there are {} results, not {}", found.size(), wanted.size());
-  for (size_t i = 0; i < found.size(); ++i) {
-    const Difference error = difference(found[i], wanted[i]);
-    require(error.within(1e-6), "result {} with batch {} and n {}: {}", i, sizes.at("batch"), sizes.at("n"),
-            error.text());
+// With this sentinel, sums and products are still exact in any order.
+void add_special_floats(Tensor& tensor, std::mt19937& random) {
+  for (int count = 0; count < 3 && is_float(tensor.dtype()) && tensor.size() > 0; ++count) {
+    const auto place = static_cast<int64_t>(random() % tensor.size());
+    tensor.set_real(place, std::array<double, 4>{NAN, HUGE_VAL, -HUGE_VAL, -999}[random() % 4]);
+  }
+}
+
+void require_agreement(const Evaluated& found, const Evaluated& wanted, const AxisSizes& sizes) {
+  const std::string call = fmt::format("with batch {} and n {}", sizes.at("batch"), sizes.at("n"));
+  require(found.failure.empty() == wanted.failure.empty(), "{} the failure is '{}', not '{}'", call,
+          found.failure, wanted.failure);
+  require(found.outputs.size() == wanted.outputs.size(), "there are {} outputs, not {}", found.outputs.size(),
+          wanted.outputs.size());
+  const std::vector<Tensor> results = joined(found.outputs, found.variables);
+  const std::vector<Tensor> references = joined(wanted.outputs, wanted.variables);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Difference error = difference(results[i], references.at(i));
+    require(error.within(1e-6), "result {} {}: {}", i, call, error.text());
   }
 }
 
@@ -63,16 +75,17 @@ void compare_with_evaluator(const Graph& graph, unsigned seed, size_t max_rewrit
        {0, 1, 2 + static_cast<int>(random() % 20), 60 + static_cast<int>(random() % 12)}) {
     const AxisSizes sizes{{"batch", batch}, {"n", random() % 4 == 0 ? random() % 2 : random() % 40}};
     std::vector<Tensor> inputs = random_inputs(graph, sizes, random);
-    const Evaluated wanted = evaluate(graph, inputs, initial_variables(graph, 0));
-    if (emulated) {
-      require_agreement(emulated->call(inputs), wanted.outputs, sizes);
-      continue;
+    for (const bool special : {false, true}) {
+      for (size_t i = 0; special && i < inputs.size(); ++i) add_special_floats(inputs[i], random);
+      const Evaluated wanted = evaluate(graph, inputs, initial_variables(graph, 0));
+      if (emulated) {
+        require_agreement(emulated->call(inputs), wanted, sizes);
+        continue;
+      }
+      for (const bool guard_after : {true, false})
+        require_agreement(call_guarded(compiled, inputs, guard_after), wanted, sizes);
     }
-    for (const bool guard_after : {true, false}) {
-      const Evaluated found = call_guarded(compiled, inputs, guard_after);
-      require_agreement(joined(found.outputs, found.variables), joined(wanted.outputs, wanted.variables),
-                        sizes);
-    }
+    if (emulated) continue;
     for (Tensor& input : inputs) fill_wildly(input, random);
     call_guarded(compiled, inputs, batch % 2 == 0);
   }

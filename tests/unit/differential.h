@@ -6,7 +6,8 @@
 
 namespace ingot {
 
-// How compiled code differs from the evaluator on a graph like random_graph's, or "" if it does not. It also
+// How compiled code differs from the evaluator on a graph like random_graph's, or "" if it does not. Inputs
+// are small numbers, and then have NaN, infinities and sentinels among them; statuses count too. It also
 // calls the code with wild bits, and compiles it again to see the same bytes. The seed chooses the CPU or the
 // emulated architecture, the sizes and the inputs. A crash counts as a difference.
 std::string mismatch(const Graph& graph, unsigned seed, size_t max_rewrites = SIZE_MAX);

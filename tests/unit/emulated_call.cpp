@@ -1,6 +1,5 @@
 #include "emulated_call.h"
 
-#include "ir/evaluator.h"
 #include "runtime/process.h"
 
 namespace ingot {
@@ -12,7 +11,7 @@ Emulated::Emulated(const Compiled& compiled, std::string architecture)
                       files_.path_for("net.o"), "-o", files_.path_for("client")});
 }
 
-std::vector<Tensor> Emulated::call(const std::vector<Tensor>& inputs) const {
+Evaluated Emulated::call(const std::vector<Tensor>& inputs) const {
   const AxisSizes sizes = bind_axes(compiled_.graph, inputs);
   std::string request;
   const auto add_word = [&](int64_t word) {
@@ -33,15 +32,15 @@ std::vector<Tensor> Emulated::call(const std::vector<Tensor>& inputs) const {
   files_.write("request", request);
 
   const std::string reply =
-      runtime::output_of({"sh", "-c", R"("$0" "$1" < "$2" || [ $? = 1 ])", "qemu-" + architecture_,
-                          files_.path_for("client"), files_.path_for("request")});
+      runtime::output_of({"sh", "-c", R"("$0" "$1" < "$2"; s=$?; printf $s; [ $s -le 1 ])",
+                          "qemu-" + architecture_, files_.path_for("client"), files_.path_for("request")});
   size_t at = 0;
   for (Tensor& output : outputs) {
     output = Tensor::from_bytes(output.dtype(), output.shape(),
                                 std::string_view(reply).substr(at, output.bytes()));
     at += output.bytes();
   }
-  return outputs;
+  return {.outputs = outputs, .failure = reply.ends_with('1') ? "a check" : ""};
 }
 
 }  // namespace ingot

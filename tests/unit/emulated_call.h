@@ -2,6 +2,7 @@
 
 #include "driver/compile.h"
 #include "emit/staged_files.h"
+#include "ir/evaluator.h"
 
 namespace ingot {
 
@@ -9,7 +10,8 @@ namespace ingot {
 class Emulated {
  public:
   Emulated(const Compiled& compiled, std::string architecture);
-  std::vector<Tensor> call(const std::vector<Tensor>& inputs) const;
+  // It knows whether a check failed, but not which, and gives no variables.
+  Evaluated call(const std::vector<Tensor>& inputs) const;
 
  private:
   const Compiled& compiled_;

@@ -218,6 +218,13 @@ class Generator {
     return x.rank() > 0 && below(2) ? indexed(x, true) : tamed(x + partner(x.type()));
   }
 
+  // Some checks fail on most calls, and some on none.
+  Value checked(Value x) {
+    const Value holds = below(2) ? ~equal(x, below(5)) : x < one_of({2, 3, 100});
+    check_that(below(2) ? holds : reduce(ScalarOp::Max, holds, {axis_of(x)}), "a random check fails");
+    return x;
+  }
+
   // Builds part of a region, whose values must not stay in the pool.
   Value nested(Value x) {
     const Values saved = pool_;
@@ -245,7 +252,7 @@ class Generator {
 
   Value derive(Value x) {
     using enum ScalarOp;
-    switch (below(15)) {
+    switch (below(16)) {
       case 0: return reshaped(x);
       case 1:
       case 2: return viewed(x);
@@ -262,6 +269,7 @@ class Generator {
         return top_k_positions(cast(x, one_of({DType::I32, DType::I64})),
                                min(x.dim(axis_of(x)), min(x.dim(-1), random_size())));
       case 12: return x + cast(size_scalar(x.dim(axis_of(x)), DType::I32) % 3, x.dtype());
+      case 13: return checked(x);
       default: return arithmetic(x);
     }
   }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cfloat>
+
 #include "differential.h"
 #include "driver/accuracy.h"
 #include "guarded_call.h"
@@ -37,6 +39,18 @@ Tensor normal_input(const Graph& graph, const AxisSizes& sizes, std::mt19937& ra
   return input;
 }
 
+// Mostly zeros, with small integers among them, or normal numbers with one that is no measurement.
+Tensor special_input(const Graph& graph, const AxisSizes& sizes, std::mt19937& random) {
+  Tensor input = normal_input(graph, sizes, random);
+  const std::array<double, 6> specials{NAN, HUGE_VAL, -HUGE_VAL, -999, -1e9, -FLT_MAX};
+  if (const size_t kind = random() % (specials.size() + 2); kind < specials.size()) {
+    input.set_real(static_cast<int64_t>(random() % input.size()), specials[kind]);
+    return input;
+  }
+  for (int64_t i = 0; i < input.size(); ++i) input.set_real(i, std::trunc(input.real(i) / 2));
+  return input;
+}
+
 // The given row, `count` times.
 Tensor repeated_row(const Tensor& tensor, int64_t row, int64_t count) {
   return tensor
@@ -55,26 +69,34 @@ void check_network(unsigned seed) {
     return compile(with_outputs(graph, graph.outputs()), options);
   };
   std::mt19937 random(seed);
-  const AxisSizes sizes{{"batch", 2}, {"n0", 1 + random() % 40}, {"n1", 1 + random() % 12}};
-  const Tensor input = normal_input(graph, sizes, random);
-  const std::vector<Tensor> wanted = evaluate(graph, {input}, {}, {.float64 = true}).outputs;
+  const AxisSizes sizes{{"batch", 1}, {"n0", 1 + random() % 40}, {"n1", 1 + random() % 12}};
+  const bool reproducible = seed % 4 == 0;
+  const Compiled compiled = compiled_for(reproducible ? seed / 4 : seed, reproducible);
+  std::optional<Compiled> on_another_cpu;
+  if (reproducible) on_another_cpu.emplace(compiled_for(seed / 4 + 1, true));
 
-  // Each call is of one row repeated, so that the evaluator's work serves every batch size.
-  const auto expect_rows = [&](const Compiled& compiled, const std::vector<Tensor>& outputs,
-                               double tolerance) {
+  for (const bool special : {false, true}) {
+    SCOPED_TRACE(special ? "special values" : "normal numbers");
+    const Tensor input = (special ? special_input : normal_input)(graph, sizes, random);
+    Judge judge(graph, {input}, 1e-4);
+    const Verdict worst_allowed = special ? Verdict::IllConditioned : Verdict::Agrees;
+    const std::vector<Tensor> alone = call_guarded(compiled, {input}, true).outputs;
+    // Each call is of one row repeated, so that the evaluator's work serves every batch size.
     for (const int64_t batch : {1U, 2 + static_cast<unsigned>(random() % 20), 65U}) {
-      const Evaluated found = call_guarded(compiled, {repeated_row(input, batch % 2, batch)}, seed % 2 == 0);
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        const Difference error = difference(found.outputs[i], repeated_row(outputs[i], batch % 2, batch));
-        EXPECT_TRUE(error.within(tolerance))
-            << "output " << i << " with batch " << batch << ": " << error.text();
+      const Evaluated found = call_guarded(reproducible ? *on_another_cpu : compiled,
+                                           {repeated_row(input, 0, batch)}, seed % 2 == 0);
+      ASSERT_EQ(found.failure, judge.exact().failure);
+      for (size_t i = 0; i < alone.size(); ++i) {
+        for (int64_t row = 0; row < batch; ++row) {
+          const Tensor result = repeated_row(found.outputs[i], row, 1);
+          const Finding finding = judge(i, result);
+          ASSERT_TRUE(finding.verdict <= worst_allowed &&
+                      (!reproducible || difference(result, alone[i]).within(0)))
+              << "output " << i << ", row " << row << " of " << batch << ": " << finding.text();
+        }
       }
     }
-  };
-  if (seed % 4 != 0) return expect_rows(compiled_for(seed, false), wanted, 1e-4);
-  const std::vector<Tensor> bits = call_guarded(compiled_for(seed / 4, true), {input}, true).outputs;
-  for (size_t i = 0; i < bits.size(); ++i) EXPECT_TRUE(difference(bits[i], wanted[i]).within(1e-4));
-  expect_rows(compiled_for(seed / 4 + 1, true), bits, 0);
+  }
 }
 
 TEST(RandomNetworks, CompiledCodeAgreesWithTheEvaluatorAndReproducibleCodeWithItself) {

@@ -220,6 +220,7 @@ Imported lower_graph(const MetaGraph& graph, const Checkpoint* checkpoint, const
   probe_inputs(graph, checkpoint, options, boundary.inputs);
   Session session(graph, checkpoint);
   load(session);
+  session.as_xla = options.as_xla;
   if (options.outlines) session.outline.emplace();
   const Data undeclared = declare_inputs(session, boundary.inputs, declarer);
   const std::vector<VariableInput> fed = feed_variables(session, options);

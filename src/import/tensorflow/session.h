@@ -95,6 +95,7 @@ class Session {
   std::map<Location, Datum> fetches;  // Filled in as they are reached.
   std::set<const SourceNode*> unrolled;
   int loop_depth = 0;
+  bool as_xla = false;  // See ImportOptions.
   std::optional<Outline> outline;
 
  private:

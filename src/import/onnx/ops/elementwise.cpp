@@ -1,6 +1,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "import/composites/checks.h"
 #include "import/composites/maths.h"
 #include "import/onnx/op_table.h"
 
@@ -34,8 +35,9 @@ Value lower_pow(const Call& c) {
 }
 
 Value lower_mod(const Call& c) {
-  if (c.flag("fmod")) return c[0] % c[1];
-  const Value remainder = floor_modulo(c[0], c[1]);
+  const Value divisor = checked_divisor(c[0], c[1]);
+  if (c.flag("fmod")) return c[0] % divisor;
+  const Value remainder = floor_modulo(c[0], divisor);
   return is_float(c[0].dtype()) ? copy_sign(remainder, c[1]) : remainder;
 }
 
@@ -93,7 +95,7 @@ Ops elementwise_ops() {
       binary("Add", ScalarOp::Add),
       binary("Sub", ScalarOp::Sub),
       binary("Mul", ScalarOp::Mul),
-      binary("Div", ScalarOp::Div),
+      {"Div", Numbers, [](const Call& c) { return c[0] / checked_divisor(c[0], c[1]); }},
       binary("And", ScalarOp::And),
       binary("Or", ScalarOp::Or),
       binary("Xor", ScalarOp::Xor),

@@ -115,6 +115,7 @@ Values lower_dropout(const Call& c) {
   c.ignore("seed");
   const Value x = c[0];
   const Value stated = c.has(1) ? cast(reshape(c[1], {}), DType::F32) : scalar(DType::F32, 0.5);
+  check_that((stated >= 0) & (stated < 1), "the ratio is not in [0, 1)");
   if (!c.has(2) || is_known_to_be_zero(c[2]) || is_known_to_be_zero(stated))
     return {x, full({c.opset() < 10 ? x.dtype() : DType::Bool, x.shape()}, 1)};
   const Value ratio = select(reshape(c[2], {}), stated, 0);

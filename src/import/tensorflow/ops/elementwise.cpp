@@ -23,8 +23,18 @@ Op scalar_op(std::string_view names, ScalarOp op, Handling handling = Handling::
   return {names, lower, handling};
 }
 
-Op division(std::string_view names, Value (*function)(Value, Value)) {
-  return {names, [function](const Call& c) { return function(c[0], checked_divisor(c[0], c[1])); }};
+// What XLA gives for an integer that is divided by zero.
+Value all_ones(Value dividend) { return ~zeros(dividend.type()); }
+Value all_ones_floored(Value dividend) { return all_ones(dividend) - cast(dividend < 0, dividend.dtype()); }
+Value unchanged(Value dividend) { return dividend; }
+
+Op division(std::string_view names, Value (*function)(Value, Value), Value (*by_zero_in_xla)(Value)) {
+  const auto lower = [=](const Call& c) {
+    const Value result = function(c[0], checked_divisor(c[0], c[1]));
+    if (!c.session.as_xla || !is_integer(result.dtype())) return result;
+    return select(equal(c[1], 0), by_zero_in_xla(c[0]), result);
+  };
+  return {names, lower};
 }
 
 Value compare_equal(const Call& c) {
@@ -50,7 +60,8 @@ Datum convert(const Call& c) {
   const auto* z = std::get_if<Complex>(&x);
   const Value re = z ? z->re : c[0];
   const auto to = [&](Value v, DType dtype) {
-    return cast(c.flag("Truncate") ? without_low_bits(v, dtype) : v, dtype);
+    if (c.flag("Truncate")) v = without_low_bits(v, dtype);
+    return c.session.as_xla ? saturating_cast(v, dtype) : cast(v, dtype);
   };
   if (const auto dtype = c.element_type("DstT").complex_part())
     return Complex{to(re, *dtype), z ? to(z->im, *dtype) : zeros({*dtype, re.shape()})};
@@ -155,11 +166,15 @@ Ops elementwise_ops() {
       unary("Inv Reciprocal", [](Value x) { return 1 / x; }),
       unary("PopulationCount", [](Value x) { return cast(elementwise(ScalarOp::PopCount, {x}), DType::U8); }),
       binary("Cross", cross),
-      division("Div RealDiv", [](Value a, Value b) { return a / b; }),
-      division("FloorDiv", floor_divide),
-      division("FloorMod", floor_modulo),
-      division("Mod TruncateMod", [](Value a, Value b) { return a % b; }),
-      division("TruncateDiv", [](Value a, Value b) { return is_float(a.dtype()) ? trunc(a / b) : a / b; }),
+      division(
+          "Div RealDiv", [](Value a, Value b) { return a / b; }, all_ones),
+      division("FloorDiv", floor_divide, all_ones_floored),
+      division("FloorMod", floor_modulo, unchanged),
+      division(
+          "Mod TruncateMod", [](Value a, Value b) { return a % b; }, unchanged),
+      division(
+          "TruncateDiv", [](Value a, Value b) { return is_float(a.dtype()) ? trunc(a / b) : a / b; },
+          all_ones),
       binary("Pow", [](Value a, Value b) { return power(a, checked_exponent(a, b)); }),
       binary("Greater", [](Value a, Value b) { return a > b; }),
       binary("GreaterEqual", [](Value a, Value b) { return a >= b; }),

@@ -71,8 +71,10 @@ Op distribution(std::string_view names, Value (*draw)(const RandomStream&, const
 
 Value draw_integers(const Call& c) {
   const Shape shape = shape_from(c[0]);
-  return random_integers(stream_of(c, blocks_reserved_for(product(shape))), shape, c[c.size() - 2],
-                         c[c.size() - 1]);
+  const Value low = c[c.size() - 2];
+  const Value high = c[c.size() - 1];
+  check_that((low < high) | equal(size_scalar(product(shape), DType::I64), 0), "minval is not below maxval");
+  return random_integers(stream_of(c, blocks_reserved_for(product(shape))), shape, low, high);
 }
 
 Value draw_categories(const Call& c) {

@@ -33,7 +33,8 @@ Op updating(std::string_view names, const Update& update) {
 
 Op scatter_rows(std::string_view names, std::optional<ScalarOp> combine) {
   return updating(names, [combine](const Call& c, Value old) {
-    return scatter(old, widen(c[2]), {checked_index(c[1], old.dim(0))}, combine);
+    const Value updates = combine == ScalarOp::Div ? checked_divisor(c[2], c[2]) : c[2];
+    return scatter(old, widen(updates), {checked_index(c[1], old.dim(0))}, combine);
   });
 }
 
