@@ -144,6 +144,7 @@ class Library:
         self.manifest = json.loads((self.folder / "net.json").read_text())
         self.c = ctypes.CDLL(str(self.folder / "libnet.so"))
         self.c.net_state_bytes.restype = self.c.net_scratch_bytes.restype = ctypes.c_size_t
+        self.c.net_failed_check.restype = ctypes.c_char_p
         self.c.net_enable_amx()
         self.state = guarded([self.c.net_state_bytes()], np.uint8)
         self.reset(seed)
@@ -160,7 +161,7 @@ class Library:
     def __call__(self, inputs, status=0, guard_after=True):
         """Runs with guard pages beside every buffer and scratch full of NaN, and returns the outputs by name.
 
-        `status=None` accepts a call that clamped an index as well as one that did not.
+        `status=None` accepts 0 and 1. Afterwards `failure` is the text and the row that net_failed_check gives.
         """
         arrays = []
         for port in self.manifest["inputs"]:
@@ -187,4 +188,9 @@ class Library:
         memory = (ctypes.c_void_p(block.ctypes.data) for block in (self.state, scratch))
         found = self.c.net_run(dims, pointers(arrays), pointers(outputs.values()), *memory)
         assert found in ((0, 1) if status is None else (status,))
+        if found <= 1:
+            row = ctypes.c_int64()
+            text = self.c.net_failed_check(ctypes.c_void_p(scratch.ctypes.data), ctypes.byref(row)).decode()
+            assert bool(text) == (found == 1)
+            self.failure = text, row.value
         return {name: output.copy() for name, output in outputs.items()}

@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import ROOT, Library, assert_matches, ingot
+from harness import ROOT, Library, assert_matches, ingot, shell
 from text_graph import TextGraph, dense_model
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wconversion", "-Wshadow"]
@@ -53,7 +53,8 @@ def test_two_models_link_into_a_c_program_without_libm(tmp_path):
     client, wanted = build_c_client(tmp_path)
     assert_matches(np.frombuffer(subprocess.check_output([client]), np.float32).reshape(2, 3, 20), wanted)
     symbols = subprocess.check_output(["nm", "-g", "--format=just-symbols", tmp_path / "first.o"], text=True).split()
-    functions = ["enable_amx", "init_state", "manifest", "output_shape", "run", "scratch_bytes", "state_bytes"]
+    functions = ["enable_amx", "failed_check", "init_state", "manifest", "output_shape", "run"]
+    functions += ["scratch_bytes", "state_bytes"]
     fingerprint = symbols[1][-17:]
     assert symbols == [f"first_{function}{suffix}" for function in functions for suffix in ("", fingerprint)]
 
@@ -159,6 +160,26 @@ def test_a_wild_index_is_clamped_and_reported(tmp_path):
         for batch in (1, 19):
             indices = np.array([1] * (batch - 1) + [wild])
             assert_matches(library({"i": indices}, status=1)["y"], table[[1] * (batch - 1) + [nearest]])
+
+
+def test_the_class_names_the_failed_check(tmp_path):
+    graph = TextGraph()
+    graph.node("FloorDiv", graph.constant(6, "int32"), graph.input("x", [None], "int32"), name="y")
+    ingot("compile", graph.save(tmp_path / "model.pbtxt"), "-o", tmp_path)
+    source = """
+#include <cstdio>
+#include "net.hpp"
+int main() {
+  net::Model model;
+  int x[] = {1, 2, 0}, y[3];
+  for (const int batch : {3, 2}) {
+    const bool failed = model.run(batch, {x}, {y}) == net::Status::CheckFailed;
+    std::printf("%d [%s] %d\\n", failed, model.failed_check().text, static_cast<int>(model.failed_check().row));
+  }
+}
+"""
+    shell("c++", "-std=c++17", *STRICT, "-xc++", "-", "-xnone", "net.o", input=source, cwd=tmp_path)
+    assert shell(tmp_path / "a.out").stdout == "1 [node 'y': an integer is divided by zero] 2\n0 [] -1\n"
 
 
 def test_the_same_model_gives_the_same_bytes(tmp_path):

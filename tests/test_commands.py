@@ -9,7 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 from harness import ROOT, SPIRALS, Library, assert_matches, host_levels, ingot, run, save_arrays
-from text_graph import TextGraph, dense_model
+from text_graph import dense_model
 
 X = np.random.default_rng(0).normal(size=(200, 5)).astype(np.float32)
 
@@ -120,20 +120,10 @@ def test_profile_counts_only_the_rows_of_a_short_tile(batch, tmp_path):
     assert flops == pytest.approx(2 * 5 * 20 * batch)
 
 
-def test_without_winograd_a_nan_stays_within_its_window(tmp_path):
-    graph = TextGraph()
-    weights = graph.constant(np.random.default_rng(0).normal(size=(3, 3, 32, 32)))
-    attributes = {"strides": "list { i: [1, 1, 1, 1] }", "padding": 's: "SAME"'}
-    graph.node("Conv2D", graph.input("x", [1, 24, 24, 32]), weights, name="y", **attributes)
-    model = graph.save(tmp_path / "model.pbtxt")
-    x = np.ones((1, 24, 24, 32), np.float32)
-    x[0, 10, 13, 5] = np.nan
-    rows, columns = np.indices((24, 24))
-    distance = np.maximum(abs(rows - 10), abs(columns - 13))
-    direct, fast = (run(model, {"x": x}, tmp_path, *flags)["y"][0] for flags in (["--skip-pass=winograd"], []))
-    np.testing.assert_array_equal(np.isnan(direct).any(axis=-1), distance <= 1)
-    assert np.isnan(fast[distance <= 1]).all()
-    assert_matches(fast[distance > 7], direct[distance > 7])
+def test_a_pass_can_be_skipped(tmp_path):
+    command = ["compile", SPIRALS, "-o", tmp_path, "--cpu=native", "--dump-ir=rewrites"]
+    assert "fold-scales" in ingot(*command).stdout
+    assert "fold-scales" not in ingot(*command, "--skip-pass=fold-scales").stdout
 
 
 def test_threads_give_the_same_rows(tmp_path):

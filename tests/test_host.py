@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ingot, shell
+from harness import SPIRALS, ingot, shell
 from onnx import TensorProto, helper, numpy_helper, save
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="links x86 code")
@@ -81,3 +81,17 @@ def test_only_the_opt_in_holds_a_system_call(quantised):
 @pytest.mark.parametrize("steps", ["er", "rer", "erer"])
 def test_amx_is_enabled_at_any_time(quantised, steps):
     assert status_after(steps, quantised) == 10 + ("amx_int8" in Path("/proc/cpuinfo").read_text().split())
+
+
+@pytest.mark.parametrize(
+    ("triple", "features", "landing_pad"),
+    [("x86_64-linux-gnu", "IBT, SHSTK", "endbr64"), ("aarch64-linux-gnu", "BTI, PAC", "bti\\s+c|paciasp")],
+)
+def test_control_flow_protection_stays_on(triple, features, landing_pad, tmp_path):
+    ingot("compile", SPIRALS, "-o", tmp_path, "--shared", "--target", triple)
+    for file in ("net.o", "libnet.so"):
+        assert features in shell("readelf", "-n", tmp_path / file).stdout
+    exported = shell("nm", "-gj", tmp_path / "net.o").stdout.split()
+    code = shell("llvm-objdump-19", "-d", "--no-show-raw-insn", "--show-all-symbols", tmp_path / "net.o").stdout
+    for name in exported:
+        assert re.search(f"<{name}>:\n(.*>:\n)*.*({landing_pad})", code), name

@@ -79,6 +79,7 @@ class Threaded(Library):
             self.reset()
             outputs = self(inputs, status)
             results.append({name: array.tobytes() for name, array in outputs.items()} | {None: self.state.tobytes()})
+            results[-1]["failure"] = self.failure
         assert results[0] == results[1]
         return self.threads_started.value
 
@@ -115,6 +116,18 @@ def test_rows_whose_length_is_set_at_run_time(tmp_path):
         model, inputs, tmp_path, "--threads", "3", "--cpu", ",".join(library.manifest["cpus"])
     ).items():
         np.testing.assert_array_equal(array, library(inputs)[name])
+
+
+def test_the_first_failed_check_is_that_of_one_call(tmp_path):
+    graph = TextGraph()
+    ratio = graph.node("FloorDiv", graph.constant(8, "int32"), graph.input("x", [None], "int32"), name="ratio")
+    graph.node("Gather", graph.constant([1, 2, 3]), ratio, name="lookup")
+    library = Threaded(graph.save(tmp_path / "model.pbtxt"), tmp_path)
+    x = np.full(1000, 4, np.int32)
+    for row, value, node in ((900, 1, "lookup"), (10, 1, "lookup"), (999, 0, "ratio"), (500, 0, "ratio")):
+        x[row] = value
+        assert library.compare({"x": x}, 3, status=1) == 3
+        assert (library.failure[0].split("'")[1], library.failure[1]) == (node, row)
 
 
 def rows_interact(graph, x):

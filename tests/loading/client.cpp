@@ -44,7 +44,11 @@ int main(int argc, char** argv) try {
   const std::vector<int64_t> shape = session.output_shape("y");
   std::vector<float> y(static_cast<size_t>(shape[0] * shape[1]));
   session.bind_output("y", y.data(), y.size());
-  if (!session.run()) return 2;
+  if (!session.run()) {
+    const ingot::FailedCheck check = session.failed_check();
+    std::printf("%s at %d\n%s", check.text.c_str(), static_cast<int>(check.row), ingot_last_error());
+    return 2;
+  }
   for (const float value : y) std::printf("%.9g ", static_cast<double>(value));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

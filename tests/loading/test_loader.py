@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import BINARY, ROOT, assert_matches, ingot, is_running, shell, wait_until
-from text_graph import dense_model
+from text_graph import TextGraph, dense_model
 
 X = np.linspace(-1, 1, 15, dtype=np.float32).reshape(3, 5)
 LIBRARIES = BINARY.parent / "lib"
@@ -59,6 +59,14 @@ def test_a_compiled_library_of_any_name(client, tmp_path, cache):
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="holds x86 code")
 def test_a_stored_library_of_abi_1_opens(client, tmp_path):
     assert_prints(shell(client, ROOT / "tests/stored/abi1/libnet.so").stdout, dense_model(tmp_path / "m.pbtxt"))
+
+
+def test_a_failed_check_is_named(client, tmp_path):
+    graph = TextGraph()
+    graph.node("CheckNumerics", graph.node("Reciprocal", graph.input("x", [None, 5])), name="y")
+    cause = "node 'y': a value is NaN or infinite"
+    printed = shell(client, graph.save(tmp_path / "m.pbtxt"), status=2).stdout
+    assert printed.splitlines()[1:] == [f"{cause} at 1", f"{cause}, in row 1"]
 
 
 def test_wrong_bindings_are_named(client, tmp_path):

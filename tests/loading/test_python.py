@@ -93,6 +93,9 @@ def test_wrong_calls(dense, tmp_path):
     for indices, error in [([2], IndexError), ([2**32], OverflowError), ([0.5], TypeError)]:
         with pytest.raises(error):
             lookup(self=indices)
+    with pytest.raises(ingot.CheckError, match="node 'y': an index is out of range, in row 2") as raised:
+        lookup(self=[0, 1, 2, 3])
+    assert pickle.loads(pickle.dumps(raised.value)).row == 2
 
 
 def test_a_pickle_holds_code_and_state(tmp_path, cache):

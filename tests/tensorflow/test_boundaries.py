@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import Library, assert_matches, ingot, run
+from saving import save, traced
 
 v1 = tf.compat.v1
 X = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
@@ -24,17 +25,6 @@ def write_graph(build, folder):
 def write_text(text, folder):
     (folder / "graph.pbtxt").write_text(text)
     return folder / "graph.pbtxt"
-
-
-def save(folder, tracked=(), **signatures):
-    module = tf.Module()
-    module.tracked = list(tracked)
-    tf.saved_model.save(module, str(folder / "model"), signatures)
-    return folder / "model"
-
-
-def traced(function, **inputs):
-    return tf.function(function).get_concrete_function(**inputs)
 
 
 def ports(model, *flags):

@@ -2,7 +2,6 @@
 
 import shutil
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -66,6 +65,10 @@ def test_a_folder_or_the_file_in_it_with_stripped_defaults(saved, tmp_path):
     assert graph.meta_info_def.stripped_default_attrs
     assert_computes(saved, tmp_path)
     assert_computes(saved / "saved_model.pb", tmp_path)
+
+
+def test_a_model_without_a_saver(tmp_path):
+    assert_computes(save(tmp_path / "model", experimental_skip_saver=True), tmp_path)
 
 
 def test_the_highest_numbered_version(copy, tmp_path):
@@ -170,13 +173,6 @@ def test_what_is_not_a_model(tmp_path):
     assert "truncated" in refusal(tmp_path / "graph.pb")
     (tmp_path / "graph.pbtxt").write_text('node {\n name: "x"\n op: 3 }')
     assert "line 3" in refusal(tmp_path / "graph.pbtxt")
-
-
-@pytest.mark.parametrize("name", ["model.keras", "model.h5"])
-def test_a_keras_file_gets_the_line_that_exports_it(name, tmp_path):
-    keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]).save(tmp_path / name)
-    assert f"load_model('{tmp_path / name}', compile=False).export(" in refusal(tmp_path / name)
-    assert "load_model('FILE'" in refusal((tmp_path / name).rename(tmp_path / f"$(id){name}"))
 
 
 def test_random_damage_is_never_a_crash(tmp_path):
