@@ -44,7 +44,7 @@ struct ImportOptions {
   std::vector<FedVariable> variables;
   bool feeds_every_variable = false;
   bool outlines = false;
-  // Follows XLA where it differs from TensorFlow's own kernels: nothing is checked, and casts saturate.
+  // Follows XLA where it differs from TensorFlow's own kernels: nothing is an error, and casts saturate.
   bool as_xla = false;
 
   // What `run` takes from its arrays, by input name.

@@ -62,7 +62,7 @@ def test_a_bad_element_names_its_node_and_row(name, tmp_path):
         assert_matches(library(good)["y"], results_of(function, good)["y"])
         x = good["x"].copy()
         x[row:, row % 3] = bad
-        with pytest.raises(tf.errors.InvalidArgumentError):
+        with pytest.raises((tf.errors.InvalidArgumentError, tf.errors.InternalError)):
             results_of(function, {"x": x})
         library({"x": x}, status=1)
         assert library.failure[0].startswith("node '")

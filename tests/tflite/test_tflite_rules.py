@@ -33,7 +33,7 @@ def test_an_error_is_status_1(op, dtype, bad, tmp_path):
 @pytest.mark.parametrize("op", ["DIV", "FLOOR_MOD", "POW"])
 def test_floats_have_no_such_errors(op, tmp_path):
     model = Model()
-    model.main.case(op, np.float32([7, 7, 7]), np.float32([0, -1, 2]))
+    model.main.case(op, np.float32([0, 7, 7]), np.float32([0, -1, 2]))
     compare(model, tmp_path)
 
 

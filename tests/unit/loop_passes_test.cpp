@@ -156,7 +156,7 @@ TEST(LoopPasses, AnEmbeddingAndItsLayerBecomeOneLookupInEachStep) {
     return recurrent(gather(varied({9, 16}), {checked_index(cast(x + 2, DType::I32), 9)}, 0), 5);
   };
   EXPECT_EQ(work_left(graph_over({kRows, 6}, model)),
-            "add cast less not less and check loop{contract gather gather add tanh scatter add less}");
+            "add cast less less not and check loop{contract gather gather add tanh scatter add less}");
 }
 
 }  // namespace

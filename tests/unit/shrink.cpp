@@ -31,7 +31,7 @@ Graph with_input_for(const Graph& graph, const Node& node) {
 std::vector<std::function<Graph()>> cuts_of(const Graph& graph) {
   std::vector<std::function<Graph()>> cuts;
   for (const Node* node : graph.body.nodes) {
-    for (int i = 0; !node->operands.empty() && i < std::ssize(node->types); ++i)
+    for (int i = 0; !node->operands.empty() && !node->as<Check>() && i < std::ssize(node->types); ++i)
       cuts.emplace_back([&graph, node, i] { return with_outputs(graph, {{node, i}}); });
   }
   for (size_t i = 0; i < graph.output_names.size() && graph.output_names.size() > 1; ++i)
@@ -43,6 +43,12 @@ std::vector<std::function<Graph()>> cuts_of(const Graph& graph) {
   };
   for_each_node(graph.body, [&](const Node& node) {
     if (node.operands.empty() || !node.regions.empty()) return;
+    if (node.as<Check>()) {
+      cuts.emplace_back([&graph, &node] {
+        return with_outputs(graph, graph.outputs(), [&](const Node& check) { return &check != &node; });
+      });
+      return;
+    }
     // Without its counter or its condition, a loop would never end.
     if (node.types[0] == Type{DType::I64, {}} || node.types[0] == Type{DType::Bool, {}}) return;
     if (std::ranges::all_of(node.types[0].shape, is_plain) &&

@@ -37,6 +37,12 @@ Op division(std::string_view names, Value (*function)(Value, Value), Value (*by_
   return {names, lower};
 }
 
+Value raise_to_power(const Call& c) {
+  const Value result = power(c[0], checked_exponent(c[0], c[1]));
+  if (!c.session.as_xla || !is_signed(result.dtype())) return result;
+  return select((c[1] < 0) & equal(c[0], -1), 0, result);
+}
+
 Value compare_equal(const Call& c) {
   const Value a = c[0];
   const Value b = c[1];
@@ -175,7 +181,6 @@ Ops elementwise_ops() {
       division(
           "TruncateDiv", [](Value a, Value b) { return is_float(a.dtype()) ? trunc(a / b) : a / b; },
           all_ones),
-      binary("Pow", [](Value a, Value b) { return power(a, checked_exponent(a, b)); }),
       binary("Greater", [](Value a, Value b) { return a > b; }),
       binary("GreaterEqual", [](Value a, Value b) { return a >= b; }),
       binary("SquaredDifference", [](Value a, Value b) { return square(a - b); }),
@@ -192,6 +197,7 @@ Ops elementwise_ops() {
       {"Equal", compare_equal},
       {"NotEqual", [](const Call& c) { return ~compare_equal(c); }},
       {"LeakyRelu", [](const Call& c) { return leaky_relu(c[0], c.real("alpha", 0.2F)); }},
+      {"Pow", raise_to_power},
       {"Select", select_rows, Moves},
   };
 }
