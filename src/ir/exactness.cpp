@@ -137,14 +137,22 @@ std::unordered_map<Value, Values, ValueHash> handed_on(const Graph& graph) {
 
 AheadOfSteps::AheadOfSteps(const Graph& graph) {
   const auto sources = handed_on(graph);
-  for (Values pending = operands_of_steps(graph); !pending.empty();) {
-    const Value value = pending.back();
+  // Each value, and whether a trained bias is added on the way to its step.
+  std::vector<std::pair<Value, bool>> pending;
+  for (const Value value : operands_of_steps(graph)) pending.emplace_back(value, false);
+  std::unordered_set<Value, ValueHash> seen_unbiased;
+  while (!pending.empty()) {
+    auto [value, biased] = pending.back();
     pending.pop_back();
-    if (!is_float(value.dtype()) || !values_.insert(value).second) continue;
-    if (value.as<Contract>() && has_trained_weights(value.node->operands)) continue;
+    if (!is_float(value.dtype())) continue;
+    const bool is_new = values_.insert(value).second;
+    if (!(biased ? is_new : seen_unbiased.insert(value).second)) continue;
+    const Values& operands = value.node->operands;
+    if (biased && value.as<Contract>() && has_trained_weights(operands)) continue;
+    biased |= (value.is(ScalarOp::Add) || value.is(ScalarOp::Sub)) && has_trained_weights(operands);
     const auto handed = sources.find(value);
-    const Values& earlier = handed == sources.end() ? value.node->operands : handed->second;
-    pending.insert(pending.end(), earlier.begin(), earlier.end());
+    for (const Value earlier : handed == sources.end() ? operands : handed->second)
+      pending.emplace_back(earlier, biased);
   }
 }
 

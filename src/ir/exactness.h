@@ -8,8 +8,9 @@
 namespace ingot {
 
 // The float values of a graph that reach a step: a cast to an integer, a comparison, a rounding, or the edge
-// of a function's domain. Their arithmetic must round as the model spells it. What lies behind trained
-// weights is not among them, since a product with those is not exact in any order.
+// of a function's domain. Their arithmetic must round as the model spells it. What lies behind a layer with
+// trained weights and a bias is not among them: that is exact in no order. Without the bias, zeros stay
+// exact.
 class AheadOfSteps {
  public:
   explicit AheadOfSteps(const Graph& graph);
@@ -23,7 +24,7 @@ class AheadOfSteps {
 // Whether they are floats that need more than 16 bits in fixed point. Products with
 // other weights, such as small integers or halves, are often exact.
 bool is_trained(const Tensor& weights);
-// Whether an operand of a contraction is such a constant, or a view of one.
+// Whether an operand is such a constant, or a view of one.
 bool has_trained_weights(const Values& factors);
 
 }  // namespace ingot

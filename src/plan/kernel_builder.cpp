@@ -182,8 +182,9 @@ int KernelBuilder::element(Value value, const Index& index) {
   if (const Place* place = place_of_(value)) return known_[key] = load(*place, value.dtype(), index);
   if (kernel_.origin.empty()) kernel_.origin = value.node->origin;
   int computed = compute(*value.node, index);
-  // A cast to its own type is no instruction, but keeps the product out of an FMA.
-  if (value.is(ScalarOp::Mul) && exact_.contains(value)) computed = apply(ScalarOp::Cast, {computed});
+  // A cast to its own type is no instruction, but keeps a product apart from what is added to it.
+  if ((value.is(ScalarOp::Mul) || value.as<Contract>()) && exact_.contains(value))
+    computed = apply(ScalarOp::Cast, {computed});
   if (value.as<Elementwise>() || value.as<Gather>()) kernel_.layers.push_back({value.node->origin, computed});
   return known_[key] = computed;
 }

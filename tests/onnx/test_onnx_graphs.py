@@ -172,7 +172,7 @@ def test_every_obstacle_is_listed_once_and_dead_nodes_are_ignored(tmp_path):
         ([node("Concat", "x,x", axis=1.0)], "'axis' is FLOAT, not INT"),
         ([node("Concat", "x,x", axis=2**32)], "does not exist"),
         ([node("Squeeze", "x")], "--dim batch="),
-        ([node("NonZero", "x")], "--const x="),
+        ([node("NonZero", "x")], "depends on the data in 'x'"),
         ([node("Trilu", "v")], "too few axes"),
         ([node("LSTM", "x,x,x")], "not an order of 2 axes"),
         ([node("SequenceConstruct", "x")], "not a tensor"),

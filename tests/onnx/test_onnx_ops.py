@@ -225,9 +225,8 @@ def test_axes_stay_open(name, tmp_path):
 
 
 @pytest.mark.parametrize("length", ["n", 1, 3])
-@pytest.mark.parametrize("mode", ["wrap", "reflect"])
-def test_padding_longer_than_the_axis(mode, length, tmp_path):
-    model = save(tmp_path, graph([node("Pad", "x,p", mode=mode)], [port("x", [2, length])], p=[0, 7, 0, 12]))
+def test_wrapping_more_than_once(length, tmp_path):
+    model = save(tmp_path, graph([node("Pad", "x,p", mode="wrap")], [port("x", [2, length])], p=[0, 7, 0, 12]))
     check_compiled_with_reference(model, [{"x": floats(2, n)} for n in ([1, 2, 5, 13] if length == "n" else [length])])
 
 

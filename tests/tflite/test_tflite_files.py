@@ -202,7 +202,7 @@ def test_file_that_is_cut_short_or_no_model(tmp_path):
     path = small_model().save(tmp_path)
     whole = path.read_bytes()
     for data, words in (
-        (b"", "not a TFLite model"),
+        (b"", "is empty"),
         (b"some text here", "not a TFLite model"),
         (whole[:-40], "is damaged"),
     ):

@@ -60,18 +60,14 @@ Value pad_mirrored(Value x, int axis, const Dim& before, const Dim& after, bool 
       axis);
 }
 
-Value pad_periodic(Value x, int axis, const Dim& before, const Dim& after, bool mirrored) {
-  if (before == 0 && after == 0) return x;
+Value pad_wrapped(Value x, int axis, const Dim& before, const Dim& after) {
   const Dim size = x.dim(normalize_axis(axis, x.rank()));
-  if (surely_at_most(max(before, after) + (mirrored ? 1 : 0), size)) {
-    if (mirrored) return pad_mirrored(x, axis, before, after, false);
+  if (surely_at_most(max(before, after), size))
     return concat({slice(x, axis, size - before, before), x, slice(x, axis, 0, after)}, axis);
-  }
   require_at_most(min(before + after, 1), size, "an empty axis has no elements to pad with");
-  const Value period = size_scalar(max(mirrored ? 2 * size - 2 : size, 1), DType::I64);
   const auto margin = [&](const Dim& start, const Dim& count) {
-    const Value phase = floor_modulo(iota(DType::I64, count) + size_scalar(start, DType::I64), period);
-    return gather(x, {mirrored ? minimum(phase, period - phase) : phase}, axis);
+    const Value places = iota(DType::I64, count) + size_scalar(start, DType::I64);
+    return gather(x, {floor_modulo(places, size_scalar(max(size, 1), DType::I64))}, axis);
   };
   return concat({margin(-before, before), x, margin(size, after)}, axis);
 }

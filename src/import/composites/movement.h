@@ -10,8 +10,8 @@ Value pad(Value x, int axis, const Dim& before, const Dim& after, Value fill);
 Value pad_with_zeros(Value x, int axis, const Dim& before, const Dim& after);
 // abc becomes ba|abc|cb with the edge repeated, and cb|abc|ba without.
 Value pad_mirrored(Value x, int axis, const Dim& before, const Dim& after, bool repeat_edge);
-// Goes on with the axis for any distance: cabc|abc|abca, or abcb|abc|babc if it is `mirrored`.
-Value pad_periodic(Value x, int axis, const Dim& before, const Dim& after, bool mirrored);
+// cabc|abc|abca, for any distance.
+Value pad_wrapped(Value x, int axis, const Dim& before, const Dim& after);
 // aa|abc|cc
 Value pad_with_edge(Value x, int axis, const Dim& before, const Dim& after);
 

@@ -185,7 +185,7 @@ Value pad_from_itself(Value x, int axis, Dim before, Dim after, const std::strin
   before = max(before, 0);
   after = max(after, 0);
   if (mode == "edge") return pad_with_edge(x, axis, before, after);
-  return pad_periodic(x, axis, before, after, mode == "reflect");
+  return mode == "wrap" ? pad_wrapped(x, axis, before, after) : pad_mirrored(x, axis, before, after, false);
 }
 
 Axes axes_or_all(const Call& c, size_t position) {
