@@ -94,12 +94,10 @@ def readme(folder, run):
 
 
 def commands_page(folder, run):
-    def messages(x, senders, receivers):
-        return tf.gather(x, senders) - tf.gather(x, receivers)
-
-    specs = [tf.TensorSpec([None, 8]), *[tf.TensorSpec([None], tf.int32)] * 2]
-    tf.saved_model.save(tf.Module(), str(folder / "model"), tf.function(messages).get_concrete_function(*specs))
-    run("grep edges out/net.json")
+    specs = [tf.TensorSpec([None, 4])] * 2
+    score = tf.function(lambda user, item: user * item).get_concrete_function(*specs)
+    tf.saved_model.save(tf.Module(), str(folder / "model"), score)
+    run("grep users out/net.json")
 
 
 def interface(folder, run):

@@ -10,7 +10,7 @@
 namespace ingot {
 namespace {
 
-// A long sum must be taken in blocks, so its error stops growing with its length here.
+// A long reduction or product must be taken in blocks, so its error stops growing with its length here.
 constexpr double kLongestRunOfTerms = 256;
 
 // What one element's rounding error is proportional to.
@@ -76,8 +76,9 @@ ErrorModel error_of_sum(const Node& node, const Evaluation& context) {
   double quantum = take_magnitudes(operands[0]);
   if (node.as<Contract>()) quantum *= take_magnitudes(operands[1]);
   if (node.as<Scatter>()) quantum = std::min(quantum, take_magnitudes(operands[1]));
+  const double longest_run = node.as<Contract>() || node.as<Reduce>() ? kLongestRunOfTerms : HUGE_VAL;
   return {
-      .of_result = std::sqrt(std::min(terms_in(node, context), kLongestRunOfTerms)) / 4,
+      .of_result = std::sqrt(std::min(terms_in(node, context), longest_run)) / 4,
       .terms = evaluate_quickly(node.primitive,
                                 {operands, context.dtype, context.shape, context.sizes, context.failed}),
       .exact_up_to = std::ldexp(quantum, node.types[0].dtype == DType::F32 ? FLT_MANT_DIG : DBL_MANT_DIG)};

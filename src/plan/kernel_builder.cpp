@@ -172,8 +172,14 @@ int KernelBuilder::compute(const Node& node, const Index& index) {
   return apply(node.as<Elementwise>()->op, operands, type.dtype);
 }
 
+// A cast to its own type is no instruction, but keeps a product apart from what is added to it.
+int KernelBuilder::kept_apart(Value value, int expr) {
+  const bool is_product = value.is(ScalarOp::Mul) || value.as<Contract>();
+  return is_product && exact_.contains(value) ? apply(ScalarOp::Cast, {expr}) : expr;
+}
+
 int KernelBuilder::element(Value value, const Index& index) {
-  if (value.node == anchor_) return total_;
+  if (value.node == anchor_) return kept_apart(value, total_);
   const auto* constant = value.as<Constant>();
   const bool is_literal = constant && constant->value.size() == 1;
   const std::string key = fmt::format("{}.{}{}", value.node->id, value.index, is_literal ? Index() : index);
@@ -181,10 +187,7 @@ int KernelBuilder::element(Value value, const Index& index) {
   if (is_literal) return known_[key] = literal(constant->value.reshaped({}));
   if (const Place* place = place_of_(value)) return known_[key] = load(*place, value.dtype(), index);
   if (kernel_.origin.empty()) kernel_.origin = value.node->origin;
-  int computed = compute(*value.node, index);
-  // A cast to its own type is no instruction, but keeps a product apart from what is added to it.
-  if ((value.is(ScalarOp::Mul) || value.as<Contract>()) && exact_.contains(value))
-    computed = apply(ScalarOp::Cast, {computed});
+  const int computed = kept_apart(value, compute(*value.node, index));
   if (value.as<Elementwise>() || value.as<Gather>()) kernel_.layers.push_back({value.node->origin, computed});
   return known_[key] = computed;
 }

@@ -68,6 +68,7 @@ class KernelBuilder {
 
  private:
   int compute(const Node& node, const Index& index);
+  int kept_apart(Value value, int expr);
   int choose_size(const Sizes& sizes, const Index& index);
 
   const TileScope& tile_;

@@ -55,6 +55,7 @@ TEST(Passes, AScaleStaysApartOnlyAheadOfAStep) {
   EXPECT_FALSE(folds([](Value y) { return cast(y, DType::U8); }));
   EXPECT_FALSE(folds([](Value y) { return floor(sum(maximum(y, 0), {1})); }));
   EXPECT_FALSE(folds([](Value y) { return tanh(y) > 0; }));
+  EXPECT_FALSE(folds([](Value y) { return dense(tanh(y), 4) > 0; }));
   EXPECT_FALSE(folds([](Value y) { return select(y > 1, y, 0); }));
   EXPECT_FALSE(folds([](Value y) { return 1 / y; }));
   EXPECT_FALSE(
@@ -69,7 +70,7 @@ TEST(Passes, AScaleStaysApartOnlyAheadOfAStep) {
   EXPECT_TRUE(folds([](Value y) { return select(equal(y, y), y, 0); }));
   EXPECT_TRUE(folds([](Value y) { return y / sqrt(sum(y * y, {1}, true) + 1e-5); }));
   EXPECT_TRUE(folds([](Value y) { return exp(y) / sum(exp(y), {1}, true); }));
-  EXPECT_TRUE(folds([](Value y) { return dense(tanh(y), 4) > 0; }));
+  EXPECT_TRUE(folds([](Value y) { return dense(tanh(y), 4) + varied({4}) > 0; }));
 }
 
 TEST(Passes, RoundingByALargeShiftSurvives) {

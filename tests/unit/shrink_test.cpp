@@ -23,7 +23,7 @@ bool has_running_sum(const Graph& graph) {
 TEST(Shrinking, LeavesLittleBesideTheCause) {
   size_t before = 0;
   size_t after = 0;
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < 150; ++seed) {
     const Graph graph = remove_dead_code(random_graph(seed));
     if (!has_running_sum(graph)) continue;
     const Graph small = shrink(graph, has_running_sum);
