@@ -63,6 +63,24 @@ bool tell_axes_apart(const AxisSources& sources, const StoredArrays& arrays, Imp
   return !options.axis_names.empty();
 }
 
+// Axes that broadcast with the batch must be as long.
+AxisSizes made_up_sizes(const Graph& graph, int64_t batch) {
+  constexpr int64_t kOtherAxes = 24;
+  AxisSizes usual;
+  for (const Value input : graph.inputs()) {
+    if (usual.empty() && input.rank() > 0 && !input.dim(0).is_constant())
+      usual[input.dim(0).text()] = std::max(batch, input.dim(0).least());
+  }
+  for (const Dim& axis : graph.axes()) usual.emplace(axis.text(), std::max(kOtherAxes, axis.least()));
+  AxisSizes sizes = usual;
+  for (const Condition& condition : graph.conditions) {
+    if (condition.slack.evaluate(sizes) >= 0) continue;
+    for (const Dim& axis : condition.slack.variables()) sizes[axis.text()] = std::max(batch, axis.least());
+  }
+  const auto is_met = [&](const Condition& condition) { return condition.slack.evaluate(sizes) >= 0; };
+  return std::ranges::all_of(graph.conditions, is_met) ? sizes : usual;
+}
+
 }  // namespace
 
 Fed import_for_arrays(const Model& model, ImportOptions options, const StoredArrays& arrays) {
@@ -119,13 +137,7 @@ std::string Draw::text() const {
 }
 
 std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch, Draw draw) {
-  constexpr int64_t kOtherAxes = 24;
-  AxisSizes sizes;
-  for (const Value input : graph.inputs()) {
-    if (sizes.empty() && input.rank() > 0 && !input.dim(0).is_constant())
-      sizes[input.dim(0).text()] = std::max(batch, input.dim(0).least());
-  }
-  for (const Dim& axis : graph.axes()) sizes.emplace(axis.text(), std::max(kOtherAxes, axis.least()));
+  const AxisSizes sizes = made_up_sizes(graph, batch);
   std::mt19937_64 random(1);
   std::normal_distribution<double> normal;
   std::uniform_real_distribution<double> fraction;

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import Library
+from harness import Library, ingot
 from onnx_models import check_compiled_once, floats, graph, node, port, save
 
 
@@ -20,6 +20,7 @@ def rows(*sizes):
         [node("Mul", "a,b")],
         [node("Less", "a,b", "t"), node("Where", "t,b,a")],
         [node("Sum", "a,b,a", "t"), node("MatMul", "t,w", "u"), node("Softmax", "u", axis=0)],
+        [node("Einsum", "a,b", equation="ki,ki->k")],
         [node("Shape", "b", "s"), node("Expand", "a,s")],
     ],
     ids=lambda nodes: nodes[0].op_type,
@@ -29,6 +30,7 @@ def test_a_size_of_one_broadcasts_at_run_time(nodes, tmp_path):
     library = check_compiled_once(model, rows((1, 100), (70, 1), (3, 3), (1, 1), (1, 0)))
     assert library.manifest["dims"] == ["users", "items"]
     library(rows((2, 3))[0], status=2)
+    ingot("verify", model)
 
 
 def test_one_user_is_joined_to_each_item(tmp_path):

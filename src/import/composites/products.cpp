@@ -31,7 +31,7 @@ void drop_broadcast_axes(Factor& factor, const Factor& other) {
 // Run-time axes that differ may be 1 too.
 void align_broadcast_axes(Factor& a, Factor& b) {
   for (const int label : a.labels) {
-    if (label >= 0 || !b.has(label)) continue;
+    if (!b.has(label)) continue;
     const Dim size = broadcast_shapes({a.value.dim(a.axis_of(label))}, {b.value.dim(b.axis_of(label))})[0];
     for (Factor* factor : {&a, &b}) {
       Shape shape = factor->value.shape();

@@ -38,8 +38,9 @@ Data assert_condition(const Call& c) {
   if (holds<Poison>(c.input(0))) return {};
   constexpr size_t kLongestMessage = 200;
   const auto* message = c.size() > 1 ? std::get_if<Strings>(&c.inputs[1]) : nullptr;
-  const std::string text = message && !message->literal->strings.empty() ? message->literal->strings[0] : "";
-  check_that(c[0], "an assertion fails" + (text.empty() ? "" : ": " + text.substr(0, kLongestMessage)));
+  std::string text = message && !message->literal->strings.empty() ? message->literal->strings[0] : "";
+  text = text.substr(0, std::min(text.find_last_not_of(" :.\n") + 1, kLongestMessage));
+  check_that(c[0], "an assertion fails" + (text.empty() ? "" : ": " + text));
   return {};
 }
 
