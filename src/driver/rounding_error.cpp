@@ -165,7 +165,7 @@ bool is_decision(const Node& node) {
 }
 
 Tensor evaluate_rounded(const Node& node, const Evaluation& context, const Rounding& rounding, int64_t step) {
-  const Tensor exact = evaluate_quickly(node.primitive, context);
+  Tensor exact = evaluate_quickly(node.primitive, context);
   if (exact.dtype() != DType::F64 || exact.size() == 0) return exact;
   const std::optional<ErrorModel> model = error_of(node, context, rounding);
   if (!model) return exact;
