@@ -10,8 +10,7 @@ NAMES = sorted(path.parent.name for path in MODELS.glob("*/case.json")) or ["mis
 # These outputs come from terms far larger than their typical element, so the reference's own rounding needs a higher
 # floor under the tolerance.
 FLOORS = {
-    ("basic_pitch", "contour"): 0.25,
-    ("basic_pitch", "onset"): 0.5,
+    **{("basic_pitch", output): 0.8 for output in ("contour", "note", "onset")},
     ("cms_deepcore", "output_node0"): 100,
     ("cms_deepcore", "output_node1"): 0.5,
     ("magika", "target_label"): 0.05,

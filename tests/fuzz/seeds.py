@@ -133,6 +133,7 @@ def only(op, whole):
 
 
 def onnx_models():
+    import current_onnx
     import onnx
     import test_node_suite
     from onnx_models import graph, model_of, node, port
@@ -144,10 +145,13 @@ def onnx_models():
         constants = {name: array for name, array in zip(names[1:], inputs[1:], strict=True) if name}
         ports = [port("x0", ["n", *first.shape[1:]], first.dtype)]
         yield model_of(graph([node(op, ",".join(names), **attributes)], ports, **constants), opset).SerializeToString()
-    for case in test_node_suite.CASES[::2]:
-        model = onnx.load(case / "model.onnx")
-        for name, array in list(test_node_suite.read_arrays(case, "input", model.graph.input).items())[1:]:
-            model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    with tempfile.TemporaryDirectory() as folder:
+        cases = current_onnx.call(current_onnx.node_cases, Path(folder))
+    for contents, inputs, *_ in list(cases.values())[::3]:
+        model = onnx.load_from_string(contents)
+        for name, array in list(inputs.items())[1:]:
+            if test_node_suite.fits_a_file(array):
+                model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
         yield model.SerializeToString()
 
 

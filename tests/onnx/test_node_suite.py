@@ -48,7 +48,7 @@ def by_exact_transform(model, inputs):
 
 # Cases whose stored outputs are not what their graph computes, and the oracle in their place. docs/onnx.md says why.
 JUDGED_OTHERWISE = {
-    r"logsoftmax_small_log_probability_.*_expanded.*": (18, by_reference),
+    r"logsoftmax_small_log_probability_.*_expanded(_ver18)?": (18, by_reference),
     r"training_dropout(_default)?(_mask)?": (4, by_runtime),
     r"dft_inverse(_opset19)?": (2, by_exact_transform),
     r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (1, by_runtime),
