@@ -7,8 +7,8 @@
 #include <cstring>
 #include <mutex>
 
-#include "ir/error.h"
 #include "runtime/cache.h"
+#include "support/error.h"
 
 namespace nb = nanobind;
 

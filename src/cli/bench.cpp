@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "emit/staged_files.h"
 #include "passes/passes.h"
-#include "report/page.h"
+#include "support/staged_files.h"
+#include "tools/report/page.h"
 
 namespace ingot::cli {
 namespace {
@@ -15,7 +15,7 @@ int64_t bytes_moved(const KernelProfile& kernel) {
 
 report::Measured measure(Graph graph, CompileOptions options, const std::vector<Tensor>& inputs,
                          bool profiles) {
-  runtime::Progress bar;
+  Progress bar;
   options.show_progress = shown_on(bar);
   report::Measured measured{ingot::compile(remove_dead_code(graph), options)};
   bar.show(0, 1, "timing");

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "driver/compile.h"
-#include "driver/feeding.h"
-#include "runtime/progress.h"
+#include "support/progress.h"
+#include "tools/feeding.h"
 
 // Each command returns the exit status, or throws an Error.
 namespace ingot::cli {
@@ -47,7 +47,7 @@ CompileOptions compile_options(const Arguments& arguments, bool runs_here);
 Fed feed(const Arguments& arguments);
 // Those arrays, or else seeded inputs with `batch` rows.
 std::vector<Tensor> inputs_for(const Arguments& arguments, const Fed& fed, int64_t batch);
-ShowProgress shown_on(runtime::Progress& bar);
+ShowProgress shown_on(Progress& bar);
 Compiled compile_with_progress(Graph graph, CompileOptions options);
 
 int inspect(const Arguments& arguments);

@@ -1,11 +1,11 @@
 // The commands that compile a model, and run it on arrays.
 #include "cli/commands.h"
-#include "driver/streaming.h"
+#include "tools/streaming.h"
 
 namespace ingot::cli {
 
 Compiled compile_with_progress(Graph graph, CompileOptions options) {
-  runtime::Progress bar;
+  Progress bar;
   if (options.dump_stages.empty()) options.show_progress = shown_on(bar);
   return ingot::compile(std::move(graph), options);
 }
@@ -34,7 +34,7 @@ int run(const Arguments& arguments) {
   if (arguments.inputs.empty()) throw UsageError("--inputs needs a file");
   Fed fed = feed(arguments);
   const Compiled compiled = compile_with_progress(std::move(fed.graph), options);
-  runtime::Progress bar;
+  Progress bar;
   run_to_file(compiled, fed.inputs, arguments.output, arguments.seed, arguments.threads, shown_on(bar));
   return 0;
 }

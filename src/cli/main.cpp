@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "compat/tools.h"
-#include "driver/installation.h"
+#include "support/installation.h"
 
 namespace ingot::cli {
 namespace {

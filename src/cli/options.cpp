@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "emit/identifiers.h"
-#include "import/parse_number.h"
+#include "support/parse_number.h"
 
 namespace ingot::cli {
 namespace {
@@ -106,7 +106,7 @@ std::vector<Tensor> inputs_for(const Arguments& arguments, const Fed& fed, int64
   return arguments.inputs.empty() ? make_up_inputs(fed.graph, batch) : read_inputs(fed.graph, fed.inputs);
 }
 
-ShowProgress shown_on(runtime::Progress& bar) {
+ShowProgress shown_on(Progress& bar) {
   return [&bar](size_t done, size_t total, std::string_view what) { bar.show(done, total, what); };
 }
 

@@ -1,7 +1,7 @@
 // `ingot verify`.
 #include "cli/commands.h"
-#include "driver/accuracy.h"
 #include "passes/passes.h"
+#include "tools/accuracy.h"
 
 namespace ingot::cli {
 namespace {

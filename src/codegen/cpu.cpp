@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -1,6 +1,6 @@
 #include "codegen/dim_emitter.h"
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::codegen {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "codegen/maths/maths.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::codegen {
 namespace {

@@ -18,7 +18,7 @@
 
 #include <map>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::codegen {
 namespace {

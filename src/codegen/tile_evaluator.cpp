@@ -3,7 +3,7 @@
 #include <set>
 
 #include "codegen/elementwise.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::codegen {
 namespace {

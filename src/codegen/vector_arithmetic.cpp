@@ -2,7 +2,7 @@
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include "codegen/llvm_builder.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::codegen {
 namespace {

@@ -4,7 +4,7 @@
 #include <llvm/Support/xxhash.h>
 
 #include "codegen/llvm_builder.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::codegen {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "compat/text.h"
 #include "emit/identifiers.h"
-#include "import/parse_number.h"
-#include "import/text_file.h"
-#include "ir/error.h"
+#include "support/error.h"
+#include "support/parse_number.h"
+#include "support/text_file.h"
 
 namespace ingot::compat {
 namespace {

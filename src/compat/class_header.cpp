@@ -3,9 +3,9 @@
 #include "compat/class_header.h"
 
 #include "compat/text.h"
-#include "driver/installation.h"
 #include "emit/identifiers.h"
-#include "runtime/file.h"
+#include "support/file.h"
+#include "support/installation.h"
 
 namespace ingot::compat {
 namespace {
@@ -73,8 +73,8 @@ constexpr std::string_view kAccessors = R"(  {type}* {stem}_data() {{
 
 // Build scripts copy the header away from all others, and may have TensorFlow's on their include path.
 std::string base_class() {
-  return runtime::File(installation_folder() /
-                       "lib/ingot/include/tensorflow/compiler/tf2xla/xla_compiled_cpu_function.h")
+  return File(installation_folder() /
+              "lib/ingot/include/tensorflow/compiler/tf2xla/xla_compiled_cpu_function.h")
       .contents();
 }
 

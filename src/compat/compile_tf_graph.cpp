@@ -5,8 +5,8 @@
 #include "compat/flags.h"
 #include "compat/stored_graph.h"
 #include "compat/text.h"
-#include "import/parse_number.h"
 #include "import/tensorflow/model.h"
+#include "support/parse_number.h"
 
 namespace ingot::compat {
 namespace {

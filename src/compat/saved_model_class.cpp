@@ -1,10 +1,10 @@
 #include "compat/saved_model_class.h"
 
 #include "compat/text.h"
-#include "driver/installation.h"
 #include "import/tensorflow/model.h"
-#include "ir/shell.h"
 #include "passes/passes.h"
+#include "support/installation.h"
+#include "support/shell.h"
 
 namespace ingot::compat {
 namespace {

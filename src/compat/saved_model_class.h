@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compat/xla_class.h"
-#include "emit/staged_files.h"
+#include "support/staged_files.h"
 
 namespace ingot::compat {
 

@@ -2,7 +2,7 @@
 
 #include "compat/flags.h"
 #include "compat/text.h"
-#include "driver/installation.h"
+#include "support/installation.h"
 
 namespace ingot::compat {
 namespace {

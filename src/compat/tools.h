@@ -5,9 +5,9 @@
 
 // Stand-ins for the tools of TensorFlow and CMS. Each takes its arguments, and returns the exit status or
 // throws an Error.
-namespace ingot::compat {
+#include "support/process.h"
 
-using Words = std::vector<std::string>;
+namespace ingot::compat {
 
 // `ingot compat`: one of the tools by name, or a flag that asks for a folder.
 int run(const Words& arguments);

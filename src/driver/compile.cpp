@@ -5,11 +5,11 @@
 #include "emit/identifiers.h"
 #include "emit/manifest.h"
 #include "emit/shared_library.h"
-#include "emit/staged_files.h"
 #include "ir/printer.h"
 #include "ir/rewrite.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
+#include "support/staged_files.h"
 
 namespace ingot {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

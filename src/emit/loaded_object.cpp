@@ -3,7 +3,7 @@
 #include <llvm/ExecutionEngine/RuntimeDyld.h>
 #include <llvm/ExecutionEngine/SectionMemoryManager.h>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot {
 

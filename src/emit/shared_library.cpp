@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 LLD_HAS_DRIVER(elf)
 

@@ -18,4 +18,4 @@ target_link_libraries(ingot_schemas PUBLIC protobuf::libprotobuf flatbuffers::fl
 target_compile_options(ingot_schemas PRIVATE -w)
 set_target_properties(ingot_schemas PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 
-ingot_library(import USES ingot_ir PRIVATE ingot_schemas ${LEVELDB_LIBRARY} ${ISAL_LIBRARY} PkgConfig::libzip)
+ingot_library(import USES ingot_ops PRIVATE ingot_schemas ${LEVELDB_LIBRARY} ${ISAL_LIBRARY} PkgConfig::libzip)

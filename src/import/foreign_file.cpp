@@ -7,9 +7,9 @@
 #include <memory>
 #include <vector>
 
-#include "import/text_file.h"
-#include "ir/error.h"
-#include "ir/shell.h"
+#include "support/error.h"
+#include "support/shell.h"
+#include "support/text_file.h"
 
 namespace ingot {
 namespace {

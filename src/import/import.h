@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "import/outline.h"
-#include "ir/error.h"
 #include "ir/graph.h"
+#include "support/error.h"
 
 namespace ingot {
 

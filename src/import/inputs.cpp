@@ -2,10 +2,10 @@
 
 #include <ranges>
 
-#include "import/parse_number.h"
 #include "ir/builder.h"
 #include "ir/ops.h"
-#include "ir/shell.h"
+#include "support/parse_number.h"
+#include "support/shell.h"
 
 namespace ingot {
 namespace {

@@ -10,8 +10,8 @@
 #include <fstream>
 
 #include "import/foreign_file.h"
-#include "ir/error.h"
 #include "ir/limits.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "import/text_file.h"
+#include "support/text_file.h"
 
 namespace google::protobuf {
 class Message;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/dim.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 // Messages that name the flags which fix a size.
 namespace ingot {

@@ -1,7 +1,7 @@
 // The part of ops.h that broadcasts.
 #include "ir/builder.h"
-#include "ir/error.h"
 #include "ir/ops.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

@@ -1,8 +1,8 @@
 // The part of the Builder that adds branches and loops, and keeps what a path needs to that path.
 #include "ir/builder.h"
-#include "ir/error.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

@@ -7,7 +7,7 @@
 #include "ir/builder.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
-#include "ir/shell.h"
+#include "support/shell.h"
 
 namespace ingot {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

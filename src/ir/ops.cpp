@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/builder.h"
-#include "ir/error.h"
 #include "ir/fold.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

@@ -1,6 +1,6 @@
 #include "ir/primitives.h"
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

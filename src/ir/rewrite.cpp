@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "ir/builder.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ir/allowance.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

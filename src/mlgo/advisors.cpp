@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "ir/error.h"
 #include "mlgo/eviction.h"
+#include "support/error.h"
 
 namespace ingot::mlgo {
 namespace {

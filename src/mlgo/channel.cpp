@@ -1,6 +1,6 @@
 #include "mlgo/channel.h"
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::mlgo {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "ir/error.h"
 #include "mlgo/commands.h"
 #include "runtime/cache.h"
 #include "runtime/cache_folder.h"
-#include "runtime/text.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace ingot::mlgo {
 namespace {
@@ -30,7 +30,7 @@ bool has_any(const Words& arguments, std::initializer_list<std::string_view> fla
 std::string last_value(const Words& arguments, std::initializer_list<std::string_view> names) {
   std::string value;
   for (const std::string& argument : arguments) {
-    for (const std::string& word : runtime::split(argument, ',')) {
+    for (const std::string& word : split(argument, ',')) {
       const size_t sign = word.rfind('=');
       const auto matches = [&](std::string_view name) { return word.substr(0, sign).ends_with(name); };
       if (word.starts_with('-') && sign != std::string::npos && std::ranges::any_of(names, matches))
@@ -43,21 +43,21 @@ std::string last_value(const Words& arguments, std::initializer_list<std::string
 }  // namespace
 
 std::string default_clang() {
-  const std::string chosen = runtime::environment("INGOT_CLANG");
+  const std::string chosen = environment("INGOT_CLANG");
   return chosen.empty() ? "clang" : chosen;
 }
 
 fs::path launcher_path() { return runtime::find_compiler().parent_path() / "ingot-mlgo-launch"; }
 
 Clang::Clang(const std::string& name) : name_(name) {
-  const auto found = runtime::find_program(name);
+  const auto found = find_program(name);
   require(found.has_value(), "there is no program {}", name);
   path_ = *found;
   // Asking takes longer than all else that the launcher does.
   const fs::path answer = runtime::cached_file(identity_of(path_), ".version", [&](const fs::path& file) {
-    runtime::File(file, O_WRONLY | O_CREAT).write(runtime::output_of({path_, "--version"}));
+    File(file, O_WRONLY | O_CREAT).write(output_of({path_, "--version"}));
   });
-  const std::string text = runtime::File(answer).contents();
+  const std::string text = File(answer).contents();
   is_linker_ = text.find("clang version ") == std::string::npos;
   const std::string_view label = is_linker_ ? "LLD " : "clang version ";
   require(text.find(label) != std::string::npos, "{} is neither clang nor ld.lld", name);
@@ -113,10 +113,9 @@ fs::path Clang::build(std::string_view source, const std::string& ending) const 
             "a plugin for {} needs LLVM's headers in {}; on Debian, install llvm-{}-dev", name_,
             headers.string(), version_);
     const fs::path file = result.parent_path() / "plugin.cpp";
-    runtime::File(file, O_WRONLY | O_CREAT).write(source);
-    runtime::output_of({path_, "--driver-mode=g++", "-std=c++17", "-O1", "-fPIC", "-fno-rtti",
-                        "-fno-exceptions", "-DNDEBUG", "-isystem", headers, ending == ".o" ? "-c" : "-shared",
-                        file, "-o", result});
+    File(file, O_WRONLY | O_CREAT).write(source);
+    output_of({path_, "--driver-mode=g++", "-std=c++17", "-O1", "-fPIC", "-fno-rtti", "-fno-exceptions",
+               "-DNDEBUG", "-isystem", headers, ending == ".o" ? "-c" : "-shared", file, "-o", result});
   });
 }
 

@@ -1,10 +1,8 @@
 #pragma once
 
-#include "runtime/process.h"
+#include "support/process.h"
 
 namespace ingot::mlgo {
-
-using runtime::Words;
 
 // The user's clang, or ld.lld.
 class Clang {

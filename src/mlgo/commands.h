@@ -1,12 +1,10 @@
 #pragma once
 
-#include "runtime/process.h"
+#include "support/process.h"
 
 // LLVM's ML-guided optimisations, with a stock clang. Each command returns its exit status, or throws an
 // Error.
 namespace ingot::mlgo {
-
-using runtime::Words;
 
 // The words are [--policy=DIR] [CLANG] ARGS...
 int launch(const Words& words);

@@ -2,16 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ir/error.h"
-#include "runtime/file.h"
-#include "runtime/text.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "support/text.h"
 
 namespace ingot::mlgo {
 namespace {
 
 // These name files of the build that the corpus came from.
-runtime::Words without_old_files(const runtime::Words& arguments) {
-  runtime::Words kept;
+Words without_old_files(const Words& arguments) {
+  Words kept;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::string flag = arguments[i].substr(0, arguments[i].find('='));
     if (flag == "-split-dwarf-file" || flag == "-split-dwarf-output" || flag == "-fthinlto-index" ||
@@ -27,15 +27,13 @@ runtime::Words without_old_files(const runtime::Words& arguments) {
 }  // namespace
 
 std::vector<CorpusModule> read_corpus(const std::filesystem::path& folder) try {
-  const auto description =
-      nlohmann::json::parse(runtime::File(folder / "corpus_description.json").contents());
+  const auto description = nlohmann::json::parse(File(folder / "corpus_description.json").contents());
   std::vector<CorpusModule> modules;
-  for (const std::string& name : description.at("modules").get<runtime::Words>()) {
+  for (const std::string& name : description.at("modules").get<Words>()) {
     const std::string stem = std::filesystem::absolute(folder / name);
-    runtime::Words arguments =
-        without_old_files(description.contains("global_command_override")
-                              ? description["global_command_override"].get<runtime::Words>()
-                              : runtime::split(runtime::File(stem + ".cmd").contents(), '\0'));
+    Words arguments = without_old_files(description.contains("global_command_override")
+                                            ? description["global_command_override"].get<Words>()
+                                            : split(File(stem + ".cmd").contents(), '\0'));
     arguments.insert(arguments.end(), {"-x", "ir", stem + ".bc"});
     if (description.value("has_thinlto", false))
       arguments.insert(arguments.end(),

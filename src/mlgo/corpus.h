@@ -1,12 +1,12 @@
 #pragma once
 
-#include "runtime/process.h"
+#include "support/process.h"
 
 namespace ingot::mlgo {
 
 struct CorpusModule {
   std::string name;
-  runtime::Words arguments;  // All but the output.
+  Words arguments;  // All but the output.
 };
 
 // Reads a folder with a corpus_description.json, as ml-compiler-opt does.

@@ -1,14 +1,14 @@
 #include <mutex>
 #include <thread>
 
-#include "ir/error.h"
 #include "mlgo/clang.h"
 #include "mlgo/commands.h"
 #include "mlgo/corpus.h"
 #include "mlgo/policy.h"
 #include "mlgo/workspace.h"
 #include "runtime/elf_file.h"
-#include "runtime/progress.h"
+#include "support/error.h"
+#include "support/progress.h"
 
 namespace ingot::mlgo {
 namespace {
@@ -28,8 +28,8 @@ Sizes measure(const CorpusModule& module, const Evaluation& wanted, const std::f
     command.insert(command.end(), module.arguments.begin(), module.arguments.end());
     command.insert(command.end(), {"-o", object});
     std::filesystem::remove(object);
-    runtime::output_of(command);
-    return runtime::text_bytes_in(runtime::File(object));
+    output_of(command);
+    return runtime::text_bytes_in(File(object));
   };
   return {module.name, size_after({wanted.clang}),
           size_after({launcher_path(), "--policy", wanted.policy, wanted.clang})};
@@ -40,7 +40,7 @@ Sizes measure(const CorpusModule& module, const Evaluation& wanted, const std::f
 std::vector<Sizes> measure_all(const std::vector<CorpusModule>& modules, const Evaluation& wanted) {
   const Workspace workspace;
   std::vector<Sizes> results(modules.size());
-  runtime::Progress progress;
+  Progress progress;
   std::mutex mutex;
   size_t started = 0;
   size_t done = 0;

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "ir/error.h"
-#include "runtime/file.h"
+#include "support/error.h"
+#include "support/file.h"
 
 namespace ingot::mlgo {
 namespace {
@@ -51,7 +51,7 @@ void check_eviction(const Layout& features, std::string_view observation, int64_
 }
 
 Rewards read_rewards(const std::filesystem::path& file) {
-  const std::string records = std::filesystem::exists(file) ? runtime::File(file).contents() : "";
+  const std::string records = std::filesystem::exists(file) ? File(file).contents() : "";
   Rewards rewards;
   for (size_t at = 0; at < records.size();) {
     const std::string name(records.c_str() + at);

@@ -3,13 +3,13 @@
 #include <iostream>
 #include <random>
 
-#include "ir/error.h"
 #include "mlgo/advisors.h"
 #include "mlgo/clang.h"
 #include "mlgo/commands.h"
 #include "mlgo/eviction.h"
 #include "mlgo/workspace.h"
 #include "plugin_sources_generated.h"
+#include "support/error.h"
 
 namespace ingot::mlgo {
 namespace {
@@ -26,7 +26,7 @@ Without CLANG it runs $INGOT_CLANG, or `clang`. Among ARGS it takes these, each 
 void keep_standard_input() {
   std::ostringstream text;
   text << std::cin.rdbuf();
-  dup2(runtime::anonymous_file(text.str()).descriptor(), STDIN_FILENO);
+  dup2(anonymous_file(text.str()).descriptor(), STDIN_FILENO);
 }
 
 class Launch {
@@ -119,7 +119,7 @@ class Launch {
           request.clang, kSendDefault);
   Words command = request.arguments;
   command.insert(command.begin(), request.clang);
-  runtime::become(command);
+  become(command);
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
-#include "ir/error.h"
 #include "mlgo/advisors.h"
 #include "mlgo/clang.h"
 #include "mlgo/commands.h"
 #include "mlgo/workspace.h"
 #include "plugin_sources_generated.h"
 #include "runtime/cache.h"
+#include "support/error.h"
+#include "support/staged_files.h"
 
 namespace ingot::mlgo {
 namespace {
@@ -50,11 +51,11 @@ int write_plugin(const std::filesystem::path& folder, const std::string& clang_n
   Words compile{runtime::find_compiler(), "compile", std::filesystem::absolute(policy.model()), "-o", work,
                 "--name=policy"};
   compile.insert(compile.end(), policy.flags().begin(), policy.flags().end());
-  runtime::output_of(compile);
-  runtime::File(work / "tables.c", O_WRONLY | O_CREAT).write(tensor_tables(policy));
-  runtime::output_of({clang.name(), "--driver-mode=g++", "-shared", "-fPIC", "-s", "-o", work / "plugin.so",
-                      work / "policy.o", clang.build(kInlinerSource, ".o"), "-xc", work / "tables.c"});
-  runtime::replace_file(output, runtime::File(work / "plugin.so").contents());
+  output_of(compile);
+  File(work / "tables.c", O_WRONLY | O_CREAT).write(tensor_tables(policy));
+  output_of({clang.name(), "--driver-mode=g++", "-shared", "-fPIC", "-s", "-o", work / "plugin.so",
+             work / "policy.o", clang.build(kInlinerSource, ".o"), "-xc", work / "tables.c"});
+  replace_file(output, File(work / "plugin.so").contents());
   return 0;
 }
 

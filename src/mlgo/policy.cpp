@@ -6,8 +6,8 @@
 #include <numeric>
 #include <set>
 
-#include "ir/error.h"
 #include "runtime/cache.h"
+#include "support/error.h"
 
 namespace ingot::mlgo {
 namespace {
@@ -72,7 +72,7 @@ Policy::Policy(const PolicyFiles& files)
 }
 
 void Policy::read_output_spec(const fs::path& file) try {
-  for (const auto& entry : nlohmann::json::parse(runtime::File(file).contents())) {
+  for (const auto& entry : nlohmann::json::parse(File(file).contents())) {
     TensorSpec spec = entry.at("tensor_spec");
     flags_.push_back(fmt::format("--fetch={}:{}", spec.name, spec.port));
     spec.name = entry.at("logging_name");
@@ -102,7 +102,7 @@ void Policy::bind(const Header& header, uint64_t seed) {
   require(header.advice.name == heuristic_->decision, "the policy gives {}, but clang asks for {}",
           heuristic_->decision, header.advice.name);
   sources_.clear();
-  runtime::Words missing;
+  Words missing;
   for (size_t i = 0; i < input_count(); ++i) {
     const runtime::TensorInfo& input = library_->inputs()[i];
     const size_t index = header.features.index_of(names_[i]);

@@ -14,12 +14,12 @@ class Policy {
   const Heuristic& heuristic() const { return *heuristic_; }
   const std::filesystem::path& model() const { return model_; }
   // What `ingot compile` is given with the model.
-  const runtime::Words& flags() const { return flags_; }
+  const Words& flags() const { return flags_; }
   // The outputs after the decision, under their names in the log.
   std::vector<TensorSpec> extras() const { return {outputs_.begin() + 1, outputs_.end()}; }
 
   // For the inputs and then the outputs. An input is named after its feature.
-  const runtime::Words& names() const { return names_; }
+  const Words& names() const { return names_; }
   size_t input_count() const { return library_->inputs().size(); }
   size_t bytes_of(size_t tensor) const { return bytes_[tensor]; }
 
@@ -34,11 +34,11 @@ class Policy {
   void add_tensor(const runtime::TensorInfo& tensor, std::string name);
 
   std::filesystem::path model_;
-  runtime::Words flags_;
+  Words flags_;
   std::vector<TensorSpec> outputs_;
   const Heuristic* heuristic_ = nullptr;
   std::shared_ptr<const runtime::Library> library_;
-  runtime::Words names_;
+  Words names_;
   std::vector<size_t> bytes_;
   std::vector<runtime::Memory> memory_;
   std::vector<void*> tensors_;

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "ir/error.h"
 #include "mlgo/commands.h"
-#include "runtime/text.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace ingot::mlgo {
 namespace {
@@ -76,10 +76,10 @@ Request read_request(const Words& words) {
     word += 2;
   }
   // In the place of clang itself, we are given its arguments at once.
-  const bool names_clang = word != words.end() && !word->starts_with('-') && runtime::find_program(*word);
-  require(names_clang || !runtime::environment("INGOT_CLANG").empty() ||
-              (word != words.end() && word->starts_with('-')),
-          "there is no program {}", word != words.end() ? *word : "to launch");
+  const bool names_clang = word != words.end() && !word->starts_with('-') && find_program(*word);
+  require(
+      names_clang || !environment("INGOT_CLANG").empty() || (word != words.end() && word->starts_with('-')),
+      "there is no program {}", word != words.end() ? *word : "to launch");
   request.clang = names_clang ? *word++ : default_clang();
 
   DevelopmentFlags flags;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/process.h"
+#include "support/process.h"
 
 namespace ingot::mlgo {
 
@@ -9,7 +9,7 @@ struct Heuristic {
   std::string_view decision, mode, channel, log, model;
 
   // What makes a stock clang ask us.
-  runtime::Words channel_flags(const std::string& base) const;
+  Words channel_flags(const std::string& base) const;
 };
 
 inline constexpr Heuristic kInliner{"inlining_decision", "enable-ml-inliner",
@@ -31,12 +31,12 @@ struct PolicyFiles {
 // What the launcher's command line asks for.
 struct Request {
   std::string clang;
-  runtime::Words arguments;                // Without development mode's flags.
+  Words arguments;                         // Without development mode's flags.
   const Heuristic* in_training = nullptr;  // The one that is in development mode.
   PolicyFiles policy;
   std::filesystem::path log;
 };
 
-Request read_request(const runtime::Words& words);
+Request read_request(const Words& words);
 
 }  // namespace ingot::mlgo

@@ -1,7 +1,8 @@
 #include "mlgo/training_log.h"
 
-#include "ir/error.h"
-#include "runtime/file.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "support/staged_files.h"
 
 namespace ingot::mlgo {
 
@@ -31,7 +32,7 @@ std::string TrainingLog::text(const Rewards* rewards) const {
 }
 
 void TrainingLog::write(const std::filesystem::path& file, const Rewards* rewards) const {
-  runtime::replace_file(file, text(rewards));
+  replace_file(file, text(rewards));
 }
 
 }  // namespace ingot::mlgo

@@ -11,9 +11,9 @@
 #include <cstring>
 #include <fstream>
 
-#include "ir/error.h"
-#include "runtime/blocked_signals.h"
-#include "runtime/file.h"
+#include "support/blocked_signals.h"
+#include "support/error.h"
+#include "support/file.h"
 
 namespace ingot::mlgo {
 namespace {
@@ -40,11 +40,11 @@ void remove_folder(const std::filesystem::path& folder) {
 
 // Opened for both directions, a pipe never blocks in open() and never ends, even if clang opens it twice or
 // not at all.
-runtime::File new_pipe(const std::string& path) {
+File new_pipe(const std::string& path) {
   unlink(path.c_str());
   if (mkfifo(path.c_str(), S_IRUSR | S_IWUSR) != 0)
     fail("cannot create the pipe {}: {}", path, std::strerror(errno));
-  return runtime::File(path, O_RDWR);
+  return File(path, O_RDWR);
 }
 
 bool has_a_core_to_spare() {
@@ -57,7 +57,7 @@ bool has_a_core_to_spare() {
 }
 
 // Waking up takes far longer than a decision, and the next question usually comes soon.
-void stay_awake_for(const runtime::File& pipe) {
+void stay_awake_for(const File& pipe) {
   if (!has_a_core_to_spare()) return;
   const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
   pollfd watched{pipe.descriptor(), POLLIN};
@@ -74,7 +74,7 @@ Workspace::Workspace() {
     fail("cannot create {}: {}", pattern, std::strerror(errno));
   folder_ = pattern;
   {
-    const runtime::BlockedSignals blocked;
+    const BlockedSignals blocked;
     janitor_ = fork();
     if (janitor_ == 0) {
       close(ends[1]);
@@ -97,12 +97,10 @@ Workspace::~Workspace() {
   close(lifeline_);
 }
 
-int Workspace::run_with(const runtime::Words& command, bool quiet,
-                        const std::function<void(runtime::Process&)>& serve) const {
-  const runtime::File output = runtime::anonymous_file();
-  const runtime::File errors = runtime::anonymous_file();
-  runtime::Process process(command,
-                           {quiet ? output.descriptor() : -1, quiet ? errors.descriptor() : -1, janitor_});
+int Workspace::run_with(const Words& command, bool quiet, const std::function<void(Process&)>& serve) const {
+  const File output = anonymous_file();
+  const File errors = anonymous_file();
+  Process process(command, {quiet ? output.descriptor() : -1, quiet ? errors.descriptor() : -1, janitor_});
   serve(process);
   const int status = process.wait();
   if (status != 0) fmt::print(stderr, "{}", errors.contents());
@@ -110,14 +108,14 @@ int Workspace::run_with(const runtime::Words& command, bool quiet,
   return status;
 }
 
-int Workspace::run(const runtime::Words& command, bool quiet) const {
-  return run_with(command, quiet, [](runtime::Process&) {});
+int Workspace::run(const Words& command, bool quiet) const {
+  return run_with(command, quiet, [](Process&) {});
 }
 
-int Workspace::advise(const runtime::Words& command, Advisor& advisor, bool quiet) const {
-  const runtime::File to_clang = new_pipe(channel() + ".in");
-  const runtime::File from_clang = new_pipe(channel() + ".out");
-  return run_with(command, quiet, [&](runtime::Process& clang) {
+int Workspace::advise(const Words& command, Advisor& advisor, bool quiet) const {
+  const File to_clang = new_pipe(channel() + ".in");
+  const File from_clang = new_pipe(channel() + ".out");
+  return run_with(command, quiet, [&](Process& clang) {
     ChannelReader reader(advisor);
     std::vector<char> piece(64 << 10);
     while (clang.wait_for_data(from_clang.descriptor())) {

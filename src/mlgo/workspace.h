@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mlgo/channel.h"
-#include "runtime/process.h"
+#include "support/process.h"
 
 namespace ingot::mlgo {
 
@@ -19,12 +19,11 @@ class Workspace {
   std::string channel() const { return folder_ / "channel"; }
 
   // These return the exit status. What a quiet command prints is shown only if it fails.
-  int run(const runtime::Words& command, bool quiet = false) const;
-  int advise(const runtime::Words& command, Advisor& advisor, bool quiet = false) const;
+  int run(const Words& command, bool quiet = false) const;
+  int advise(const Words& command, Advisor& advisor, bool quiet = false) const;
 
  private:
-  int run_with(const runtime::Words& command, bool quiet,
-               const std::function<void(runtime::Process&)>& serve) const;
+  int run_with(const Words& command, bool quiet, const std::function<void(Process&)>& serve) const;
 
   std::filesystem::path folder_;
   pid_t janitor_;

@@ -1,7 +1,7 @@
 #include "plan/kernel_builder.h"
 
-#include "ir/error.h"
 #include "plan/program.h"
+#include "support/error.h"
 
 namespace ingot::plan {
 

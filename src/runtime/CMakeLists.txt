@@ -1,6 +1,7 @@
-# This code goes into users' programs, so it links nothing: of `ir` it takes only the headers that stand alone.
-ingot_library(runtime USES fmt::fmt-header-only PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} Threads::Threads)
-target_include_directories(ingot_runtime PUBLIC ${PROJECT_BINARY_DIR}/headers/ir ${PROJECT_SOURCE_DIR}/include)
+# This code goes into users' programs, so it links no library but `support`.
+ingot_library(runtime USES ingot_support fmt::fmt-header-only
+              PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} Threads::Threads)
+target_include_directories(ingot_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(ingot_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                OUTPUT_NAME ingot_loader)
 target_compile_options(ingot_runtime PRIVATE -O2)

@@ -11,11 +11,11 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/error.h"
 #include "runtime/cache_folder.h"
 #include "runtime/elf_file.h"
-#include "runtime/process.h"
-#include "runtime/text.h"
+#include "support/error.h"
+#include "support/process.h"
+#include "support/text.h"
 
 namespace ingot::runtime {
 namespace {

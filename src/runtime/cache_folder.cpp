@@ -9,8 +9,8 @@
 
 #include <map>
 
-#include "ir/error.h"
-#include "runtime/text.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace ingot::runtime {
 

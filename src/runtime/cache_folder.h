@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/file.h"
+#include "support/file.h"
 
 // An entry appears by a rename, so readers need no lock, and a writer may be killed at any point.
 namespace ingot::runtime {

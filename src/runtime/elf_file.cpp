@@ -6,7 +6,7 @@
 #include <cstring>
 #include <set>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::runtime {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/file.h"
+#include "support/file.h"
 
 namespace ingot::runtime {
 

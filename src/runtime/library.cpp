@@ -6,8 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ir/error.h"
 #include "runtime/elf_file.h"
+#include "support/error.h"
 
 namespace ingot::runtime {
 namespace {

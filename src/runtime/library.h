@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/error.h"
-#include "runtime/file.h"
+#include "support/error.h"
+#include "support/file.h"
 
 namespace ingot::runtime {
 

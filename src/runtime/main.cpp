@@ -2,9 +2,9 @@
 #include <deque>
 
 #include "ingot/runtime.h"
-#include "ir/error.h"
 #include "runtime/cache.h"
 #include "runtime/session.h"
+#include "support/error.h"
 
 using ingot::runtime::TensorInfo;
 

@@ -1,6 +1,6 @@
 # The readers of the upper libraries are named one by one, so that the rest of those need not be built.
-set(readers compat/aot_config.cpp compat/text.cpp driver/npy.cpp driver/npz.cpp emit/folder_lock.cpp
-            emit/identifiers.cpp emit/staged_files.cpp mlgo/channel.cpp mlgo/tensor_spec.cpp runtime/file.cpp)
+set(readers compat/aot_config.cpp compat/text.cpp emit/identifiers.cpp mlgo/channel.cpp mlgo/tensor_spec.cpp
+            tools/npy.cpp tools/npz.cpp)
 list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(fuzzed_readers OBJECT ${readers})
 target_include_directories(fuzzed_readers PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -7,7 +7,7 @@
 #include <bit>
 
 #include "import/tensorflow/table_file.h"
-#include "ir/error.h"
+#include "support/error.h"
 #include "tensorflow/tensorflow.pb.h"
 
 namespace ingot::fuzz {

@@ -8,7 +8,6 @@
 
 #include "bundle.h"
 #include "compat/aot_config.h"
-#include "driver/npz.h"
 #include "import/tensorflow/compile_config.h"
 #include "ir/allowance.h"
 #include "ir/verifier.h"
@@ -17,6 +16,7 @@
 #include "passes/passes.h"
 #include "plan/program.h"
 #include "tensorflow/tensorflow.pb.h"
+#include "tools/npz.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 

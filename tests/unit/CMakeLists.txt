@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE ingot_driver GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE ingot_tools GTest::gtest_main)
 
 foreach(architecture aarch64 ppc64le)
   add_custom_command(

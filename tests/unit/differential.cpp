@@ -3,13 +3,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "driver/accuracy.h"
 #include "emulated_call.h"
 #include "guarded_call.h"
 #include "passes/passes.h"
 #include "random_graph.h"
-#include "runtime/file.h"
 #include "shrink.h"
+#include "support/file.h"
+#include "tools/accuracy.h"
 
 namespace ingot {
 namespace {
@@ -94,7 +94,7 @@ void compare_with_evaluator(const Graph& graph, unsigned seed, size_t max_rewrit
 }  // namespace
 
 std::string mismatch(const Graph& graph, unsigned seed, size_t max_rewrites) {
-  const runtime::File message = runtime::anonymous_file();
+  const File message = anonymous_file();
   const pid_t child = fork();
   if (child == 0) {
     constexpr unsigned kSecondsForAHang = 120;

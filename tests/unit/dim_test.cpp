@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

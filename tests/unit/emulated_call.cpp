@@ -1,14 +1,14 @@
 #include "emulated_call.h"
 
-#include "runtime/process.h"
+#include "support/process.h"
 
 namespace ingot {
 
 Emulated::Emulated(const Compiled& compiled, std::string architecture)
     : compiled_(compiled), architecture_(std::move(architecture)) {
   files_.write("net.o", compiled.code.object.bytes());
-  runtime::output_of({"ld.lld-19", fmt::format("{}/client_{}.o", INGOT_BARE_CLIENTS, architecture_),
-                      files_.path_for("net.o"), "-o", files_.path_for("client")});
+  output_of({"ld.lld-19", fmt::format("{}/client_{}.o", INGOT_BARE_CLIENTS, architecture_),
+             files_.path_for("net.o"), "-o", files_.path_for("client")});
 }
 
 Evaluated Emulated::call(const std::vector<Tensor>& inputs) const {
@@ -32,8 +32,8 @@ Evaluated Emulated::call(const std::vector<Tensor>& inputs) const {
   files_.write("request", request);
 
   const std::string reply =
-      runtime::output_of({"sh", "-c", R"("$0" "$1" < "$2"; s=$?; printf $s; [ $s -le 1 ])",
-                          "qemu-" + architecture_, files_.path_for("client"), files_.path_for("request")});
+      output_of({"sh", "-c", R"("$0" "$1" < "$2"; s=$?; printf $s; [ $s -le 1 ])", "qemu-" + architecture_,
+                 files_.path_for("client"), files_.path_for("request")});
   size_t at = 0;
   for (Tensor& output : outputs) {
     output = Tensor::from_bytes(output.dtype(), output.shape(),

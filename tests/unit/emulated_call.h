@@ -1,8 +1,8 @@
 #pragma once
 
 #include "driver/compile.h"
-#include "emit/staged_files.h"
 #include "ir/evaluator.h"
+#include "support/staged_files.h"
 
 namespace ingot {
 

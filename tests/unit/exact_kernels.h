@@ -5,11 +5,11 @@
 
 #include <random>
 
-#include "driver/accuracy.h"
 #include "guarded_call.h"
 #include "ir/builder.h"
 #include "ir/evaluator.h"
 #include "ir/rewrite.h"
+#include "tools/accuracy.h"
 
 namespace ingot {
 

@@ -1,9 +1,9 @@
 // Kernels that random graphs reach too seldom.
 #include "codegen/folded_tail.h"
 #include "codegen/next_tile.h"
-#include "driver/feeding.h"
 #include "exact_kernels.h"
 #include "ir/ops.h"
+#include "tools/feeding.h"
 
 namespace ingot {
 namespace {

@@ -1,7 +1,7 @@
 // The passes that move work across gathers, and those that make indexing plainer.
 #include <gtest/gtest.h>
 
-#include "import/composites/checks.h"
+#include "ops/checks.h"
 #include "pass_checks.h"
 #include "plan/rows.h"
 

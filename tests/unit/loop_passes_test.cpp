@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "import/composites/checks.h"
 #include "ir/builder.h"
+#include "ops/checks.h"
 #include "pass_checks.h"
 
 namespace ingot {

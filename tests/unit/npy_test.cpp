@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "driver/npy.h"
-#include "ir/error.h"
+#include "support/error.h"
+#include "tools/npy.h"
 
 namespace ingot {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <gtest/gtest.h>
 
-#include "driver/accuracy.h"
-#include "driver/feeding.h"
 #include "ir/builder.h"
 #include "ir/evaluator.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
+#include "tools/accuracy.h"
+#include "tools/feeding.h"
 
 namespace ingot {
 namespace {

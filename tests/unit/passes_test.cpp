@@ -3,8 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include "driver/accuracy.h"
-#include "driver/feeding.h"
 #include "ir/builder.h"
 #include "ir/evaluator.h"
 #include "ir/ops.h"
@@ -13,6 +11,8 @@
 #include "pass_checks.h"
 #include "plan/rows.h"
 #include "random_graph.h"
+#include "tools/accuracy.h"
+#include "tools/feeding.h"
 
 namespace ingot {
 namespace {

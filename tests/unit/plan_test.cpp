@@ -1,13 +1,13 @@
 // Each of the plan's optimisations applies where it should, and leaves the results right.
 #include <gtest/gtest.h>
 
-#include "driver/accuracy.h"
-#include "driver/feeding.h"
 #include "guarded_call.h"
-#include "import/composites/windows.h"
 #include "ir/rewrite.h"
+#include "ops/windows.h"
 #include "pass_checks.h"
 #include "plan/repairs.h"
+#include "tools/accuracy.h"
+#include "tools/feeding.h"
 
 namespace ingot {
 namespace {

@@ -1,9 +1,9 @@
 #include "random_graph.h"
 
 #include "ir/builder.h"
-#include "ir/error.h"
 #include "ir/ops.h"
 #include "plan/kernel.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

@@ -5,10 +5,10 @@
 #include <cfloat>
 
 #include "differential.h"
-#include "driver/accuracy.h"
 #include "guarded_call.h"
 #include "ir/rewrite.h"
 #include "random_network.h"
+#include "tools/accuracy.h"
 
 namespace ingot {
 namespace {

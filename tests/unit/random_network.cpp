@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "import/composites/normalization.h"
-#include "import/composites/windows.h"
 #include "ir/builder.h"
+#include "ops/normalization.h"
+#include "ops/windows.h"
 
 namespace ingot {
 namespace {

@@ -3,12 +3,12 @@
 #include <gtest/gtest.h>
 
 #include "differential.h"
-#include "driver/accuracy.h"
 #include "ir/builder.h"
 #include "ir/rewrite.h"
 #include "pass_checks.h"
 #include "passes/passes.h"
 #include "random_graph.h"
+#include "tools/accuracy.h"
 
 namespace ingot {
 namespace {

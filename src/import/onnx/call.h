@@ -3,8 +3,8 @@
 #include <set>
 #include <variant>
 
-#include "ir/error.h"
 #include "ir/ops.h"
+#include "support/error.h"
 
 namespace ingot::onnx {
 

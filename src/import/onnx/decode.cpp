@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "import/onnx/external_file.h"
-#include "import/parse_number.h"
 #include "onnx/onnx.pb.h"
+#include "support/parse_number.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,6 +1,6 @@
 #include "import/onnx/external_file.h"
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace ingot::onnx {
 namespace {

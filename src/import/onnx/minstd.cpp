@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "import/composites/maths.h"
 #include "import/onnx/op_table.h"
+#include "ops/maths.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,7 +1,7 @@
 #include "import/onnx/op_table.h"
 
-#include "import/composites/maths.h"
 #include "import/onnx/model.h"
+#include "ops/maths.h"
 
 namespace ingot::onnx {
 namespace {

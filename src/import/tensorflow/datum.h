@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/composites/fourier.h"
 #include "import/tensorflow/source.h"
+#include "ops/fourier.h"
 
 // What flows along the edges of a TensorFlow graph while it is lowered.
 namespace ingot::tensorflow {

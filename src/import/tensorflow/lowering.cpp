@@ -1,12 +1,12 @@
 #include "import/tensorflow/lowering.h"
 
-#include "import/composites/random.h"
 #include "import/inputs.h"
 #include "import/tensorflow/boundary.h"
 #include "import/tensorflow/fed_variables.h"
 #include "import/tensorflow/interpreter.h"
 #include "ir/advice.h"
 #include "ir/builder.h"
+#include "ops/random.h"
 
 namespace ingot::tensorflow {
 namespace {

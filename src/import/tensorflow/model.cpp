@@ -5,7 +5,7 @@
 #include "import/tensorflow/decode.h"
 #include "import/tensorflow/lowering.h"
 #include "import/tensorflow/object_graph.h"
-#include "import/text_file.h"
+#include "support/text_file.h"
 
 namespace ingot::tensorflow {
 namespace {

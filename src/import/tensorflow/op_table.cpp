@@ -1,8 +1,8 @@
 #include "import/tensorflow/op_table.h"
 
-#include "import/composites/maths.h"
 #include "import/tensorflow/interpreter.h"
 #include "import/tensorflow/model.h"
+#include "ops/maths.h"
 
 namespace ingot::tensorflow {
 namespace {

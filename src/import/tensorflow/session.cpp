@@ -1,6 +1,6 @@
 #include "import/tensorflow/session.h"
 #include "import/faults.h"
-#include "ir/shell.h"
+#include "support/shell.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,6 +1,6 @@
 #include "import/tensorflow/source.h"
 
-#include "import/parse_number.h"
+#include "support/parse_number.h"
 
 namespace ingot::tensorflow {
 

@@ -3,7 +3,7 @@
 #include <cctype>
 #include <fstream>
 
-#include "import/text_file.h"
+#include "support/text_file.h"
 
 namespace ingot::tflite {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
-#include "ir/error.h"
 #include "ir/tensor.h"
+#include "support/error.h"
 #include "tflite_generated.h"
 
 namespace ingot::tflite {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "import/composites/maths.h"
-#include "ir/error.h"
 #include "ir/fold.h"
+#include "ops/maths.h"
+#include "support/error.h"
 
 namespace ingot::tflite {
 namespace {

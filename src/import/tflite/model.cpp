@@ -1,11 +1,11 @@
 #include "import/tflite/model.h"
 
-#include "import/composites/random.h"
 #include "import/inputs.h"
 #include "import/tflite/boundary.h"
 #include "import/tflite/call.h"
 #include "import/tflite/quantized.h"
 #include "ir/builder.h"
+#include "ops/random.h"
 
 namespace ingot::tflite {
 namespace {

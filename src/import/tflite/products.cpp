@@ -1,7 +1,7 @@
 #include "import/tflite/products.h"
 
-#include "import/composites/integer_products.h"
-#include "import/composites/maths.h"
+#include "ops/integer_products.h"
+#include "ops/maths.h"
 
 namespace ingot::tflite {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "import/composites/integer_products.h"
-#include "import/composites/maths.h"
-#include "import/composites/normalization.h"
+#include "ops/integer_products.h"
+#include "ops/maths.h"
+#include "ops/normalization.h"
 
 namespace ingot::tflite {
 namespace {

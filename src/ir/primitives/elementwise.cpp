@@ -1,5 +1,5 @@
-#include "ir/error.h"
 #include "ir/primitives.h"
+#include "support/error.h"
 
 namespace ingot {
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/error.h"
 #include "ir/primitives.h"
+#include "support/error.h"
 
 namespace ingot {
 namespace {

@@ -1,6 +1,6 @@
 // Primitives that move elements to places known from shapes alone.
-#include "ir/error.h"
 #include "ir/primitives.h"
+#include "support/error.h"
 
 namespace ingot {
 

@@ -1,6 +1,6 @@
 // Primitives without operands.
-#include "ir/error.h"
 #include "ir/primitives.h"
+#include "support/error.h"
 
 namespace ingot {
 

@@ -1,11 +1,11 @@
 #include <cmath>
 
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/normalization.h"
-#include "import/composites/products.h"
 #include "import/onnx/op_table.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/products.h"
 
 namespace ingot::onnx {
 namespace {

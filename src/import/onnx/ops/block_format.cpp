@@ -1,9 +1,9 @@
 // DequantizePacked, for GGUF's formats but those that need its large codebooks.
 #include <cmath>
 
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
 #include "import/onnx/op_table.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,8 +1,8 @@
-#include "import/composites/movement.h"
 #include "import/onnx/op_table.h"
 #include "import/onnx/random_state.h"
 #include "ir/builder.h"
 #include "ir/fold.h"
+#include "ops/movement.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,9 +1,9 @@
 #include <cfloat>
 #include <cmath>
 
-#include "import/composites/checks.h"
-#include "import/composites/maths.h"
 #include "import/onnx/op_table.h"
+#include "ops/checks.h"
+#include "ops/maths.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,9 +1,9 @@
-#include "import/composites/indexing.h"
+#include "ops/indexing.h"
 
-#include "import/composites/maths.h"
-#include "import/composites/ordering.h"
 #include "import/onnx/op_table.h"
 #include "ir/fold.h"
+#include "ops/maths.h"
+#include "ops/ordering.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,10 +1,10 @@
 // Softmax, normalisations and losses.
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/normalization.h"
-#include "import/composites/ordering.h"
 #include "import/onnx/op_table.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/ordering.h"
 
 namespace ingot::onnx {
 namespace {

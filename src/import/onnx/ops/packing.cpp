@@ -3,8 +3,8 @@
 #include <bit>
 #include <numeric>
 
-#include "import/composites/movement.h"
 #include "import/onnx/op_table.h"
+#include "ops/movement.h"
 
 namespace ingot::onnx {
 namespace {

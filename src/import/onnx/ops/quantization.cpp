@@ -1,10 +1,10 @@
-#include "import/composites/integer_products.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/normalization.h"
-#include "import/composites/products.h"
 #include "import/onnx/op_table.h"
 #include "ir/fold.h"
+#include "ops/integer_products.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/products.h"
 
 namespace ingot::onnx {
 namespace {

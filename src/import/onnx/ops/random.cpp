@@ -1,15 +1,15 @@
 // A node with a `seed` draws ONNX Runtime's numbers. One without has none to match, and draws from Philox,
 // whose period is far longer.
-#include "import/composites/random.h"
+#include "ops/random.h"
 
 #include <cmath>
 
-#include "import/composites/maths.h"
-#include "import/composites/ordering.h"
 #include "import/onnx/minstd.h"
 #include "import/onnx/op_table.h"
 #include "import/onnx/random_state.h"
 #include "ir/fold.h"
+#include "ops/maths.h"
+#include "ops/ordering.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,11 +1,11 @@
 #include <cctype>
 #include <cmath>
 
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/products.h"
-#include "import/composites/recurrence.h"
 #include "import/onnx/op_table.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/products.h"
+#include "ops/recurrence.h"
 
 namespace ingot::onnx {
 namespace {

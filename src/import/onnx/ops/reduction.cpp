@@ -1,12 +1,12 @@
 // Ops that combine the elements along axes: reductions and matrix products.
 #include <cmath>
 
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/normalization.h"
-#include "import/composites/ordering.h"
-#include "import/composites/products.h"
 #include "import/onnx/op_table.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/normalization.h"
+#include "ops/ordering.h"
+#include "ops/products.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "import/composites/maths.h"
-#include "import/composites/normalization.h"
-#include "import/composites/resize.h"
 #include "import/onnx/op_table.h"
+#include "ops/maths.h"
+#include "ops/normalization.h"
+#include "ops/resize.h"
 
 namespace ingot::onnx {
 namespace {

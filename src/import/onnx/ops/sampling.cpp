@@ -1,9 +1,9 @@
 // Ops that read a tensor at the points of a grid.
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/products.h"
-#include "import/composites/resize.h"
 #include "import/onnx/op_table.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/products.h"
+#include "ops/resize.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Sequences and optionals. They exist only while compiling, so their lengths and positions must be known.
-#include "import/composites/movement.h"
 #include "import/onnx/op_table.h"
+#include "ops/movement.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,11 +1,11 @@
 // Ops that make tensors, or rearrange them in ways that shapes alone decide.
 #include <cmath>
 
-#include "import/composites/array_ops.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
 #include "import/onnx/op_table.h"
 #include "ir/fold.h"
+#include "ops/array_ops.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,11 +1,11 @@
 // Fourier transforms and their windows. A last axis of size 2 holds complex numbers, and of size 1 real ones.
 #include <numbers>
 
-#include "import/composites/fourier.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/windows.h"
 #include "import/onnx/op_table.h"
+#include "ops/fourier.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/windows.h"
 
 namespace ingot::onnx {
 namespace {

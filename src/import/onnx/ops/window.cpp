@@ -1,11 +1,11 @@
 // Convolutions and pooling. Channels are on axis 1, and every later axis is spatial.
-#include "import/composites/array_ops.h"
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/normalization.h"
-#include "import/composites/windows.h"
 #include "import/onnx/op_table.h"
+#include "ops/array_ops.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/windows.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,9 +1,9 @@
 // Ops that make tensors, tell their shapes, or move elements to places that shapes decide.
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/ops/shared.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
 
 namespace ingot::tensorflow {
 namespace {

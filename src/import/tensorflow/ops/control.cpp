@@ -1,6 +1,6 @@
-#include "import/composites/maths.h"
 #include "import/tensorflow/control_flow.h"
 #include "import/tensorflow/op_table.h"
+#include "ops/maths.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,6 +1,6 @@
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
 #include "import/tensorflow/op_table.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,7 +1,7 @@
-#include "import/composites/checks.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
 #include "import/tensorflow/op_table.h"
+#include "ops/checks.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,10 +1,10 @@
 #include <numbers>
 
-#include "import/composites/array_ops.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/resize.h"
 #include "import/tensorflow/op_table.h"
+#include "ops/array_ops.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/resize.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,9 +1,9 @@
 // TF2's TensorLists, which are values, and TF1's TensorArrays, which are resources that hold a list.
-#include "import/composites/indexing.h"
-#include "import/composites/movement.h"
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/ops/shared.h"
 #include "ir/fold.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,10 +1,10 @@
 // Convolution, pooling and normalisation.
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/normalization.h"
-#include "import/composites/windows.h"
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/ops/shared.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/windows.h"
 
 namespace ingot::tensorflow {
 namespace {

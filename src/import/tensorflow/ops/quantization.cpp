@@ -1,9 +1,9 @@
 // The order of the arithmetic is that of TensorFlow's CPU kernels, since it decides which way a value rounds.
 #include <cmath>
 
-#include "import/composites/maths.h"
-#include "import/composites/normalization.h"
 #include "import/tensorflow/op_table.h"
+#include "ops/maths.h"
+#include "ops/normalization.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,8 +1,8 @@
-#include "import/composites/random.h"
+#include "ops/random.h"
 
-#include "import/composites/movement.h"
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/ops/shared.h"
+#include "ops/movement.h"
 
 namespace ingot::tensorflow {
 namespace {

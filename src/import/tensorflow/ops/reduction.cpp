@@ -1,13 +1,13 @@
 // Reductions, running totals and products of matrices.
 #include <limits>
 
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/normalization.h"
-#include "import/composites/ordering.h"
-#include "import/composites/products.h"
 #include "import/tensorflow/op_table.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/ordering.h"
+#include "ops/products.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,11 +1,11 @@
 // Variables and lookup tables.
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/ordering.h"
 #include "import/tensorflow/checkpoint.h"
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/ops/shared.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/ordering.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,6 +1,6 @@
 #include "import/tensorflow/ops/shared.h"
 
-#include "import/composites/indexing.h"
+#include "ops/indexing.h"
 
 namespace ingot::tensorflow {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/composites/array_ops.h"
 #include "import/tensorflow/call.h"
+#include "ops/array_ops.h"
 
 // Conventions that ops of several topics have in common.
 namespace ingot::tensorflow {

@@ -1,7 +1,7 @@
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/products.h"
 #include "import/tensorflow/op_table.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/products.h"
 
 namespace ingot::tensorflow {
 namespace {

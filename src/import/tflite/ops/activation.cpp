@@ -2,11 +2,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/normalization.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/quantized.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/normalization.h"
 
 namespace ingot::tflite {
 namespace {

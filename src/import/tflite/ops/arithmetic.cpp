@@ -1,9 +1,9 @@
 // Elementwise ops of several tensors.
-#include "import/composites/checks.h"
-#include "import/composites/maths.h"
-#include "import/composites/normalization.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/quantized.h"
+#include "ops/checks.h"
+#include "ops/maths.h"
+#include "ops/normalization.h"
 
 namespace ingot::tflite {
 namespace {

@@ -1,12 +1,12 @@
 // Ops that make tensors, tell their shapes, or move elements to places that shapes decide.
 #include <cmath>
 
-#include "import/composites/array_ops.h"
-#include "import/composites/indexing.h"
-#include "import/composites/movement.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/quantized.h"
 #include "ir/fold.h"
+#include "ops/array_ops.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
 
 namespace ingot::tflite {
 namespace {

@@ -1,9 +1,9 @@
 // Branches and loops, and the ops that use the state which those must pass along.
-#include "import/composites/array_ops.h"
-#include "import/composites/random.h"
 #include "import/tflite/op_table.h"
 #include "ir/builder.h"
 #include "ir/fold.h"
+#include "ops/array_ops.h"
+#include "ops/random.h"
 
 namespace ingot::tflite {
 namespace {

@@ -1,11 +1,11 @@
 // Ops that change a tensor's type, including into and out of complex numbers.
 #include <cmath>
 
-#include "import/composites/fourier.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/quantized.h"
+#include "ops/fourier.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
 
 namespace ingot::tflite {
 namespace {

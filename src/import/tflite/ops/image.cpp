@@ -1,10 +1,10 @@
 // Pooling, resizing, and normalising across channels.
-#include "import/composites/array_ops.h"
-#include "import/composites/maths.h"
-#include "import/composites/normalization.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/ops/windows.h"
 #include "import/tflite/quantized.h"
+#include "ops/array_ops.h"
+#include "ops/maths.h"
+#include "ops/normalization.h"
 
 namespace ingot::tflite {
 namespace {

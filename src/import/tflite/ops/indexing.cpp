@@ -1,13 +1,13 @@
 // Ops that read or write at positions that are given as tensors.
-#include "import/composites/indexing.h"
+#include "ops/indexing.h"
 
-#include "import/composites/array_ops.h"
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/normalization.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/products.h"
 #include "ir/fold.h"
+#include "ops/array_ops.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
 
 namespace ingot::tflite {
 namespace {

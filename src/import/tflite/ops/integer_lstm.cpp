@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
 #include "import/tflite/ops/lstm.h"
 #include "import/tflite/products.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
 
 namespace ingot::tflite {
 namespace {

@@ -1,11 +1,11 @@
 // Layers with weights. Each says how it multiplies, and weigh() does that in the types of the model.
-#include "import/composites/array_ops.h"
-#include "import/composites/integer_products.h"
-#include "import/composites/movement.h"
-#include "import/composites/products.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/ops/windows.h"
 #include "import/tflite/products.h"
+#include "ops/array_ops.h"
+#include "ops/integer_products.h"
+#include "ops/movement.h"
+#include "ops/products.h"
 
 namespace ingot::tflite {
 namespace {

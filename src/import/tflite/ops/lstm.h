@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/composites/recurrence.h"
 #include "import/tflite/call.h"
+#include "ops/recurrence.h"
 
 // What the LSTMs on real numbers and on integers share.
 namespace ingot::tflite {

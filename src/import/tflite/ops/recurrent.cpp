@@ -1,10 +1,10 @@
 // Recurrent ops on real numbers. Inputs are multiplied for all steps at once, and all gates share a product.
-#include "import/composites/maths.h"
-#include "import/composites/movement.h"
-#include "import/composites/normalization.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/ops/lstm.h"
 #include "import/tflite/products.h"
+#include "ops/maths.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
 
 namespace ingot::tflite {
 namespace {

@@ -1,9 +1,9 @@
-#include "import/composites/indexing.h"
-#include "import/composites/maths.h"
-#include "import/composites/normalization.h"
-#include "import/composites/ordering.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/quantized.h"
+#include "ops/indexing.h"
+#include "ops/maths.h"
+#include "ops/normalization.h"
+#include "ops/ordering.h"
 
 namespace ingot::tflite {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/composites/windows.h"
 #include "import/tflite/file.h"
+#include "ops/windows.h"
 
 namespace ingot::tflite {
 

@@ -1,0 +1,154 @@
+#include "tools/profile.h"
+
+#include <chrono>
+#include <cmath>
+
+#include "ir/evaluator.h"
+#include "tools/runner.h"
+
+namespace ingot {
+namespace {
+
+constexpr double kWindowMicroseconds = 2000;
+constexpr double kTotalMicroseconds = 500'000;
+
+double time_calls(Runner::Call& call, int64_t count) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int64_t i = 0; i < count; ++i) call();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+}
+
+// Microseconds a call in each of many short windows, fastest first.
+std::vector<double> time_windows(Runner::Call& call) {
+  int64_t count = 1;
+  while (time_calls(call, count) < kWindowMicroseconds) count *= 2;
+  std::vector<double> times;
+  for (double spent = 0; spent < kTotalMicroseconds || times.size() < 3;) {
+    const double window = time_calls(call, count);
+    times.push_back(window / static_cast<double>(count));
+    spent += window;
+  }
+  std::ranges::sort(times);
+  return times;
+}
+
+// Multiply-adds count twice, and only contractions count at all.
+double flops_of(const plan::Kernel& kernel, const AxisSizes& sizes) {
+  double flops = !kernel.is_contraction() ? 0 : kernel.byte_dots ? 8 : 2;
+  for (int loop = 0; loop < kernel.loop_count(); ++loop)
+    flops *= static_cast<double>(kernel.extent(loop).evaluate(sizes));
+  return flops;
+}
+
+// In an average call, since the last tile of a batch may be short. A lone row has a routine of its own.
+double mean_flops_of(const plan::Kernel& kernel, const plan::Program& program, AxisSizes sizes) {
+  const double full = flops_of(kernel, sizes);
+  if (!program.tiling) return full;
+  const int64_t batch = sizes[program.tiling->axis.text()];
+  const int64_t full_tiles = batch / program.tiling->rows;
+  sizes[plan::kTileRows] = batch % program.tiling->rows;
+  if (sizes[plan::kTileRows] <= 1) return full;
+  const auto count = static_cast<double>(full_tiles);
+  return (count * full + flops_of(kernel, sizes)) / (count + 1);
+}
+
+KernelProfile describe_step(const plan::Kernel& kernel, const plan::Routine& routine,
+                            const AxisSizes& sizes) {
+  const std::vector<plan::LoopSet> dependences = kernel.dependences();
+  const auto touched = [&](const Dim& address, plan::LoopSet loops, DType dtype) {
+    double elements = 1;
+    double span = 1;  // Windows overlap.
+    for (int loop = 0; loop < kernel.loop_count(); ++loop) {
+      if (!plan::has(loops, loop)) continue;
+      const auto extent = static_cast<double>(kernel.extent(loop).evaluate(sizes));
+      const Dim stride = address.coefficient_of(kernel.name(loop)).value_or(0);
+      elements *= extent;
+      span += stride == 0 ? HUGE_VAL : (extent - 1) * std::abs(static_cast<double>(plan::estimate(stride)));
+    }
+    return std::llround(std::clamp(span, 0.0, elements)) * size_of(dtype);
+  };
+  const std::string text = kernel.text();
+  KernelProfile profile{.layer = kernel.origin, .loops = text.substr(0, text.find(':'))};
+  for (const plan::Kernel::Layer& layer : kernel.layers) {
+    if (std::ranges::count(profile.fused, layer.origin) == 0) profile.fused.push_back(layer.origin);
+  }
+  if (profile.fused.empty()) profile.fused = {kernel.origin};
+  for (size_t i = 0; i < kernel.exprs.size(); ++i) {
+    const plan::Expr& expr = kernel.exprs[i];
+    if (expr.kind != plan::Expr::Kind::Load) continue;
+    const bool is_weight = routine.buffers[expr.buffer].kind == plan::Buffer::Kind::Weights;
+    (is_weight ? profile.weight_bytes : profile.read_bytes) +=
+        touched(expr.index, dependences[i], expr.dtype);
+  }
+  const plan::LoopSet stored =
+      kernel.mode == plan::Kernel::Mode::Running ? ~plan::LoopSet{0} : kernel.parallel_loops();
+  for (const plan::Kernel::Store& store : kernel.stores)
+    profile.written_bytes += touched(store.address, stored, kernel.exprs[store.value].dtype);
+  return profile;
+}
+
+KernelProfile describe_step(const plan::Selection& top, const AxisSizes& sizes) {
+  return {.layer = top.origin,
+          .fused = {top.origin},
+          .loops = "top-k",
+          .read_bytes = (top.rows * top.length * size_of(top.key_type)).evaluate(sizes),
+          .written_bytes = (top.rows * top.k * size_of(DType::I32)).evaluate(sizes)};
+}
+
+const Cpu* level_that_runs(const Target& target) { return std::min(target.cpus.back(), host_cpus().back()); }
+
+}  // namespace
+
+CallTime time_call(const Compiled& compiled, const Target& target, const std::vector<Tensor>& inputs) {
+  Runner runner(compiled);
+  Runner::Call call = runner.prepare(inputs);
+  const std::vector<double> times = time_windows(call);
+  return {level_that_runs(target)->name, bind_axes(compiled.graph, inputs), times[0],
+          times[times.size() / 2]};
+}
+
+std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
+                                           const std::vector<Tensor>& inputs, double microseconds) {
+  constexpr double kFewestRounds = 10;
+  options.profile = true;
+  options.target.cpus = {level_that_runs(options.target)};
+  const Compiled compiled = compile(std::move(graph), options);
+  Runner runner(compiled);
+  Runner::Call call = runner.prepare(inputs);
+  const std::span<int64_t> counters = runner.counters();
+  std::vector<int64_t> least(counters.size(), INT64_MAX);
+  for (int64_t left = std::llround(std::clamp(kTotalMicroseconds / microseconds, kFewestRounds, 1e5));
+       left > 0; --left) {
+    std::ranges::fill(counters, 0);
+    call();
+    std::ranges::transform(counters, least, least.begin(),
+                           [](int64_t a, int64_t b) { return std::min(a, b); });
+  }
+  double cycles = 0;
+  for (size_t i = 0; i < least.size(); i += 2) cycles += static_cast<double>(least[i]);
+
+  AxisSizes sizes = bind_axes(compiled.graph, inputs);
+  if (const auto& tiling = compiled.program.tiling)
+    sizes[plan::kTileRows] = std::min(tiling->rows, sizes[tiling->axis.text()]);
+  std::map<const plan::Step*, const plan::Routine*> routines;
+  for (const plan::Routine* routine : compiled.program.routines())
+    plan::for_each_step(routine->steps, [&](const plan::Step& step) { routines[&step] = routine; });
+
+  std::vector<KernelProfile> profiles;
+  for (size_t i = 0; i < compiled.code.counted.size(); ++i) {
+    if (least[2 * i + 1] == 0) continue;
+    const plan::Step* step = compiled.code.counted[i];
+    const auto* kernel = std::get_if<plan::Kernel>(step);
+    KernelProfile& own =
+        profiles.emplace_back(kernel ? describe_step(*kernel, *routines.at(step), sizes)
+                                     : describe_step(std::get<plan::Selection>(*step), sizes));
+    own.calls = least[2 * i + 1];
+    own.microseconds = microseconds * static_cast<double>(least[2 * i]) / std::max(cycles, 1.0);
+    if (kernel && own.microseconds > 0)
+      own.gflops = mean_flops_of(*kernel, compiled.program, sizes) * static_cast<double>(own.calls) /
+                   own.microseconds / 1e3;
+  }
+  return profiles;
+}
+
+}  // namespace ingot

@@ -1,0 +1,111 @@
+#include "tools/runner.h"
+
+#include <atomic>
+#include <thread>
+
+#include "ir/evaluator.h"
+
+namespace ingot {
+
+Runner::Runner(const Compiled& compiled, uint64_t seed) : compiled_(compiled), object_(compiled.code.object) {
+  object_.function<int()>(compiled.name + "_enable_amx")();
+  state_.resize(object_.function<size_t()>(compiled.name + "_state_bytes")() / sizeof(Line));
+  object_.function<void(void*, uint64_t)>(compiled.name + "_init_state")(state_.data(), seed);
+}
+
+Runner::Call Runner::bind(const AxisSizes& sizes, std::vector<Tensor> inputs, std::vector<Tensor> outputs) {
+  Call call;
+  call.run_ = object_.function<std::remove_pointer_t<decltype(call.run_)>>(compiled_.name + "_run");
+  call.dims_ = extents_of(compiled_.program.axes, sizes);
+  call.inputs_ = std::move(inputs);
+  call.outputs_ = std::move(outputs);
+  for (const Tensor& input : call.inputs_) call.sources_.push_back(input.data());
+  for (Tensor& output : call.outputs_) call.targets_.push_back(output.data());
+  call.state_ = state_.data();
+  call.scratch_.resize(
+      object_.function<size_t(const int64_t*)>(compiled_.name + "_scratch_bytes")(call.dims_.data()) /
+          sizeof(Line) +
+      1);
+  return call;
+}
+
+Runner::Call Runner::prepare(const std::vector<Tensor>& inputs) {
+  const AxisSizes sizes = bind_axes(compiled_.graph, inputs);
+  std::vector<Tensor> dense;
+  dense.reserve(inputs.size());
+  for (const Tensor& input : inputs) dense.push_back(input.dense());
+  std::vector<Tensor> outputs;
+  for (const plan::Port& port : compiled_.program.outputs)
+    outputs.emplace_back(port.type.dtype, extents_of(port.type.shape, sizes));
+  return bind(sizes, std::move(dense), std::move(outputs));
+}
+
+std::vector<Runner::Call> Runner::split(const Call& whole, const BatchSplit& rule, int workers) {
+  const plan::Program& program = compiled_.program;
+  AxisSizes sizes = bind_axes(compiled_.graph, whole.inputs_);
+  int64_t& rows = sizes[rule.axis().text()];
+  const std::vector<int64_t> bounds = rule.bounds(rows, workers);
+  std::vector<Call> calls;
+  for (size_t part = 0; part + 1 < bounds.size(); ++part) {
+    rows = bounds[part + 1] - bounds[part];
+    const auto rows_of = [&](std::vector<Tensor> tensors, const std::vector<plan::Port>& ports) {
+      for (size_t i = 0; i < ports.size(); ++i) {
+        if (!rule.cuts(ports[i])) continue;
+        tensors[i] = tensors[i].view(extents_of(ports[i].type.shape, sizes), tensors[i].strides(),
+                                     bounds[part] * tensors[i].strides()[0]);
+      }
+      return tensors;
+    };
+    calls.push_back(
+        bind(sizes, rows_of(whole.inputs_, program.inputs), rows_of(whole.outputs_, program.outputs)));
+    calls.back().first_row_ = bounds[part];
+  }
+  return calls;
+}
+
+Failure Runner::failure_of(const Call& call) const {
+  Failure failure;
+  failure.check = object_.function<const char*(const void*, int64_t*)>(compiled_.name + "_failed_check")(
+      call.scratch_.data(), &failure.row);
+  if (failure.row >= 0) failure.row += call.first_row_;
+  return failure;
+}
+
+Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
+  Call whole = prepare(inputs);
+  int status = 0;
+  std::vector<Failure> failures;
+  if (const std::optional<BatchSplit> rule = BatchSplit::of(compiled_.program); rule && threads > 1) {
+    constexpr int kPartsForAThread = 8;  // Cores run at unequal speeds.
+    std::vector<Call> calls = split(whole, *rule, threads * kPartsForAThread);
+    std::atomic<size_t> next = 0;
+    std::vector<int> statuses(calls.size());
+    std::vector<std::jthread> workers;
+    while (workers.size() < std::min<size_t>(threads, calls.size())) {
+      workers.emplace_back([&] {
+        for (size_t i = 0; (i = next++) < calls.size();) statuses[i] = calls[i]();
+      });
+    }
+    workers.clear();
+    status = std::ranges::max(statuses);
+    for (size_t i = 0; i < calls.size(); ++i) {
+      if (statuses[i] == 1) failures.push_back(failure_of(calls[i]));
+    }
+  } else {
+    status = whole();
+    if (status == 1) failures.push_back(failure_of(whole));
+  }
+  require(status != 2, "the inputs' sizes are not valid for the model");
+  require(status != 3, "this CPU is below every level that --cpu names");
+  if (failures.empty()) return {whole.outputs()};
+  const auto number = [&](const Failure& failure) {
+    return std::ranges::find(compiled_.program.checks, failure.check);
+  };
+  return {whole.outputs(), std::ranges::min(failures, {}, number)};
+}
+
+std::span<int64_t> Runner::counters() const {
+  return {object_.function<int64_t*()>(compiled_.name + "_counters")(), 2 * compiled_.code.counted.size()};
+}
+
+}  // namespace ingot

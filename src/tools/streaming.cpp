@@ -1,0 +1,67 @@
+#include "tools/streaming.h"
+
+#include "import/inputs.h"
+#include "ir/evaluator.h"
+#include "tools/feeding.h"
+
+namespace ingot {
+namespace {
+
+int64_t rows_at_a_time(const plan::Program& program, const BatchSplit& split, AxisSizes sizes, int threads) {
+  constexpr int64_t kBytesAtATime = 8 << 20;
+  sizes[split.axis().text()] = split.tile_rows();
+  Dim tile_bytes;
+  for (const plan::Port& port : joined(program.inputs, program.outputs)) {
+    if (split.cuts(port))
+      tile_bytes += Dim(product(extents_of(port.type.shape, sizes))) * size_of(port.type.dtype);
+  }
+  const int64_t tiles = tile_bytes == 0 ? INT64_MAX : kBytesAtATime / tile_bytes.value();
+  return std::clamp<int64_t>(tiles, threads, limits::kAxisSize / split.tile_rows()) * split.tile_rows();
+}
+
+}  // namespace
+
+void run_to_file(const Compiled& compiled, const std::vector<StoredArray>& inputs,
+                 const std::filesystem::path& output, uint64_t seed, int threads, const ShowProgress& show) {
+  const plan::Program& program = compiled.program;
+  const AxisSizes sizes = sizes_of_arrays(compiled.graph, inputs);
+  const std::optional<BatchSplit> split = BatchSplit::of(program);
+  const int64_t rows = split ? sizes.at(split->axis().text()) : 1;
+  const int64_t step = split ? rows_at_a_time(program, *split, sizes, threads) : 1;
+
+  NpzWriter writer(output);
+  for (const plan::Port& port : program.outputs)
+    writer.declare(port.name, port.type.dtype, extents_of(port.type.shape, sizes));
+  std::vector<Tensor> tensors(inputs.size());
+  std::map<size_t, std::function<Tensor(int64_t)>> streams;
+  const auto feed = [&](size_t i, const Tensor& array) {
+    tensors[i] = converted_input(program.inputs[i].name, array, program.inputs[i].type.dtype);
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (rows > step && split->cuts(program.inputs[i])) {
+      streams[i] = inputs[i].rows(output.parent_path());
+    } else {
+      feed(i, inputs[i].read());
+    }
+  }
+
+  Runner runner(compiled, seed);
+  for (int64_t done = 0; done == 0 || done < rows; done += step) {
+    show(done, rows, split ? "rows" : "running");
+    for (const auto& [i, next_rows] : streams) feed(i, next_rows(std::min(step, rows - done)));
+    const Runner::Result result = runner.run(tensors, threads);
+    if (std::optional<Failure> failure = result.failure) {
+      if (failure->row >= 0) failure->row += done;
+      fail("{}. The model's own framework refuses these inputs too", failure->text());
+    }
+    for (size_t i = 0; i < result.outputs.size(); ++i) {
+      const auto first = std::ranges::find(program.outputs, program.outputs[i].name, &plan::Port::name);
+      if (&*first == &program.outputs[i] && (done == 0 || split->cuts(*first)))
+        writer.append(first->name, result.outputs[i]);
+    }
+  }
+  show(rows, rows, "writing");
+  writer.commit();
+}
+
+}  // namespace ingot
