@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/evaluator.h"
+#include "plan/repairs.h"
 #include "tools/runner.h"
 
 namespace ingot {
@@ -32,9 +33,9 @@ std::vector<double> time_windows(Runner::Call& call) {
   return times;
 }
 
-// Multiply-adds count twice, and only contractions count at all.
+// Multiply-adds count twice, and only contractions count at all. A repair seldom runs its product.
 double flops_of(const plan::Kernel& kernel, const AxisSizes& sizes) {
-  double flops = !kernel.is_contraction() ? 0 : kernel.byte_dots ? 8 : 2;
+  double flops = !kernel.is_contraction() || plan::repair_in(kernel) ? 0 : kernel.byte_dots ? 8 : 2;
   for (int loop = 0; loop < kernel.loop_count(); ++loop)
     flops *= static_cast<double>(kernel.extent(loop).evaluate(sizes));
   return flops;
@@ -73,9 +74,11 @@ KernelProfile describe_step(const plan::Kernel& kernel, const plan::Routine& rou
     if (std::ranges::count(profile.fused, layer.origin) == 0) profile.fused.push_back(layer.origin);
   }
   if (profile.fused.empty()) profile.fused = {kernel.origin};
+  const std::vector<bool> skipped =
+      plan::repair_in(kernel) ? kernel.inside_reduction() : std::vector<bool>(kernel.exprs.size());
   for (size_t i = 0; i < kernel.exprs.size(); ++i) {
     const plan::Expr& expr = kernel.exprs[i];
-    if (expr.kind != plan::Expr::Kind::Load) continue;
+    if (expr.kind != plan::Expr::Kind::Load || skipped[i]) continue;
     const bool is_weight = routine.buffers[expr.buffer].kind == plan::Buffer::Kind::Weights;
     (is_weight ? profile.weight_bytes : profile.read_bytes) +=
         touched(expr.index, dependences[i], expr.dtype);

@@ -1,5 +1,7 @@
 """What the passes and the plan must keep, element by element against ONNX Runtime."""
 
+import json
+
 import numpy as np
 import pytest
 from harness import Library, host_levels, ingot, run
@@ -68,6 +70,13 @@ def test_a_convolution_depends_on_its_window_alone(tmp_path, name, flags):
         results += [found, alone]
     for other in results[1:] if flags else []:
         np.testing.assert_array_equal(other, results[0])
+
+
+def test_a_profile_counts_only_the_products_that_run(tmp_path):
+    model = convolution(tmp_path, floats(32, 32, 3, 3), [1, 32, 16, 16])
+    assert uses_winograd(model)
+    kernels = json.loads(ingot("bench", model, "--profile", "--json").stdout)["kernels"]
+    assert sum(kernel["gflops"] > 0 for kernel in kernels) == 1
 
 
 def test_a_masked_convolution_ignores_what_its_mask_hides(tmp_path):
