@@ -45,13 +45,17 @@ class Evaluator {
     std::vector<Tensor> operands = tensors_of(node.operands);
     if (node.as<If>()) return run(node.regions[operands[0].integer(0) ? 0 : 1], {});
     if (node.as<Loop>()) {
-      while (operands[0].integer(0)) operands = run(node.regions[0], operands);
+      while (operands[0].integer(0)) {
+        operands = run(node.regions[0], operands);
+        if (options_.goes_on && !options_.goes_on()) break;
+      }
       return operands;
     }
     const Type& type = node.types[0];
     bool failed = false;
-    const Tensor result = evaluate(
-        node.primitive, {operands, held_as(type.dtype), extents_of(type.shape, sizes_), sizes_, failed});
+    const Evaluation context{operands, held_as(type.dtype), extents_of(type.shape, sizes_), sizes_, failed};
+    const Tensor result =
+        options_.compute ? options_.compute(node, context) : evaluate(node.primitive, context);
     if (failed && failure_.empty()) failure_ = failure_text(node.origin, node.as<Check>()->cause);
     return {result};
   }

@@ -9,6 +9,10 @@ struct EvaluatorOptions {
   bool float64 = false;
   // Sees each value of the graph's body as it is computed.
   std::function<void(Value, const Tensor&)> observe;
+  // Computes each node but control flow, in place of its primitive.
+  std::function<Tensor(const Node&, const Evaluation&)> compute;
+  // Is asked after each round of a loop, and ends that loop by returning false.
+  std::function<bool()> goes_on;
 };
 
 struct Evaluated {

@@ -27,7 +27,8 @@ class RoundingBounds {
   bool widen();
 
  private:
-  class Sampler;
+  // One evaluation with rounding errors, or nothing if they keep a loop from ending.
+  std::optional<Evaluated> sample(const Rounding& rounding);
 
   const Graph& graph_;
   std::vector<Tensor> inputs_;
