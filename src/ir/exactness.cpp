@@ -156,6 +156,13 @@ AheadOfSteps::AheadOfSteps(const Graph& graph) {
   }
 }
 
+bool all_within(const Tensor& tensor, double bound) {
+  bool within = true;
+  walk<1>(tensor.shape(), {tensor.strides()},
+          [&](const auto& at) { within &= std::fabs(tensor.real(at[0])) <= bound; });
+  return within;
+}
+
 bool is_trained(const Tensor& weights) {
   if (!is_float(weights.dtype())) return false;
   double largest = 0;

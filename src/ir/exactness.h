@@ -21,6 +21,9 @@ class AheadOfSteps {
   std::unordered_set<Value, ValueHash> values_;
 };
 
+// Whether no element is NaN or of a greater magnitude.
+bool all_within(const Tensor& tensor, double bound);
+
 // Whether they are floats that need more than 16 bits in fixed point. Products with
 // other weights, such as small integers or halves, are often exact.
 bool is_trained(const Tensor& weights);

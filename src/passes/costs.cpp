@@ -1,7 +1,5 @@
 #include "passes/costs.h"
 
-#include <cmath>
-
 namespace ingot {
 
 double typical_size(const Shape& shape) {
@@ -12,13 +10,6 @@ double typical_size(const Shape& shape) {
   double size = 1;
   for (const Dim& extent : shape) size *= static_cast<double>(extent.substitute(guess).value());
   return size;
-}
-
-bool all_within(const Tensor& tensor, double bound) {
-  bool within = true;
-  walk<1>(tensor.shape(), {tensor.strides()},
-          [&](const auto& at) { within &= std::fabs(tensor.real(at[0])) <= bound; });
-  return within;
 }
 
 }  // namespace ingot

@@ -18,7 +18,4 @@ inline constexpr double kLargestMovedShift = 1e3;
 // Terms that cancelled before they met a larger weight could overflow apart.
 inline constexpr double kLargestRegroupedWeight = 1e6;
 
-// Whether no element is NaN or of a greater magnitude.
-bool all_within(const Tensor& tensor, double bound);
-
 }  // namespace ingot

@@ -12,13 +12,6 @@ constexpr double kLargestStartingBias = 16;
 // Up to here most weights stay in a second-level cache of 1 to 2 MiB, whose bandwidth a prefetch only takes.
 constexpr int64_t kMostlyNearBytes = 1280 << 10;
 
-bool all_within(const Tensor& dense, double limit) {
-  for (int64_t i = 0; i < dense.size(); ++i) {
-    if (!(std::abs(dense.real(i)) <= limit)) return false;
-  }
-  return true;
-}
-
 bool is_rectified(const Kernel& kernel, int number) {
   const Expr& expr = kernel.exprs[number];
   return std::ranges::any_of(expr.operands, [&](int operand) {
