@@ -282,8 +282,11 @@ std::string listed(const std::vector<std::string>& words, std::string_view prefi
 std::string make_c_header(const Program& program, const std::string& name, const std::string& fingerprint) {
   const std::vector<std::string> axes = axis_identifiers(program);
   std::string dims;
-  for (size_t i = 0; i < axes.size(); ++i)
-    dims += fmt::format("  {}_dim_{}, /* at least {} */\n", name, axes[i], program.axes[i].least());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Dim& axis = program.axes[i];
+    dims += fmt::format("  {}_dim_{}, /* at least {}{} */\n", name, axes[i], axis.least(),
+                        axis.most() < limits::kAxisSize ? fmt::format(", at most {}", axis.most()) : "");
+  }
   return fmt::format(
       kCHeader, fmt::arg("name", name), fmt::arg("dims", dims),
       fmt::arg("own_functions", own_functions(name, fingerprint)),

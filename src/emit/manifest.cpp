@@ -43,10 +43,15 @@ Shape named_shape(const plan::Program& program, const plan::Port& port) {
 
 std::string make_manifest(const plan::Program& program, const std::string& name, const Target& target,
                           bool reproducible, const std::vector<bool>& inputs_in_use) {
-  Json manifest{{"abi", 1}, {"name", name}, {"dims", Json::array()}, {"min_dims", Json::array()}};
+  Json manifest{{"abi", 1},
+                {"name", name},
+                {"dims", Json::array()},
+                {"min_dims", Json::array()},
+                {"max_dims", Json::array()}};
   for (const Dim& axis : program.axes) {
     manifest["dims"].push_back(axis.text());
     manifest["min_dims"].push_back(axis.least());
+    manifest["max_dims"].push_back(axis.most());
   }
   manifest["inputs"] = describe_ports(program, program.inputs);
   manifest["outputs"] = describe_ports(program, program.outputs);

@@ -100,6 +100,8 @@ void Library::read_manifest() try {
   require(manifest.at("abi") <= kNewestAbi, "{} was compiled by a later Ingot", file_.name().string());
   manifest.at("dims").get_to(dim_names_);
   manifest.at("min_dims").get_to(least_dims_);
+  most_dims_ = manifest.value("max_dims", std::vector<int64_t>(least_dims_.size(), INT32_MAX));
+  require(most_dims_.size() == least_dims_.size(), "the manifest in {} is damaged", file_.name().string());
   for (const auto& port : manifest.at("inputs")) inputs_.push_back(read_tensor(port, dim_names_));
   for (const auto& port : manifest.at("outputs")) outputs_.push_back(read_tensor(port, dim_names_));
   for (const std::string name : manifest.value("unused_inputs", nlohmann::json::array()))
@@ -133,6 +135,8 @@ void Library::refuse_sizes(std::span<const int64_t> dims) const {
   for (size_t i = 0; i < dims.size(); ++i) {
     require(dims[i] >= least_dims_[i], "the axis '{}' has the size {}, but the model needs at least {}",
             dim_names_[i], dims[i], least_dims_[i]);
+    require(dims[i] <= most_dims_[i], "the axis '{}' has the size {}, but the model takes at most {}",
+            dim_names_[i], dims[i], most_dims_[i]);
     sizes.push_back(fmt::format("{} = {}", dim_names_[i], dims[i]));
   }
   fail("the model cannot take the sizes {}", fmt::join(sizes, ", "));

@@ -82,7 +82,7 @@ class Library {
   const char* (*failed_check_)(const void*, int64_t*);
   std::vector<TensorInfo> inputs_, outputs_;
   std::vector<std::string> dim_names_;
-  std::vector<int64_t> least_dims_;
+  std::vector<int64_t> least_dims_, most_dims_;
 };
 
 }  // namespace ingot::runtime
