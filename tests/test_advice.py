@@ -30,7 +30,6 @@ def advised_flags(model, *flags, **values):
     """The flags that `check` asks for, with `values` for their placeholders."""
     said = refusal("check", model, *flags)
     words = shlex.split(re.search(r"give ((--\w+ ('[^']*'|[^\s,;'])+ ?)+)", said)[1])
-    values |= dict(re.findall(r"where (\w+) is (\d+)", said))
     return [re.sub("(?<==)[A-Z]+$", lambda placeholder: str(values[placeholder[0]]), word) for word in words]
 
 
@@ -82,9 +81,17 @@ def test_no_value_is_asked_for_data(shape, tmp_path):
 
 @pytest.mark.parametrize("axis", ["N", "n", "sequence length"])
 def test_a_size_for_an_axis(axis, tmp_path):
-    model = onnx_model(tmp_path, [helper.make_node("MatMul", ["x", "w"], ["y"])], {"x": (1, [axis])}, w=X.T)
+    # Runtimes round a logarithm in their own ways, so it gives no formula.
+    nodes = [
+        helper.make_node("Shape", ["x"], ["n"]),
+        helper.make_node("Cast", ["n"], ["real"], to=1),
+        helper.make_node("Log", ["real"], ["log"]),
+        helper.make_node("Cast", ["log"], ["end"], to=7),
+        helper.make_node("Slice", ["x", "start", "end"], ["y"]),
+    ]
+    model = onnx_model(tmp_path, nodes, {"x": (1, [axis])}, start=[0])
     assert "N=N" not in refusal("check", model)
-    assert_matches(Library(model, tmp_path, *advised_flags(model))({"x": X[0]})["y"], X[0] @ X.T)
+    assert_matches(Library(model, tmp_path, *advised_flags(model, N=5, SIZE=5))({"x": X[0]})["y"], X[0, :1])
 
 
 def test_a_newer_opset(tmp_path):

@@ -17,7 +17,7 @@ class Options(TypedDict, total=False):
     tags: str | Sequence[str]
     feed: str | Sequence[str] | Mapping[str, Sequence[int | str] | None]
     fetch: str | Sequence[str]
-    dim: Mapping[str, int]
+    dim: Mapping[str, int | tuple[int | None, int | None]]
     const: Mapping[str, float | Sequence[float]]
     target: str
     cpu: str | Sequence[str]
@@ -30,6 +30,11 @@ def _listed(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
 
 
+def _bounds(sizes: object) -> str:
+    ends = sizes if isinstance(sizes, (list, tuple)) else [sizes]
+    return "..".join("" if end is None else str(end) for end in ends)
+
+
 def flags_for(options: Mapping[str, object]) -> list[str]:
     flags = []
     for key, value in options.items():
@@ -38,6 +43,8 @@ def flags_for(options: Mapping[str, object]) -> list[str]:
         flag = "--" + key.replace("_", "-")
         if value is None or isinstance(value, bool):
             flags += [flag] if value else []
+        elif key == "dim" and isinstance(value, Mapping):
+            flags += [f"{flag}={axis}={_bounds(sizes)}" for axis, sizes in value.items()]
         elif isinstance(value, Mapping):
             flags += [f"{flag}={name}" + ("" if each is None else f"={_listed(each)}") for name, each in value.items()]
         else:

@@ -25,7 +25,8 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
   add("--feed", arguments.feeds, "NAME[=SHAPE]",
       "Make a tensor an input, or give an input's shape: x=batch,particles,4");
   add("--fetch", arguments.fetches, "NAME", "Make a tensor an output");
-  add("--dim", arguments.dims, "AXIS=N", "Fix the size of a named axis: batch=1");
+  add("--dim", arguments.dims, "AXIS=N|LOW..HIGH",
+      "Fix or bound a named axis: batch=1, steps=1..512, n=..64");
   add("--const", arguments.consts, "NAME=VALUE", "Fix the value of an input: training=false, shape=1,2");
   add("--target", arguments.triple, "TRIPLE", "Default: this machine's");
   add("--cpu", arguments.cpus, "LIST", "Levels to compile: x86-64, x86-64-v3, x86-64-v4 or native")

@@ -39,6 +39,22 @@ std::vector<DeclaredAxis> parse_shape(const std::string& feed, std::string_view 
   return shape;
 }
 
+AxisBounds parse_bounds(const std::string& dim, std::string_view text) {
+  const auto size = [&](std::string_view word) {
+    const int64_t number = parse_number<int64_t>(trimmed(word)).value_or(-1);
+    if (number < 0 || number > limits::kAxisSize)
+      throw UsageError(fmt::format("--dim {}: a size must be from 0 to {}", dim, limits::kAxisSize));
+    return number;
+  };
+  const size_t dots = text.find("..");
+  if (dots == std::string_view::npos) return {size(text), size(text)};
+  const std::string_view low = trimmed(text.substr(0, dots));
+  const std::string_view high = trimmed(text.substr(dots + 2));
+  const AxisBounds bounds{low.empty() ? 0 : size(low), high.empty() ? limits::kAxisSize : size(high)};
+  if (bounds.is_empty()) throw UsageError(fmt::format("--dim {}: the low end is above the high one", dim));
+  return bounds;
+}
+
 }  // namespace
 
 ImportOptions import_options(const Arguments& arguments) {
@@ -57,11 +73,8 @@ ImportOptions import_options(const Arguments& arguments) {
       throw UsageError(fmt::format("--fetch {} is given twice", fetch));
   }
   for (const std::string& dim : arguments.dims) {
-    const auto [axis, text] = split_assignment(dim, "--dim", "AXIS=N");
-    const int64_t size = parse_number<int64_t>(trimmed(text)).value_or(-1);
-    if (size < 0 || size > limits::kAxisSize)
-      throw UsageError(fmt::format("--dim {}: the size must be from 0 to {}", dim, limits::kAxisSize));
-    options.dims[axis] = size;
+    const auto [axis, text] = split_assignment(dim, "--dim", "AXIS=N or AXIS=LOW..HIGH");
+    options.dims[axis] = parse_bounds(dim, text);
   }
   for (const std::string& constant : arguments.consts) {
     const auto [name, value] = split_assignment(constant, "--const", "NAME=VALUE");

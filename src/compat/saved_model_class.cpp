@@ -12,7 +12,8 @@ namespace {
 const std::string kBatchAxis = "batch";
 
 bool takes_batch(const Graph& graph, int64_t batch) {
-  return std::ranges::all_of(graph.axes(), [&](const Dim& axis) { return axis.least() <= batch; }) &&
+  const std::vector<Dim> axes = graph.axes();
+  return !axes.empty() && axes[0].least() <= batch && batch <= axes[0].most() &&
          std::ranges::all_of(graph.conditions, [&](const Condition& condition) {
            return condition.slack.evaluate({{kBatchAxis, batch}}) >= 0;
          });

@@ -3,6 +3,8 @@
 #include <cctype>
 #include <ranges>
 
+#include "import/axis_bounds.h"
+
 namespace ingot {
 namespace {
 
@@ -77,13 +79,21 @@ Dim InputAxes::size_of(const std::string& input, size_t position, const Declared
   const std::string shared = representative(name);
   axes_.insert(name);
   if (has_name) named_.insert(shared);
-  for (const auto& [fixed, size] : options_.dims) {
-    if (fixed != spelling && fixed != name && fixed != shared) continue;
-    used_dims_.insert(fixed);
-    return size;
+  AxisBounds& bounds = bounds_[shared];
+  for (const auto& [given, range] : options_.dims) {
+    if (given != spelling && given != name && given != shared) continue;
+    used_dims_.insert(given);
+    if (range.least == range.most) return range.least;
+    bounds = bounds & range;
+    require(!bounds.is_empty(), "--dim {}: another --dim leaves that axis no size", given);
   }
   sources_.emplace(shared, std::pair(input, position));
-  return Dim::axis(shared, least_[shared]);
+  const auto told = options_.sizes.find(shared);
+  if (told == options_.sizes.end()) return Dim::axis(shared, bounds.least, bounds.most);
+  require(told->second >= bounds.least && told->second <= bounds.most,
+          "input '{}' gives the axis '{}' the size {}, but --dim bounds it to {}..{}", input, shared,
+          told->second, bounds.least, bounds.most);
+  return told->second;
 }
 
 // Sizes such as 4 * m + 1 and 4 * n + 1 are equal if the axes are.
@@ -98,11 +108,13 @@ bool InputAxes::merge(const Dim& a, const Dim& b, bool even_if_named) {
   std::string kept = representative(axes[0].text());
   std::string dropped = representative(axes[1].text());
   if (kept == dropped || (!even_if_named && is_named(kept) && is_named(dropped))) return false;
+  const AxisBounds both = bounds_[kept] & bounds_[dropped];
+  if (both.is_empty()) return false;
   if (dropped == kBatchAxis || (kept != kBatchAxis && !is_named(kept) && is_named(dropped)))
     std::swap(kept, dropped);
   if (is_named(dropped)) named_.insert(kept);
   same_as_[dropped] = kept;
-  least_[kept] = std::max(least_[kept], least_[dropped]);
+  bounds_[kept] = both;
   return true;
 }
 
@@ -122,23 +134,32 @@ bool InputAxes::learn_broadcast_result(const Dim& gap) {
   return false;
 }
 
-bool InputAxes::learn_least_size(const Dim& slack) {
-  constexpr int64_t kSearched = 1 << 16;
-  const std::vector<Dim> axes = slack.variables();
-  if (axes.size() != 1) return false;
-  int64_t size = axes[0].least();
-  while (size < kSearched && slack.evaluate({{axes[0].text(), size}}) < 0) ++size;
-  int64_t& least = least_[representative(axes[0].text())];
-  if (size == kSearched || size <= least) return false;
-  least = size;
-  return true;
+bool InputAxes::learn_bounds(const std::vector<Condition>& conditions) {
+  // Conditions that contradict each other could move a bound by one with each import.
+  constexpr int kMostNarrowings = 32;
+  if (narrowings_ == kMostNarrowings) return false;
+  bool news = false;
+  for (const auto& [axis, implied] : bounds_implied_by(conditions)) {
+    AxisBounds& bounds = bounds_[representative(axis)];
+    if (const AxisBounds both = bounds & implied; !both.is_empty())
+      news |= std::exchange(bounds, both) != both;
+  }
+  narrowings_ += news ? 1 : 0;
+  return news;
 }
 
 bool InputAxes::learn(const Builder& builder) {
+  unresolved_ = joined(builder.findings.equations, builder.findings.broadcasts);
+  const auto is_batch_or_fixed = [](const Dim& size) {
+    return size.is_constant() || size.mentions(std::string(kBatchAxis));
+  };
+  for (const auto& [a, b] : unresolved_)
+    constrained_batch_ |=
+        is_batch_or_fixed(a) && is_batch_or_fixed(b) && !(a.is_constant() && b.is_constant());
   bool news = false;
   for (const auto& [a, b] : builder.findings.equations) news |= merge(a, b, true);
   for (const auto& [a, b] : builder.findings.broadcasts) news |= merge(a, b, false);
-  for (const Condition& condition : builder.conditions()) news |= learn_least_size(condition.slack);
+  news |= learn_bounds(builder.conditions());
   if (news) {
     // They are formulas over axes that have changed.
     broadcast_results_.clear();

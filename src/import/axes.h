@@ -24,11 +24,16 @@ class InputAxes {
   // `by_user` tells that the axis comes from --feed, and not from the model.
   Dim size_of(const std::string& input, size_t position, const DeclaredAxis& axis, bool by_user);
 
-  // Takes in what an import showed: that two axes are one, that one has a least size, or that of two in a
+  // Takes in what an import showed: that two axes are one, that one has bounds, or that of two in a
   // broadcast only one can be 1. Returns true if that is news, in which case importing again gives a better
   // graph.
   bool learn(const Builder& builder);
   const std::map<std::string, Dim>& broadcast_results() const { return broadcast_results_; }
+
+  // The sizes that met in the last import, and could not be shown to be equal.
+  const Builder::Findings::Pairs& unresolved() const { return unresolved_; }
+  // Whether some import has set the batch against a fixed size, or against another formula of itself.
+  bool has_constrained_batch() const { return constrained_batch_; }
 
   // Those of the inputs declared since it was last called.
   AxisSources take_sources() { return std::exchange(sources_, {}); }
@@ -45,7 +50,7 @@ class InputAxes {
   std::string representative(std::string axis) const;
   bool merge(const Dim& a, const Dim& b, bool even_if_named);
   bool learn_broadcast_result(const Dim& gap);
-  bool learn_least_size(const Dim& slack);
+  bool learn_bounds(const std::vector<Condition>& conditions);
 
   const ImportOptions& options_;
   LeadingAxes leading_;
@@ -53,7 +58,10 @@ class InputAxes {
   std::set<std::string> axes_, named_, used_dims_;
   std::vector<std::string> unnamed_leading_;
   std::map<std::string, std::string> same_as_;
-  std::map<std::string, int64_t> least_;
+  std::map<std::string, AxisBounds> bounds_;
+  int narrowings_ = 0;
+  Builder::Findings::Pairs unresolved_;
+  bool constrained_batch_ = false;
   std::map<std::string, Dim> broadcast_results_;
   AxisSources sources_;
 };

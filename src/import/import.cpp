@@ -32,16 +32,18 @@ Imported import_until_settled(const Model& model, const ImportOptions& options, 
 
 // `as_one` is the import in which all the unnamed leading axes are the batch.
 LeadingAxes find_leading_axes(const Model& model, ImportOptions options, const Imported& as_one,
-                              const std::vector<std::string>& unnamed) {
+                              const InputAxes& axes) {
   // Fixing a size must not change which axes there are.
-  if (options.dims.erase(std::string(kBatchAxis)) > 0) {
+  if (options.dims.erase(std::string(kBatchAxis)) + options.sizes.erase(std::string(kBatchAxis)) > 0) {
     InputDeclarer inputs(options);
-    return find_leading_axes(model, options, import_until_settled(model, options, inputs), unnamed);
+    return find_leading_axes(model, options, import_until_settled(model, options, inputs), inputs.axes());
   }
-  if (!as_one.graph || !sets_batch_against_itself(*as_one.graph)) return {};
+  if (!axes.has_constrained_batch() && !(as_one.graph && sets_batch_against_itself(*as_one.graph))) return {};
   LeadingAxes own;
-  for (const std::string& input : unnamed) own[input] = invented_axis_name(input, 0);
-  std::erase_if(options.dims, [](const auto& dim) { return dim.first.ends_with("_0"); });
+  for (const std::string& input : axes.unnamed_leading()) own[input] = invented_axis_name(input, 0);
+  const auto is_leading = [](const auto& axis) { return axis.first.ends_with("_0"); };
+  std::erase_if(options.dims, is_leading);
+  std::erase_if(options.sizes, is_leading);
   InputDeclarer inputs(options, own);
   const Imported apart = import_until_settled(model, options, inputs);
   return apart.graph ? axes_apart_from_batch(*apart.graph, inputs.axes()) : LeadingAxes{};
@@ -58,9 +60,9 @@ std::string Obstacle::text() const {
 Imported import_model(const Model& model, const ImportOptions& options) {
   std::optional<InputDeclarer> inputs(std::in_place, options);
   Imported imported = import_until_settled(model, options, *inputs);
-  const std::vector<std::string> unnamed = inputs->axes().unnamed_leading();
-  const LeadingAxes leading =
-      unnamed.size() > 1 ? find_leading_axes(model, options, imported, unnamed) : LeadingAxes{};
+  const LeadingAxes leading = inputs->axes().unnamed_leading().size() > 1
+                                  ? find_leading_axes(model, options, imported, inputs->axes())
+                                  : LeadingAxes{};
   if (!leading.empty()) imported = import_until_settled(model, options, inputs.emplace(options, leading));
   if (imported.obstacles.empty()) inputs->check_options_used();
   return imported;

@@ -34,12 +34,23 @@ struct FedVariable {
   bool written = false;      // Found by the import.
 };
 
+// The sizes that an axis may have, both included.
+struct AxisBounds {
+  int64_t least = 0, most = limits::kAxisSize;
+
+  bool is_empty() const { return least > most; }
+  AxisBounds operator&(AxisBounds other) const {
+    return {std::max(least, other.least), std::min(most, other.most)};
+  }
+  bool operator==(const AxisBounds&) const = default;
+};
+
 struct ImportOptions {
   std::string signature;          // --signature; empty for the default.
   std::vector<std::string> tags;  // --tags
   std::vector<Feed> feeds;        // --feed
   std::vector<std::string> fetches;
-  std::map<std::string, int64_t> dims;        // --dim
+  std::map<std::string, AxisBounds> dims;     // --dim
   std::map<std::string, std::string> consts;  // --const, as typed.
   std::vector<FedVariable> variables;
   bool feeds_every_variable = false;
@@ -51,6 +62,7 @@ struct ImportOptions {
   std::map<std::string, int> ranks;
   std::map<std::string, Tensor> values;
   std::map<std::pair<std::string, int>, std::string> axis_names;  // For axes that have none, by position too.
+  AxisSizes sizes;                                                // By axis.
 };
 
 // One reason why a model cannot be compiled.

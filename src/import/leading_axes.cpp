@@ -66,19 +66,24 @@ bool sets_batch_against_itself(const Graph& graph) {
 LeadingAxes axes_apart_from_batch(const Graph& graph, const InputAxes& axes) {
   LeadingAxes leading;
   std::set<std::string> candidates;
-  for (const Value input : graph.inputs()) {
-    if (std::ranges::count(axes.unnamed_leading(), input_name(input)) == 0 || input.dim(0).is_constant())
-      continue;
-    candidates.insert(leading[input_name(input)] = input.dim(0).text());
-  }
   std::set<std::string> apart;
-  for (const auto& [a, b] : opposed_axes(graph)) {
+  for (const Value input : graph.inputs()) {
+    if (std::ranges::count(axes.unnamed_leading(), input_name(input)) == 0) continue;
+    candidates.insert(leading[input_name(input)] = input.dim(0).text());
+    // The model has fixed it, which must not fix the others.
+    if (input.dim(0).is_constant()) apart.insert(input.dim(0).text());
+  }
+  if (candidates.size() < 2) return {};
+  AxisPairs pairs = opposed_axes(graph);
+  for (const auto& [a, b] : axes.unresolved()) add_pairs(a, b, pairs);
+  for (const auto& [a, b] : pairs) {
     if (a != b && candidates.contains(a) && candidates.contains(b)) apart.insert({a, b});
   }
   // One of them is still the batch: for choice, the one that the outputs have.
   for (const Value port : joined(graph.outputs(), graph.inputs())) {
     if (axes.is_named(std::string(kBatchAxis))) break;
-    if (port.rank() > 0 && !axes.is_named(port.dim(0).text()) && apart.erase(port.dim(0).text()) > 0) break;
+    if (port.rank() == 0 || port.dim(0).is_constant()) continue;
+    if (!axes.is_named(port.dim(0).text()) && apart.erase(port.dim(0).text()) > 0) break;
   }
   // Inputs that share an axis are named after the first of them.
   LeadingAxes names;

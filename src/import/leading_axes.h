@@ -3,8 +3,8 @@
 #include "import/axes.h"
 
 // Leading axes without a name are one batch, unless the model plainly treats them as different things: it
-// indexes one with the other, as edges do nodes, pairs every row of one with every row of the other, or joins
-// them end to end.
+// indexes one with the other, as edges do nodes, pairs every row of one with every row of the other, joins
+// them end to end, or needs them to have different sizes.
 namespace ingot {
 
 // Whether a graph does one of those things with its batch and its batch.

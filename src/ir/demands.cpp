@@ -121,12 +121,6 @@ std::vector<Dim> dims_of(Value value) {
 
 Dim dim_of(Value value) { return only(dims_of(value)); }
 
-void require_equal(const Dim& a, const Dim& b, std::string_view what) {
-  if (a == b) return;
-  Builder::current().findings.equations.emplace_back(a, b);
-  throw ask_for_equal_sizes(std::string(what), a, b);
-}
-
 void require_at_most(const Dim& a, const Dim& b, std::string_view what) {
   if (surely_at_most(a, b)) return;
   require(!surely_at_most(b + 1, a), "{}", what);

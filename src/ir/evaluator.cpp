@@ -114,6 +114,7 @@ AxisSizes bind_axes(const Graph& graph, const std::vector<Tensor>& inputs) {
       require(!size.is_constant() || size == found, "{}", mismatch);
       if (size.is_constant()) continue;
       require(found >= size.least(), "{} with '{}' at least {}", mismatch, size, size.least());
+      require(found <= size.most(), "{} with '{}' at most {}", mismatch, size, size.most());
       const int64_t earlier = sizes.emplace(size.text(), found).first->second;
       require(earlier == found, "{}, and input '{}' sets '{}' to {}", mismatch,
               set_by.emplace(size.text(), name).first->second, size, earlier);

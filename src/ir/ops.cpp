@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/builder.h"
+#include "ir/equal_sizes.h"
 #include "ir/fold.h"
 #include "support/error.h"
 
@@ -13,16 +14,39 @@ Value add(const Primitive& primitive, const Values& operands = {}) {
   return Builder::current().add(primitive, operands);
 }
 
-Values as_indices(const Values& indices) {
+Values indices_into(Value data, const Values& indices, int batch_rank) {
   Shape shape;
   for (const Value index : indices) shape = broadcast_shapes(shape, index.shape());
+  Shape aligned = shape;
+  for (int axis = 0; axis < std::min({batch_rank, data.rank(), static_cast<int>(shape.size())}); ++axis) {
+    if (shape[axis] == data.dim(axis)) continue;
+    aligned[axis] = data.dim(axis);
+    require_equal(shape[axis], aligned[axis],
+                  fmt::format("indices of shape {} do not fit data of shape {}", shape, data.shape()));
+  }
   Values result;
   for (const Value index : indices) {
     require(is_integer(index.dtype()), "indices must be integers, not {}", index.dtype());
     const bool narrow = size_of(index.dtype()) < 4 || index.dtype() == DType::I32;
-    result.push_back(broadcast_to(cast(index, narrow ? DType::I32 : DType::I64), shape));
+    result.push_back(respelt(broadcast_to(cast(index, narrow ? DType::I32 : DType::I64), shape), aligned));
   }
   return result;
+}
+
+// Makes the count of elements `wanted`. The axes at both ends that divide it stay apart, as a batch must.
+Value with_element_count(Value x, Dim wanted, const std::string& what) {
+  const Shape& shape = x.shape();
+  const auto divides = [&](const Dim& size) {
+    const std::optional<Dim> rest = wanted == 0 ? std::nullopt : exact_div(wanted, size);
+    if (rest) wanted = *rest;
+    return rest.has_value();
+  };
+  int begin = 0;
+  int end = x.rank();
+  while (begin < end && divides(shape[begin])) ++begin;
+  while (begin < end && divides(shape[end - 1])) --end;
+  const Shape merged = joined(part(shape, 0, begin), Shape{product(shape, begin, end)}, part(shape, end));
+  return with_size(add(Reshape{merged}, {x}), begin, wanted, what);
 }
 
 }  // namespace
@@ -65,7 +89,11 @@ Value positions_along(const Shape& shape, int axis, DType dtype) {
 }
 
 Value reshape(Value x, const Shape& shape) {
-  require_equal(product(x.shape()), product(shape), fmt::format("cannot reshape {} to {}", x.shape(), shape));
+  if (product(x.shape()) != product(shape)) {
+    const std::string what = fmt::format("cannot reshape {} to {}", x.shape(), shape);
+    require_equal(product(x.shape()), product(shape), what);
+    x = with_element_count(x, product(shape), what);
+  }
   return add(Reshape{shape}, {x});
 }
 
@@ -129,22 +157,23 @@ Value reverse(Value x, int axis) {
 Value concat(const Values& parts, int axis) {
   require(!parts.empty(), "there is nothing to join");
   axis = normalize_axis(axis, parts[0].rank());
-  // One import should find all the axes that are equal.
+  Shape shape = parts[0].shape();
   for (const Value piece : parts) {
-    for (int other = 0; other < std::min(piece.rank(), parts[0].rank()); ++other) {
-      if (other != axis && piece.dim(other) != parts[0].dim(other))
-        Builder::current().findings.equations.emplace_back(piece.dim(other), parts[0].dim(other));
+    const auto misfit = [&] {
+      return fmt::format("cannot join {} and {} along axis {}", parts[0].shape(), piece.shape(), axis);
+    };
+    if (piece.rank() != parts[0].rank()) fail("{}", misfit());
+    for (int other = 0; other < piece.rank(); ++other) {
+      if (other != axis && piece.dim(other) != shape[other])
+        shape[other] = common_size(piece.dim(other), shape[other], misfit());
     }
   }
+  Values aligned;
   for (const Value piece : parts) {
-    for (int other = 0; other < std::min(piece.rank(), parts[0].rank()); ++other) {
-      if (other == axis || piece.dim(other) == parts[0].dim(other)) continue;
-      require_equal(
-          piece.dim(other), parts[0].dim(other),
-          fmt::format("cannot join {} and {} along axis {}", parts[0].shape(), piece.shape(), axis));
-    }
+    shape[axis] = piece.dim(axis);
+    aligned.push_back(respelt(piece, shape));
   }
-  return add(Concat{axis}, parts);
+  return add(Concat{axis}, aligned);
 }
 
 Value stack(const Values& parts, int axis) {
@@ -209,24 +238,26 @@ Value contract(Value a, const Axes& a_labels, Value b, const Axes& b_labels, con
       label = static_cast<int>(std::ranges::find(order, label) - order.begin());
     }
   }
+  Shape left = a.shape();
+  Shape right = b.shape();
   for (int i = 0; i < a.rank(); ++i) {
     const auto j = static_cast<int>(std::ranges::find(b_labels, a_labels[i]) - b_labels.begin());
-    if (j < b.rank())
-      require_equal(a.dim(i), b.dim(j),
-                    fmt::format("cannot multiply the shapes {} and {}", a.shape(), b.shape()));
+    if (j == b.rank() || left[i] == right[j]) continue;
+    left[i] = right[j] = common_size(
+        left[i], right[j], fmt::format("cannot multiply the shapes {} and {}", a.shape(), b.shape()));
   }
-  return add(op, {a, b});
+  return add(op, {respelt(a, left), respelt(b, right)});
 }
 
 Value gather(Value data, const Values& indices, int axis, int batch_rank) {
   return add(Gather{normalize_axis(axis, data.rank()), batch_rank},
-             joined(Values{data}, as_indices(indices)));
+             joined(Values{data}, indices_into(data, indices, batch_rank)));
 }
 
 Value scatter(Value data, Value updates, const Values& indices, std::optional<ScalarOp> combine, int axis,
               int batch_rank) {
   const Gather layout{normalize_axis(axis, data.rank()), batch_rank};
-  const Values aligned = as_indices(indices);
+  const Values aligned = indices_into(data, indices, batch_rank);
   const Type gathered = layout.infer(types_of(joined(Values{data}, aligned)));
   return add(Scatter{layout, combine}, joined(Values{data, broadcast_to(updates, gathered.shape)}, aligned));
 }

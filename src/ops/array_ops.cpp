@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/equal_sizes.h"
 #include "ops/indexing.h"
 #include "ops/maths.h"
 #include "ops/movement.h"
@@ -31,6 +32,12 @@ Shape shape_from(Value sizes) {
   return shape;
 }
 
+Dim inferred_size(const Dim& total, const Dim& others) {
+  if (const std::optional<Dim> exact = exact_div(total, others)) return *exact;
+  const auto [dividend, divisor] = without_common_factors(total, others);
+  return floor_div(dividend, divisor);
+}
+
 Value reshape_to(Value x, Shape shape) {
   const std::string message = fmt::format("cannot reshape {} to {}", x.shape(), shape);
   const auto open = std::ranges::find(shape, Dim(-1));
@@ -42,11 +49,8 @@ Value reshape_to(Value x, Shape shape) {
   const auto nonzero_product = [](Shape sizes) { return std::erase(sizes, Dim(0)), product(sizes); };
   const Dim total = product(shape) == 0 ? nonzero_product(x.shape()) : product(x.shape());
   const Dim rest = nonzero_product(shape);
-  const std::optional<Dim> exact = exact_div(total, rest);
-  *open = exact ? *exact : floor_div(total, rest);
-  if (exact) return reshape(x, shape);
-  require_at_most(total, product(shape), message);
-  return reshape(slice(flatten(x), 0, 0, product(shape)), shape);
+  *open = inferred_size(total, rest);
+  return reshape(x, shape);
 }
 
 Value squeeze_axes(Value x, const std::vector<int64_t>& axes) {

@@ -8,6 +8,8 @@ namespace ingot {
 // An operand that gives a shape. No size may be negative.
 Shape shape_from(Value sizes);
 
+// The size that, with `others`, makes `total` elements. A reshape to it checks that they divide.
+Dim inferred_size(const Dim& total, const Dim& others);
 // One size may be -1, and takes what is left.
 Value reshape_to(Value x, Shape shape);
 // Without axes, all those of size 1 leave.

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <ranges>
 
+#include "ir/equal_sizes.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -114,10 +115,16 @@ Value matmul(Value a, Value b, bool transpose_a, bool transpose_b) {
   const auto factor = [](Value x, const Axes& matrix) {
     return Factor{x, x.rank() == 1 ? Axes{'k'} : joined(axis_range(2 - x.rank(), 0), matrix)};
   };
-  const Factor left = factor(a, transpose_a ? Axes{'k', 'i'} : Axes{'i', 'k'});
-  const Factor right = factor(b, transpose_b ? Axes{'j', 'k'} : Axes{'k', 'j'});
-  require_equal(a.dim(left.axis_of('k')), b.dim(right.axis_of('k')),
-                fmt::format("cannot multiply the shapes {} and {}", a.shape(), b.shape()));
+  Factor left = factor(a, transpose_a ? Axes{'k', 'i'} : Axes{'i', 'k'});
+  Factor right = factor(b, transpose_b ? Axes{'j', 'k'} : Axes{'k', 'j'});
+  // The summed axis does not broadcast.
+  const Dim terms = common_size(a.dim(left.axis_of('k')), b.dim(right.axis_of('k')),
+                                fmt::format("cannot multiply the shapes {} and {}", a.shape(), b.shape()));
+  for (Factor* side : {&left, &right}) {
+    Shape shape = side->value.shape();
+    shape[side->axis_of('k')] = terms;
+    side->value = respelt(side->value, shape);
+  }
   return multiply_factors(left, right,
                           joined(axis_range(2 - std::max(a.rank(), b.rank()), 0), Axes{'i', 'j'}))
       .value;

@@ -7,6 +7,7 @@
 #include "import/inputs.h"
 #include "ir/evaluator.h"
 #include "tools/difference.h"
+#include "tools/made_up_sizes.h"
 
 namespace ingot {
 namespace {
@@ -24,7 +25,7 @@ bool satisfy(const Need& need, const Imported& imported, const StoredArrays& arr
     const auto [first, last] = imported.axis_sources.equal_range(need.name);
     return std::any_of(first, last, [&](const auto& source) {
       const std::optional<int64_t> size = size_in(arrays, source.second);
-      return size && options.dims.emplace(need.name, *size).second;
+      return size && options.sizes.emplace(need.name, *size).second;
     });
   }
   const auto array = arrays.find(need.name);
@@ -63,22 +64,46 @@ bool tell_axes_apart(const AxisSources& sources, const StoredArrays& arrays, Imp
   return !options.axis_names.empty();
 }
 
-// Axes that broadcast with the batch must be as long.
-AxisSizes made_up_sizes(const Graph& graph, int64_t batch) {
-  constexpr int64_t kOtherAxes = 24;
-  AxisSizes usual;
+std::vector<StoredArray> arrays_for(const Graph& graph, const StoredArrays& arrays) {
+  std::vector<StoredArray> found;
   for (const Value input : graph.inputs()) {
-    if (usual.empty() && input.rank() > 0 && !input.dim(0).is_constant())
-      usual[input.dim(0).text()] = std::max(batch, input.dim(0).least());
+    const auto array = arrays.find(input_name(input));
+    if (array == arrays.end()) {
+      std::vector<std::string> names;
+      for (const auto& [name, stored] : arrays) names.push_back("'" + name + "'");
+      fail("there is no array for the input '{}', which is {}; the arrays are {}", input_name(input),
+           input.type().text(), names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
+    }
+    found.push_back(array->second);
   }
-  for (const Dim& axis : graph.axes()) usual.emplace(axis.text(), std::max(kOtherAxes, axis.least()));
-  AxisSizes sizes = usual;
-  for (const Condition& condition : graph.conditions) {
-    if (condition.slack.evaluate(sizes) >= 0) continue;
-    for (const Dim& axis : condition.slack.variables()) sizes[axis.text()] = std::max(batch, axis.least());
+  return found;
+}
+
+// With open axes an import may turn sizes away that the source takes, such as those that change a rank. With
+// the arrays' own sizes it takes them too, or else names the node that cannot.
+Graph fitted_to_arrays(const Model& model, ImportOptions& options, Imported imported,
+                       const StoredArrays& arrays) {
+  const AxisSources sources = imported.axis_sources;
+  Graph graph = graph_or_error(std::move(imported));
+  const std::vector<StoredArray> inputs = arrays_for(graph, arrays);
+  try {
+    sizes_of_arrays(graph, inputs);
+    return graph;
+  } catch (const Error& misfit) {
+    if (sources.empty()) throw;
+    for (const auto& [axis, source] : sources) {
+      const std::optional<int64_t> size = size_in(arrays, source);
+      if (!size || options.sizes.emplace(axis, *size).first->second != size) throw;
+    }
+    Imported fixed = import_with_needs_met(model, options, arrays);
+    if (!fixed.graph) fail("{}; {}", misfit.what(), fixed.obstacles.front().text());
+    try {
+      sizes_of_arrays(*fixed.graph, arrays_for(*fixed.graph, arrays));
+    } catch (const Error&) {
+      throw Error(misfit);
+    }
+    return std::move(*fixed.graph);
   }
-  const auto is_met = [&](const Condition& condition) { return condition.slack.evaluate(sizes) >= 0; };
-  return std::ranges::all_of(graph.conditions, is_met) ? sizes : usual;
 }
 
 }  // namespace
@@ -92,18 +117,10 @@ Fed import_for_arrays(const Model& model, ImportOptions options, const StoredArr
     if (retried.graph) std::tie(imported, options) = std::pair(std::move(retried), apart);
   }
 
-  Fed fed{graph_or_error(std::move(imported))};
+  Fed fed{fitted_to_arrays(model, options, std::move(imported), arrays)};
+  fed.inputs = arrays_for(fed.graph, arrays);
   StoredArrays left = arrays;
-  for (const Value input : fed.graph.inputs()) {
-    const auto array = left.extract(input_name(input));
-    if (!array) {
-      std::vector<std::string> names;
-      for (const auto& [name, stored] : arrays) names.push_back("'" + name + "'");
-      fail("there is no array for the input '{}', which is {}; the arrays are {}", input_name(input),
-           input.type().text(), names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
-    }
-    fed.inputs.push_back(array.mapped());
-  }
+  for (const Value input : fed.graph.inputs()) left.erase(input_name(input));
   for (const auto& [name, stored] : left) {
     if (!options.values.contains(name) && !options.consts.contains(name)) fed.unused.push_back(name);
   }

@@ -11,7 +11,8 @@ struct Fed {
   std::vector<std::string> unused;  // Arrays that are no input of the model.
 };
 
-// Imports a model for one call. Of the arrays it takes only what `compile` would have asked the user for.
+// Imports a model for one call. Of the arrays it takes only what `compile` would have asked the user for, and
+// their sizes if the model with open axes does not take those.
 Fed import_for_arrays(const Model& model, ImportOptions options, const StoredArrays& arrays);
 
 // The sizes of the run-time axes, from the arrays' headers alone. Throws an Error if one does not fit its
@@ -31,8 +32,7 @@ struct Draw {
   bool operator==(const Draw&) const = default;
 };
 
-// Seeded inputs. The batch, which is the first run-time axis to lead an input, has `batch` rows; other axes
-// get a moderate size.
+// Seeded inputs, of the sizes that made_up_sizes() gives.
 std::vector<Tensor> make_up_inputs(const Graph& graph, int64_t batch, Draw draw = {});
 
 // The first draw on which the model passes its checks and gives no output that is all NaN, or else the

@@ -162,7 +162,9 @@ def test_state_fixes_the_batch(tmp_path):
     weights, state, _ = stateful_cases.lstm_inputs(g)
     g.case("LSTM", g.random("float32", stateful_cases.BATCH, stateful_cases.INPUTS, open_axes=(0,)), *weights, *state)
     path = model.save(tmp_path)
-    assert "--dim batch=N" in refusal(path)
+    manifest = Library(path, tmp_path / "net", "--cpu=native").manifest
+    assert (manifest["dims"], manifest["inputs"][0]["shape"][0]) == ([], stateful_cases.BATCH)
+    refusal(path, "--dim", f"batch={stateful_cases.BATCH + 1}")
     ingot("check", path, "--dim", f"batch={stateful_cases.BATCH}")
 
 

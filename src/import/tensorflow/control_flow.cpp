@@ -1,6 +1,7 @@
 #include "import/tensorflow/control_flow.h"
 
 #include "ir/builder.h"
+#include "ir/equal_sizes.h"
 #include "ir/fold.h"
 
 namespace ingot::tensorflow {
@@ -47,7 +48,7 @@ void reconcile(Datum& a, Datum& b, std::string_view what) {
     if (!second[i]) second[i] = zeros(first[i].type());
     require(first[i].dtype() == second[i].dtype() && first[i].rank() == second[i].rank(), "{}", message);
     for (int axis = 0; axis < first[i].rank(); ++axis)
-      require_equal(first[i].dim(axis), second[i].dim(axis), message);
+      require_same(first[i].dim(axis), second[i].dim(axis), message);
   }
   a = with_components(a, first);
   b = with_components(b, second);

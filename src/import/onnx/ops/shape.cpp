@@ -84,15 +84,9 @@ Value lower_reshape(const Call& c) {
   if (!open) return reshape(x, shape);
   const Dim total = product(x.shape()), rest = product(shape);
   require(rest != 0, "{}", message);
-  if (const auto exact = exact_div(total, rest)) {
-    *open = *exact;
-    return reshape(x, shape);
-  }
-  // Only some sizes divide, and net_run checks for those.
-  require_at_most(1, rest, message);
-  *open = floor_div(total, rest);
-  require_at_most(total, product(shape), message);
-  return reshape(slice(flatten(x), 0, 0, product(shape)), shape);
+  if (!exact_div(total, rest)) require_at_most(1, rest, message);
+  *open = inferred_size(total, rest);
+  return reshape(x, shape);
 }
 
 Value lower_flatten(const Call& c) {
@@ -155,7 +149,9 @@ Dim slice_bound(const Dim& position, const Dim& size, const Dim& low, const Dim&
     return min(position, high);
   }
   require_at_most(position, -1, "a slice's bound is not negative");
-  return position + size == high ? high : min(max(position + size, low), high);
+  if (position + size == high) return high;
+  // This form makes x[k:] and x[:-k] equally long by plain algebra.
+  return min(size - min(-position, size - low), high);
 }
 
 Value lower_slice(const Call& c) {

@@ -1,0 +1,73 @@
+#include "ir/equal_sizes.h"
+
+#include <numeric>
+
+#include "ir/advice.h"
+#include "ir/builder.h"
+#include "ir/ops.h"
+
+namespace ingot {
+namespace {
+
+bool may_be_zero(const Dim& gap) {
+  int64_t step = 0;
+  for (const Dim::Term& term : gap.terms()) step = std::gcd(step, term.coefficient);
+  return step != 0 && gap.constant_term() % step == 0;
+}
+
+// Of equally long formulas the first in order of name is plainer, as it is the name that merged axes keep.
+bool is_plainer(const Dim& a, const Dim& b) {
+  const auto rank = [](const Dim& size) {
+    const bool is_axis = size.as_atom() && size.as_atom()->is_variable();
+    return std::tuple(!size.is_constant(), is_axis ? 0 : size.text().size(), size.text());
+  };
+  return rank(a) < rank(b);
+}
+
+}  // namespace
+
+std::pair<Dim, Dim> without_common_factors(Dim a, Dim b) {
+  if (a.is_constant() || b.is_constant()) return {a, b};
+  for (const AtomRef& atom : std::vector(a.terms()[0].factors)) {
+    const std::optional<Dim> left = exact_div(a, Dim(atom));
+    const std::optional<Dim> right = exact_div(b, Dim(atom));
+    if (left && right) std::tie(a, b) = std::pair(*left, *right);
+  }
+  return {a, b};
+}
+
+void require_equal(const Dim& a, const Dim& b, std::string_view what) {
+  if (a == b) return;
+  const auto [left, right] = without_common_factors(a, b);
+  Builder::Findings::Pairs& equations = Builder::current().findings.equations;
+  if (!may_be_zero(left - right)) {
+    equations.emplace_back(a, b);
+    // Fixed sizes may still do, as those of empty tensors do. That is no advice, but `run` can try it.
+    throw Error(std::string(what), ask_for_sizes("", {a - b}).needs());
+  }
+  equations.emplace_back(left, right);
+  require(!surely_at_most(right + 1, left), "{}", what);
+  require_at_most(right, left, what);
+  require_at_most(left, right, what);
+}
+
+Dim common_size(const Dim& a, const Dim& b, std::string_view what) {
+  require_equal(a, b, what);
+  return a != b && is_plainer(b, a) ? b : a;
+}
+
+Value with_size(Value x, int axis, const Dim& size, std::string_view what) {
+  if (x.dim(axis) == size) return x;
+  require_equal(x.dim(axis), size, what);
+  return slice(x, axis, 0, size);
+}
+
+Value respelt(Value x, const Shape& shape) { return x.shape() == shape ? x : view(x, View::identity(shape)); }
+
+void require_same(const Dim& a, const Dim& b, std::string_view what) {
+  if (a == b) return;
+  Builder::current().findings.equations.emplace_back(a, b);
+  throw ask_for_equal_sizes(std::string(what), a, b);
+}
+
+}  // namespace ingot

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ir/graph.h"
+
+// Sizes that a model needs to be equal, although their formulas differ.
+namespace ingot {
+
+// Makes batch * n and batch * 5 into n and 5, which tell more, and ask nothing of the batch.
+std::pair<Dim, Dim> without_common_factors(Dim a, Dim b);
+
+// As require_equal(). Returns the plainer of the two, to stand for both.
+Dim common_size(const Dim& a, const Dim& b, std::string_view what);
+
+// Likewise for the size of an axis, which is then spelt as `size`.
+Value with_size(Value x, int axis, const Dim& size, std::string_view what);
+
+// Spells sizes anew that are already known to be equal on the path being built.
+Value respelt(Value x, const Shape& shape);
+
+// Throws an Error unless the formulas are the same. It is for places where the source allows the sizes to
+// differ, so that a condition would turn valid calls away.
+void require_same(const Dim& a, const Dim& b, std::string_view what);
+
+}  // namespace ingot
