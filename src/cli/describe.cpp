@@ -2,8 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "loops/rows.h"
 #include "passes/passes.h"
-#include "plan/rows.h"
 
 namespace ingot::cli {
 namespace {
@@ -55,7 +55,7 @@ void add_graph_facts(const Graph& imported, Json& facts) {
     }
     loops |= node.as<Loop>() != nullptr;
   });
-  const std::optional<plan::RowProof> rows = plan::prove_rows(graph);
+  const std::optional<loops::RowProof> rows = loops::prove_rows(graph);
   facts["parameters"] = parameters;
   facts["multiply_adds"] = size_json(multiply_adds);
   facts["has_loops"] = loops;

@@ -24,8 +24,8 @@ int compile(const Arguments& arguments) {
   write_files(compiled, arguments.output, arguments.shared);
   for (size_t i = 0; arguments.print_sources && i < sources.size(); ++i)
     fmt::print("{}{}", sources[i].string(), '\0');
-  if (!compiled.program.why_not_tiled.empty())
-    fmt::print(stderr, "ingot: note: {}\n", compiled.program.why_not_tiled);
+  if (!compiled.program.why_not_chunked.empty())
+    fmt::print(stderr, "ingot: note: {}\n", compiled.program.why_not_chunked);
   return 0;
 }
 

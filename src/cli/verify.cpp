@@ -2,11 +2,12 @@
 #include "cli/commands.h"
 #include "passes/passes.h"
 #include "tools/accuracy.h"
+#include "tools/stage_results.h"
 
 namespace ingot::cli {
 namespace {
 
-// Enough for a few rows of a tile and a remainder, and quick for the evaluator.
+// Enough for a few rows of a chunk and a remainder, and quick for the evaluator.
 constexpr int64_t kVerifiedRows = 7;
 
 // Each of the steps below gives the reasons to fail that it finds.
@@ -32,19 +33,27 @@ std::vector<Tensor> inputs_to_verify(const Arguments& arguments, const Fed& fed)
   return make_up_inputs(fed.graph, kVerifiedRows, draw);
 }
 
-void print_wrong_rewrite(const Graph& graph, const std::vector<Tensor>& inputs, CompileOptions options,
-                         Judge& judge, Verdict verdict) {
-  const std::vector<std::string> rewrites = compile_with_progress(remove_dead_code(graph), options).rewrites;
-  const size_t wrong = first_wrong_rewrite(rewrites.size(), [&](size_t count) {
+void print_wrong_step(const Graph& graph, const std::vector<Tensor>& inputs, CompileOptions options,
+                      Judge& judge, Verdict verdict) {
+  const auto are_right = [&](const std::vector<Tensor>& outputs) {
+    size_t index = 0;
+    return std::ranges::all_of(outputs,
+                               [&](const Tensor& found) { return judge(index++, found).verdict < verdict; });
+  };
+  const Compiled whole = compile_with_progress(remove_dead_code(graph), options);
+  const size_t wrong = first_wrong_rewrite(whole.rewrites.size(), [&](size_t count) {
     options.max_rewrites = count;
     const Compiled compiled = compile_with_progress(remove_dead_code(graph), options);
-    size_t index = 0;
-    return std::ranges::all_of(Runner(compiled).run(inputs).outputs,
-                               [&](const Tensor& found) { return judge(index++, found).verdict < verdict; });
+    return are_right(Runner(compiled).run(inputs).outputs);
   });
-  if (wrong == 0) return;
-  fmt::print("They part with rewrite {} of {}, {}; --max-rewrites {} avoids it.\n", wrong, rewrites.size(),
-             rewrites[wrong - 1], wrong - 1);
+  if (wrong > 0) {
+    fmt::print("They part with rewrite {} of {}, {}; --max-rewrites {} avoids it.\n", wrong,
+               whole.rewrites.size(), whole.rewrites[wrong - 1], wrong - 1);
+  }
+  if (verdict != Verdict::Wrong) return;
+  const std::string stage =
+      first_wrong_stage(whole, inputs, [&](const Evaluated& found) { return are_right(found.outputs); });
+  if (!stage.empty()) fmt::print("The first stage with a wrong result is '{}'.\n", stage);
 }
 
 Failures judge_statuses(const Accuracy& accuracy, std::string_view advice) {
@@ -67,8 +76,7 @@ Failures judge_outputs(const Graph& graph, const std::vector<Tensor>& inputs, co
   if (accuracy.verdict == Accuracy::Verdict::Agrees) return {};
   const bool fault = accuracy.verdict == Accuracy::Verdict::CompilerFault;
   fmt::print("The two first part at node '{}': {}\n", accuracy.first_node, accuracy.at_first_node.text());
-  print_wrong_rewrite(graph, inputs, options, *accuracy.judge,
-                      fault ? Verdict::Wrong : Verdict::IllConditioned);
+  print_wrong_step(graph, inputs, options, *accuracy.judge, fault ? Verdict::Wrong : Verdict::IllConditioned);
   return {fault ? "this is a compiler fault: rounding does not explain it. Please report it."
                 : "the model is ill-conditioned on these inputs. Rounding explains the difference, so any "
                   "runtime may err as much."};

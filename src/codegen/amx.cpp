@@ -8,80 +8,39 @@
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include "codegen/llvm_builder.h"
-#include "codegen/next_tile.h"
+#include "codegen/next_chunk.h"
 #include "codegen/tile_evaluator.h"
-#include "codegen/tiles.h"
 
 namespace ingot::codegen {
 namespace {
 
-using plan::Kernel;
-
-constexpr int kSide = 16;  // Of a register, in rows and in 32-bit words.
-constexpr int kWordBytes = 4;
-constexpr int kPanels = 4;
+constexpr int kSide = cpu::AmxNest::kSide;
+constexpr int kPanels = cpu::AmxNest::kPanels;
+constexpr int kWordBytes = size_of(DType::I32);
 constexpr int kColumns = kPanels * kSide;
 // The totals take the first registers. None is renamed, so the weights take turns among the rest.
 constexpr int kInputRegister = kPanels;
 constexpr int kFirstWeightRegister = kPanels + 1;
 constexpr int kRegisters = 8;
-// Below these, vector instructions are as quick.
-constexpr int64_t kFewestRows = 6;
-constexpr int kFewestWords = 4;
-
-struct AmxLoops {
-  int row = -1;
-  int word = -1;
-  int words = 0;  // That one instruction takes. They divide their loop.
-};
-
-// In bytes, if it is a constant.
-std::optional<int64_t> stride_of(const Kernel& kernel, int side, int loop) {
-  const plan::Expr& load = kernel.factor(side);
-  const std::optional<Dim> step = load.index.coefficient_of(kernel.name(loop));
-  return step && step->is_constant() ? std::optional(step->value() * size_of(load.dtype)) : std::nullopt;
-}
-
-std::optional<AmxLoops> find_loops(const Kernel& kernel) {
-  if (!kernel.byte_dots || !kernel.factor(1).padded || !kernel.lookups.empty() ||
-      kernel.extent(kernel.vector_loop).least() <= kSide / 2 || stride_of(kernel, 0, kernel.vector_loop) != 0)
-    return std::nullopt;
-  AmxLoops found;
-  int64_t most_rows = kFewestRows;
-  for (int loop = 0; loop < kernel.loop_count(); ++loop) {
-    const int64_t extent = plan::estimate(kernel.extent(loop));
-    if (loop < kernel.parallel) {
-      if (stride_of(kernel, 0, loop) && stride_of(kernel, 1, loop) == 0 && extent >= most_rows)
-        std::tie(found.row, most_rows) = std::pair(loop, extent);
-    } else if (stride_of(kernel, 0, loop) == kWordBytes && stride_of(kernel, 1, loop) &&
-               kernel.extent(loop).is_constant()) {
-      for (int words = found.words + 1; words <= kSide; ++words) {
-        if (extent % words == 0) std::tie(found.word, found.words) = std::pair(loop, words);
-      }
-    }
-  }
-  return found.row >= 0 && found.words >= kFewestWords ? std::optional(found) : std::nullopt;
-}
-
-class AmxNest {
+class AmxEmitter {
  public:
-  AmxNest(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims, const std::vector<Pointer>& buffers,
-          Pointer status, Pointer queue)
-      : kernel_(kernel),
-        loops_(find_loops(kernel).value()),
+  AmxEmitter(const cpu::AmxNest& nest, VectorBuilder& builder, DimEmitter& dims,
+             const std::vector<Pointer>& buffers, Pointer status, Pointer queue)
+      : kernel_(nest.kernel),
+        nest_(nest),
         builder_(builder),
         dims_(dims),
-        tile_(kernel, dims, builder, buffers, status),
+        tile_(kernel_, dims, builder, buffers, status),
         queue_(queue),
         starts_(builder.stack_bytes(int64_t{kColumns} * kWordBytes)),
         totals_(builder.stack_bytes(int64_t{kSide} * kColumns * kWordBytes)),
-        rows_(dims.emit(kernel.extent(loops_.row))),
-        blocks_(ceil_div(kernel.extent(loops_.row), kSide)),
+        rows_(dims.emit(kernel_.extent(nest_.row_loop))),
+        blocks_(ceil_div(kernel_.extent(nest_.row_loop), kSide)),
         height_(greater((rows_ + dims.emit(blocks_) - 1) / greater(dims.emit(blocks_), 1), 1)) {}
 
   void emit() {
     configure();
-    for (const Segment& columns : segments_of(kernel_, kernel_.vector_loop, kPanels, kSide, builder_.cpu())) {
+    for (const cpu::Segment& columns : nest_.columns) {
       dims_.loop(columns.trips, [&](const Dim& column) {
         const auto last = static_cast<int>(columns.last_lanes.value());
         tile_.block(kernel_.vector_loop) = {
@@ -113,10 +72,10 @@ class AmxNest {
     builder_.store(shapes, broadcast(builder_.integer(0, DType::U8), kBytes), {kBytes});
     set(0, builder_.integer(1, DType::U8));
     for (int number = 0; number < kRegisters; ++number) {
-      const int64_t words = number == kInputRegister ? loops_.words : kSide;
+      const int64_t words = number == kInputRegister ? nest_.words : kSide;
       set(16 + 2 * number, builder_.integer(words * kWordBytes, DType::U16));
       set(48 + number,
-          convert(number < kFirstWeightRegister ? height_ : builder_.integer(loops_.words), DType::U8));
+          convert(number < kFirstWeightRegister ? height_ : builder_.integer(nest_.words), DType::U8));
     }
     instruction(llvm::Intrinsic::x86_ldtilecfg, {}, shapes);
   }
@@ -131,7 +90,7 @@ class AmxNest {
 
   void emit_parallel(int loop) {
     if (loop == kernel_.parallel) return tile_.scope([&] { emit_column(); });
-    if (loop == loops_.row || loop == kernel_.vector_loop) return emit_parallel(loop + 1);
+    if (loop == nest_.row_loop || loop == kernel_.vector_loop) return emit_parallel(loop + 1);
     dims_.loop(kernel_.extent(loop), [&](const Dim& position) {
       tile_.block(loop) = {position};
       emit_parallel(loop + 1);
@@ -140,7 +99,7 @@ class AmxNest {
 
   bool starts_rows_alike() const {
     const int start = kernel_.reduction->start;
-    return start >= 0 && !plan::has(tile_.dependence(start), loops_.row);
+    return start >= 0 && !loops::has(tile_.dependence(start), nest_.row_loop);
   }
 
   void emit_column() {
@@ -156,17 +115,17 @@ class AmxNest {
                      : apart;
     tile_.forget(kernel_.vector_loop);
     tile_.block(kernel_.vector_loop) = finishing_;
-    tile_.load_ahead_of(plan::LoopSet{1} << loops_.row);
+    tile_.load_ahead_of(loops::LoopSet{1} << nest_.row_loop);
     tile_.block(kernel_.vector_loop) = apart;
     dims_.loop(blocks_, [&](const Dim& block) { emit_block(block); });
   }
 
   // Blocks are of one height, as a new shape is slow to load. So the last may reach back into the one before.
   void emit_block(const Dim& block) {
-    const Dim& extent = kernel_.extent(loops_.row);
+    const Dim& extent = kernel_.extent(nest_.row_loop);
     const Vec first_new = dims_.emit(block) * height_;
     const Vec first = lesser(first_new, rows_ - height_);
-    tile_.block(loops_.row) = {dims_.bind_index(first, extent)};
+    tile_.block(nest_.row_loop) = {dims_.bind_index(first, extent)};
     for (int panel = 0; panel < panels(); ++panel) {
       starts_rows_alike()
           ? instruction(llvm::Intrinsic::x86_tileloadd64, {panel}, panel_in(starts_, panel), 0)
@@ -177,11 +136,11 @@ class AmxNest {
       instruction(llvm::Intrinsic::x86_tilestored64, {panel}, panel_in(totals_, panel),
                   kColumns * kWordBytes);
 
-    if (queue_.ir) NextTile::fetch_piece(builder_, queue_);
+    if (queue_.ir) fetch_piece(builder_, queue_);
     const Block apart = std::exchange(tile_.block(kernel_.vector_loop), finishing_);
     dims_.loop(dims_.bind_index(first + height_ - first_new, kSide + 1), [&](const Dim& step) {
       const Vec row = first_new + dims_.emit(step);
-      tile_.block(loops_.row) = {dims_.bind_index(row, extent)};
+      tile_.block(nest_.row_loop) = {dims_.bind_index(row, extent)};
       tile_.scope([&] { finish_row(builder_.advance(totals_, DType::I32, (row - first) * kColumns)); });
     });
     tile_.block(kernel_.vector_loop) = apart;
@@ -189,7 +148,7 @@ class AmxNest {
 
   void emit_reduction(int loop) {
     if (loop == kernel_.loop_count()) return emit_step();
-    const int step = loop == loops_.word ? loops_.words : 1;
+    const int step = loop == nest_.word_loop ? nest_.words : 1;
     dims_.loop(floor_div(kernel_.extent(loop), step), [&](const Dim& round) {
       tile_.block(loop) = {round * step};
       emit_reduction(loop + 1);
@@ -199,11 +158,11 @@ class AmxNest {
   void emit_step() {
     const std::vector<int>& factors = kernel_.exprs[kernel_.reduction->term].operands;
     instruction(llvm::Intrinsic::x86_tileloadd64, {kInputRegister}, tile_.address(factors[0], cell_of(0)),
-                stride_of(kernel_, 0, loops_.row));
+                nest_.row_stride);
     for (int panel = 0; panel < panels(); ++panel) {
       const int weights = kFirstWeightRegister + panel % (kRegisters - kFirstWeightRegister);
       instruction(llvm::Intrinsic::x86_tileloadd64, {weights}, tile_.address(factors[1], cell_of(panel)),
-                  stride_of(kernel_, 1, loops_.word));
+                  nest_.weight_stride);
       instruction(llvm::Intrinsic::x86_tdpbusd, {panel, kInputRegister, weights});
     }
   }
@@ -218,8 +177,8 @@ class AmxNest {
     }
   }
 
-  const Kernel& kernel_;
-  AmxLoops loops_;
+  const cpu::VectorKernel& kernel_;
+  const cpu::AmxNest& nest_;
   VectorBuilder& builder_;
   DimEmitter& dims_;
   TileEvaluator tile_;
@@ -234,11 +193,9 @@ class AmxNest {
 
 }  // namespace
 
-bool suits_amx(const Kernel& kernel) { return find_loops(kernel).has_value(); }
-
-void emit_amx_kernel(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims,
-                     const std::vector<Pointer>& buffers, Pointer status, Pointer queue) {
-  AmxNest(kernel, builder, dims, buffers, status, queue).emit();
+void emit_nest(const cpu::AmxNest& nest, VectorBuilder& builder, DimEmitter& dims,
+               const std::vector<Pointer>& buffers, Pointer status, Pointer queue) {
+  AmxEmitter(nest, builder, dims, buffers, status, queue).emit();
 }
 
 // arch_prctl(ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA), as in Linux's Documentation/arch/x86/xstate.rst.

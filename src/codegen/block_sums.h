@@ -5,19 +5,16 @@
 #pragma once
 
 #include "codegen/dim_emitter.h"
-#include "codegen/tiles.h"
+#include "schedule/cpu/tiles.h"
 
 namespace ingot::codegen {
-
-// Sets Tiles::blocks if the kernel's sum may be long, and undoes the choices that would not fit them.
-void plan_blocks(const plan::Kernel& kernel, bool reproducible, Tiles& tiles);
 
 // The outer totals of one tile.
 class BlockSums {
  public:
   using Body = std::function<Vecs(const Dim& counter, const Vecs& totals)>;
 
-  BlockSums(const Blocks& blocks, VectorBuilder& builder, DimEmitter& dims)
+  BlockSums(const cpu::Blocks& blocks, VectorBuilder& builder, DimEmitter& dims)
       : blocks_(blocks), builder_(builder), dims_(dims) {}
 
   void start(const Vecs& totals);
@@ -34,7 +31,7 @@ class BlockSums {
   Vec sum_at(size_t position, const Vec& total);
   Pointer outer_total(size_t position) const;
 
-  Blocks blocks_;
+  cpu::Blocks blocks_;
   VectorBuilder& builder_;
   DimEmitter& dims_;
   Pointer room_;   // An int64: the trips that the current block can still take.

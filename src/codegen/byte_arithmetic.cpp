@@ -114,7 +114,7 @@ Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b) {
   return dot_halves(dot_halves(sums, x & 255, (y << 8) >> 8), x >> 8, y >> 8);
 }
 
-Vecs with_fastest_byte_dot(const plan::Kernel& kernel, TileEvaluator& tile, DimEmitter& dims,
+Vecs with_fastest_byte_dot(const cpu::VectorKernel& kernel, TileEvaluator& tile, DimEmitter& dims,
                            VectorBuilder& builder, const std::function<Vecs(ByteDot)>& step) {
   const Cpu& cpu = builder.cpu();
   const std::vector<int>& factors = kernel.exprs[kernel.reduction->term].operands;
@@ -123,7 +123,7 @@ Vecs with_fastest_byte_dot(const plan::Kernel& kernel, TileEvaluator& tile, DimE
 
   Vec may_saturate;
   tile.scope([&] {
-    const plan::LoopSet rows = tile.dependence(factors[0]) & ~tile.dependence(factors[2]);
+    const loops::LoopSet rows = tile.dependence(factors[0]) & ~tile.dependence(factors[2]);
     Vec risky_bits;
     for (const Cell& word : tile.cells(tile.dependence(factors[2]), Cell(kernel.loops.size()))) {
       Vec bits;

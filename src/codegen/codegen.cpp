@@ -2,6 +2,7 @@
 
 #include "codegen/amx.h"
 #include "codegen/failures.h"
+#include "codegen/next_chunk.h"
 #include "codegen/routine.h"
 
 namespace ingot::codegen {
@@ -54,13 +55,16 @@ Vec detect_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
 
 class Interface {
  public:
-  Interface(const plan::Program& program, const CodegenOptions& options)
-      : program_(program),
+  Interface(Module& module, const cpu::Plan& plan, const cpu::Schedule& schedule,
+            const CodegenOptions& options)
+      : program_(plan),
+        schedule_(schedule),
         options_(options),
-        module_(options.target.triple, options.reproducible),
-        weights_(module_, program.weights, options.shares_weights) {}
+        module_(module),
+        weights_(module, plan.weights, options.shares_weights),
+        functions_(schedule.functions.size()) {}
 
-  Generated run() {
+  std::vector<const loops::Step*> run() {
     if (options_.profile) define_counters();
     define_state_functions();
     define_size_functions();
@@ -72,22 +76,21 @@ class Interface {
       const std::string_view text(options_.manifest.c_str(), options_.manifest.size() + 1);
       builder.finish(builder.table(Tensor::from_bytes(DType::U8, {std::ssize(text)}, text)).ir);
     });
-    if (options_.show_llvm_ir) options_.show_llvm_ir(module_.llvm_ir());
-    return {module_.compile(options_.show_progress), counted_};
+    return counted_;
   }
 
  private:
   void export_function(std::string_view suffix, Slot result, std::vector<Slot> parameters,
                        const std::function<void(VectorBuilder&)>& body) {
     module_.define({fmt::format("{}_{}", options_.name, suffix), result, std::move(parameters),
-                    *options_.target.baseline, true},
+                    *schedule_.target.baseline, true},
                    body);
   }
 
   void define_counters() {
     int64_t steps = 0;
-    for (const plan::Routine* routine : program_.routines())
-      plan::for_each_step(routine->steps, [&](const plan::Step&) { ++steps; });
+    for (const loops::Routine* routine : program_.routines())
+      loops::for_each_step(routine->steps, [&](const loops::Step&) { ++steps; });
     counters_ = module_.zeroed_global(16 * steps + 1);
     export_function("counters", Slot::Pointer, {},
                     [&](VectorBuilder& builder) { builder.finish(counters_.ir); });
@@ -98,11 +101,12 @@ class Interface {
       builder.finish(builder.integer(program_.state_bytes).ir);
     });
     export_function("init_state", Slot::Void, {Slot::Pointer, Slot::I64}, [&](VectorBuilder& builder) {
-      for (const plan::Program::StateSlot& slot : program_.state) {
-        const auto [block, offset] = weights_.find(slot.initial);
+      for (size_t number = 0; number < program_.state.size(); ++number) {
+        const loops::Program::StateSlot& slot = program_.state[number];
+        const auto [block, offset] = weights_.find(program_.initial_state[number]);
         const Pointer from = builder.advance(block, DType::U8, offset);
         const Pointer to = builder.advance(builder.pointer_argument(0), DType::U8, slot.offset);
-        builder.loop(builder.integer(slot.bytes), [&](const Vec& i) {
+        builder.loop(builder.integer(slot.initial.bytes()), [&](const Vec& i) {
           const Vec byte = builder.load(builder.advance(from, DType::U8, i), DType::U8);
           builder.store(builder.advance(to, DType::U8, i), byte);
         });
@@ -121,7 +125,7 @@ class Interface {
     }
     for (const Condition& condition : program_.conditions) valid = valid & (dims.emit(condition.slack) >= 0);
     Dim bytes = program_.scratch_bytes;
-    for (const plan::Port& port : joined(program_.inputs, program_.outputs))
+    for (const loops::Port& port : joined(program_.inputs, program_.outputs))
       bytes += product(port.type.shape);
     return bytes.most() < static_cast<int64_t>(kAddressable)
                ? valid
@@ -162,24 +166,24 @@ class Interface {
   }
 
   // It takes the arguments of net_run, with sizes that are known to be valid.
-  llvm::Function* define_level(const Cpu& cpu) {
-    RoutineEmitter routines(module_, program_, cpu, weights_, counters_, kernels_);
-    const FunctionSpec spec{fmt::format("run.{}", cpu.name), Slot::I32,
-                            std::vector<Slot>(kRunArgumentCount, Slot::Pointer), *options_.target.baseline};
+  llvm::Function* define_level(size_t level) {
+    RoutineEmitter routines(module_, program_, schedule_, level, weights_, counters_, functions_);
+    const FunctionSpec spec{fmt::format("run.{}", schedule_.target.cpus[level]->name), Slot::I32,
+                            std::vector<Slot>(kRunArgumentCount, Slot::Pointer), *schedule_.target.baseline};
     llvm::Function* function = module_.define(spec, [&](VectorBuilder& builder) {
       const auto argument = [&](int position) { return builder.pointer_argument(position).ir; };
       std::optional<FailureRecord> failures;
       if (!program_.checks.empty()) failures.emplace(builder);
-      const Pointer queue = builder.stack_bytes(NextTile::kQueueBytes);
+      const Pointer queue = builder.stack_bytes(kQueueBytes);
       const Pointer status = failures ? failures->status() : builder.stack_bytes(4);
-      std::map<const plan::Routine*, llvm::Function*> defined;
-      const auto call = [&](const plan::Routine& routine, const Vec& first, const Vec& rows) {
+      std::map<const loops::Routine*, llvm::Function*> defined;
+      const auto call = [&](const loops::Routine& routine, const Vec& first, const Vec& rows) {
         if (routine.steps.empty()) return Vecs{};
-        if (routines.next_tile().is_fetched_by(routine)) {
+        if (schedule_.next_chunk && program_.chunking && &routine == program_.full_chunks()) {
           DimEmitter dims(builder);
           bind_axes(program_, {argument(kRunDims)}, builder, dims);
-          routines.next_tile().enqueue(builder, dims, queue, {argument(kRunInputs)}, {argument(kRunOutputs)},
-                                       first + rows);
+          enqueue_chunk(*schedule_.next_chunk, *program_.chunking, builder, dims, queue,
+                        {argument(kRunInputs)}, {argument(kRunOutputs)}, first + rows);
         }
         llvm::Function*& steps = defined[&routine];
         if (!steps) steps = routines.define(routine);
@@ -187,14 +191,14 @@ class Interface {
                              rows.ir, argument(kRunDims), argument(kRunState), status.ir, queue.ir});
         return Vecs{};
       };
-      if (const auto& tiling = program_.tiling) {
+      if (const auto& chunking = program_.chunking) {
         const auto run_rows = [&](const Vec& first, const Vec& rows) {
-          const auto single = [&] { return call(tiling->single, first, rows); };
-          tiling->full ? builder.branch(
-                             rows > 1, [&] { return call(*tiling->full, first, rows); }, single)
-                       : single();
+          const auto single = [&] { return call(chunking->single, first, rows); };
+          chunking->full ? builder.branch(
+                               rows > 1, [&] { return call(*chunking->full, first, rows); }, single)
+                         : single();
         };
-        walk_batch(*tiling, builder, [&](const Vec& first, const Vec& rows) {
+        walk_batch(*chunking, builder, [&](const Vec& first, const Vec& rows) {
           run_rows(first, rows);
           if (failures) failures->note(first, rows);
         });
@@ -210,22 +214,22 @@ class Interface {
     return function;
   }
 
-  void walk_batch(const plan::Tiling& tiling, VectorBuilder& builder,
+  void walk_batch(const loops::Chunking& chunking, VectorBuilder& builder,
                   const FailureRecord::RunRows& run) const {
     DimEmitter dims(builder);
     bind_axes(program_, builder.pointer_argument(kRunDims), builder, dims);
-    const Vec batch = dims.emit(tiling.axis);
+    const Vec batch = dims.emit(chunking.axis);
     builder.loop_while(
         {builder.integer(0)}, [&](const Vecs& first) { return first[0] < batch; },
         [&](const Vecs& first) {
-          const Vec rows = lesser(batch - first[0], tiling.rows);
+          const Vec rows = lesser(batch - first[0], chunking.rows);
           run(first[0], rows);
           return Vecs{first[0] + rows};
         });
   }
 
   void define_enable_amx() {
-    const Cpu* best = options_.target.cpus.back();
+    const Cpu* best = schedule_.target.cpus.back();
     if (best->has_amx) amx_granted_ = module_.zeroed_global(4);
     export_function("enable_amx", Slot::I32, {}, [&](VectorBuilder& builder) {
       if (!best->has_amx) return builder.finish(builder.integer(0, DType::I32).ir);
@@ -238,7 +242,7 @@ class Interface {
   }
 
   Vec level_to_run(VectorBuilder& builder) {
-    const std::vector<const Cpu*>& cpus = options_.target.cpus;
+    const std::vector<const Cpu*>& cpus = schedule_.target.cpus;
     if (!cpus.back()->has_amx) return best_level(cpus, builder);
     const Vec otherwise = best_level({cpus.begin(), cpus.end() - 1}, builder);
     return select(builder.load_shared(amx_granted_, DType::I32) > 0, int64_t{std::ssize(cpus)}, otherwise);
@@ -246,7 +250,7 @@ class Interface {
 
   // cpuid takes microseconds in a virtual machine, so its answer is kept.
   Vec best_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
-    if (cpus.back() == options_.target.baseline) return builder.integer(1, DType::I32);
+    if (cpus.back() == schedule_.target.baseline) return builder.integer(1, DType::I32);
     const Pointer cache = module_.zeroed_global(4);
     const Vec cached = builder.load_shared(cache, DType::I32);
     const auto detect = [&] {
@@ -266,8 +270,8 @@ class Interface {
                       finish_if_valid(builder, builder.integer(kInvalidSizes, DType::I32), [&](DimEmitter&) {
                         const Vec level = level_to_run(builder);
                         Vecs status{builder.integer(kUnsupportedCpu, DType::I32)};
-                        for (int i = 0; i < std::ssize(options_.target.cpus); ++i) {
-                          llvm::Function* function = define_level(*options_.target.cpus[i]);
+                        for (int i = 0; i < std::ssize(schedule_.target.cpus); ++i) {
+                          llvm::Function* function = define_level(i);
                           status = builder.branch(
                               equal(level, i + 1), [&] { return Vecs{builder.call(function, arguments)}; },
                               [&] { return status; });
@@ -277,20 +281,22 @@ class Interface {
                     });
   }
 
-  const plan::Program& program_;
+  const cpu::Plan& program_;
+  const cpu::Schedule& schedule_;
   const CodegenOptions& options_;
-  Module module_;
+  Module& module_;
   WeightBlocks weights_;
   Pointer counters_;
   Pointer amx_granted_;  // Apart from the detected level, so that a first run cannot overwrite it.
-  KernelFunctions kernels_;
-  std::vector<const plan::Step*> counted_;
+  std::vector<llvm::Function*> functions_;
+  std::vector<const loops::Step*> counted_;
 };
 
 }  // namespace
 
-Generated generate(const plan::Program& program, const CodegenOptions& options) {
-  return Interface(program, options).run();
+std::vector<const loops::Step*> generate(Module& module, const cpu::Plan& plan, const cpu::Schedule& schedule,
+                                         const CodegenOptions& options) {
+  return Interface(module, plan, schedule, options).run();
 }
 
 }  // namespace ingot::codegen

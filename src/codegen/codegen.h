@@ -1,29 +1,22 @@
 #pragma once
 
 #include "codegen/module.h"
-#include "plan/program.h"
+#include "schedule/cpu/schedule.h"
 
 namespace ingot::codegen {
 
 struct CodegenOptions {
   std::string name;
-  Target target;
   std::string manifest;
-  bool reproducible = false;
   // Counts each kernel's cycles and calls in the array that NAME_counters() returns. For one CPU and one
   // thread.
   bool profile = false;
-  std::function<void(const std::string&)> show_llvm_ir;
-  bool shares_weights = false;                        // As in CompileOptions.
-  std::function<void(size_t, size_t)> show_progress;  // As in Module::compile.
+  bool shares_weights = false;  // As in CompileOptions.
 };
 
-struct Generated {
-  Object object;
-  std::vector<const plan::Step*> counted;  // The program's steps in the order of their counters.
-};
-
-// Emits the functions of the C interface.
-Generated generate(const plan::Program& program, const CodegenOptions& options);
+// Emits the functions of the C interface. Returns the plan's steps in the order of their counters. The module
+// refers to the plan's weights until it is compiled.
+std::vector<const loops::Step*> generate(Module& module, const cpu::Plan& plan, const cpu::Schedule& schedule,
+                                         const CodegenOptions& options);
 
 }  // namespace ingot::codegen

@@ -1,10 +1,10 @@
 #include "codegen/failures.h"
 
-#include "plan/program.h"
+#include "loops/program.h"
 
 namespace ingot::codegen {
 
-using plan::kNoFailure;
+using loops::kNoFailure;
 
 // With its sign bit set, a status is below every number.
 void settle_first_failure(VectorBuilder& builder, Pointer status) {
@@ -56,7 +56,7 @@ void FailureRecord::find_row(const RunRows& run) {
           return Vecs{now[0] + 1, select(equal(take_status(), get(kCheck)), now[0], none)};
         });
     set(kFirst, found[1]);
-    // The outputs get the tile's bits back.
+    // The outputs get the chunk's bits back.
     run(first, rows);
     take_status();
   });

@@ -23,9 +23,9 @@ class FailureRecord {
   Pointer status() const { return status_; }
   // Takes the status that a routine left after these rows, or after work on no row if there are none.
   void note(const Vec& first, const Vec& rows);
-  // Runs the rows of the failing tile one by one until the check fails again.
+  // Runs the rows of the failing chunk one by one until the check fails again.
   void find_row(const RunRows& run);
-  // Writes the record that plan::kNoFailure describes, and gives the status of the call.
+  // Writes the record that loops::kNoFailure describes, and gives the status of the call.
   Vec finish(Pointer scratch);
 
  private:

@@ -11,35 +11,34 @@
 #include "codegen/byte_dots.h"
 #include "codegen/elementwise.h"
 #include "codegen/folded_tail.h"
-#include "codegen/next_tile.h"
+#include "codegen/next_chunk.h"
 #include "codegen/nonzeros.h"
 #include "codegen/tile_evaluator.h"
-#include "codegen/tiles.h"
-#include "plan/repairs.h"
-#include "plan/weights.h"
+#include "loops/repairs.h"
 
 namespace ingot::codegen {
 namespace {
 
-using plan::Kernel;
+using cpu::Segment;
+using loops::Kernel;
 
 class LoopNest {
  public:
-  LoopNest(const Kernel& kernel, Tiles tiles, VectorBuilder& builder, DimEmitter& dims,
+  LoopNest(const cpu::Nest& nest, VectorBuilder& builder, DimEmitter& dims,
            const std::vector<Pointer>& buffers, Pointer status, Pointer queue)
-      : kernel_(kernel),
+      : kernel_(nest.kernel),
         builder_(builder),
         dims_(dims),
         buffers_(buffers),
-        tiles_(std::move(tiles)),
-        tile_(kernel, dims, builder, buffers, status),
+        tiles_(nest.tiles),
+        tile_(kernel_, dims, builder, buffers, status, tiles_.calls_maths),
         sums_(tiles_.blocks, builder, dims),
-        origin_(kernel.loops.size()),
+        origin_(kernel_.loops.size()),
         queue_(queue) {}
 
   void emit() {
     if (tiles_.skips_zeros) {
-      const plan::Expr& inputs = kernel_.factor(0);
+      const loops::Expr& inputs = kernel_.factor(0);
       nonzeros_ = find_nonzeros(
           builder_, dims_.address(buffers_[inputs.buffer], DType::F32, inputs.index - kernel_.loops[1]),
           kernel_.extent(1).value());
@@ -71,17 +70,8 @@ class LoopNest {
     return block;
   }
 
-  std::vector<Segment> segments_along(int loop) const {
-    const Dim& extent = kernel_.extent(loop);
-    if (loop != kernel_.vector_loop)
-      return segments_of(kernel_, loop, tiles_.unroll[loop], 1, builder_.cpu());
-    if (const int columns = tiles_.tail_columns)
-      return {{extent - columns, 1, tiles_.unroll[loop], tiles_.lanes, (columns - 1) % tiles_.lanes + 1}};
-    return segments_of(kernel_, loop, tiles_.unroll[loop], tiles_.lanes, builder_.cpu());
-  }
-
   Vecs for_each_tile(int loop, Vecs carried, const std::function<Vecs(const Vecs&)>& body) {
-    const std::vector<Segment> segments = segments_along(loop);
+    const std::vector<Segment>& segments = tiles_.segments[loop];
     const bool ends_blocks = loop == tiles_.blocks.loop;
     for (const Segment& segment : segments) {
       const auto trip = [&](const Dim& counter, const Vecs& now) {
@@ -111,7 +101,7 @@ class LoopNest {
 
   // While the rows pass over one column of weights, the next arrives a little at each step.
   void prefetch_weights() {
-    const plan::Expr& weights = kernel_.factor(1);
+    const loops::Expr& weights = kernel_.factor(1);
     std::map<std::string, Dim> column;
     Dim progress;
     for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
@@ -121,7 +111,7 @@ class LoopNest {
     const Dim next = weights.index.substitute(column) + tiles_.prefetch.distance + progress;
     for (int line = 0; line < tiles_.prefetch.lines; ++line)
       builder_.prefetch(dims_.address(buffers_[weights.buffer], weights.dtype,
-                                      next + line * plan::kCacheLine / size_of(weights.dtype)));
+                                      next + line * kMachine.cache_line / size_of(weights.dtype)));
   }
 
   void emit_parallel(int depth) {
@@ -132,12 +122,12 @@ class LoopNest {
     results_ = tile_.cells(kernel_.parallel_loops(), origin_);
     if (!kernel_.reduction) return finish_cells(results_, {});
     // Only in the first shape of tile, which is the largest and the most frequent.
-    if (queue_.ir) NextTile::fetch_piece(builder_, std::exchange(queue_, {}));
-    const plan::Expr* repair = plan::repair_in(kernel_);
+    if (queue_.ir) fetch_piece(builder_, std::exchange(queue_, {}));
+    const loops::Expr* repair = loops::repair_in(kernel_);
     repair ? reduce_if_needed(*repair) : reduce_and_finish();
   }
 
-  void reduce_if_needed(const plan::Expr& repair) {
+  void reduce_if_needed(const loops::Expr& repair) {
     std::map<int, Vec> sound;  // By width.
     for (const Cell& cell : results_) {
       const Vec test = tile_.value(repair.operands[0], cell);
@@ -303,8 +293,8 @@ class LoopNest {
     }
     const int loop = loops[0];
     const Block block = tile_.block(loop);
-    plan::LoopSet open = 0;
-    for (const int inner : loops) open |= plan::LoopSet{1} << inner;
+    loops::LoopSet open = 0;
+    for (const int inner : loops) open |= loops::LoopSet{1} << inner;
     tile_.load_ahead_of(open);
     const auto finish_at = [&](const Dim& position, const Lanes& lanes) {
       tile_.block(loop) = {block.origin + position * block.stride, 1, block.stride, lanes, lanes};
@@ -319,11 +309,11 @@ class LoopNest {
     tile_.block(loop) = block;
   }
 
-  const Kernel& kernel_;
+  const cpu::VectorKernel& kernel_;
   VectorBuilder& builder_;
   DimEmitter& dims_;
   const std::vector<Pointer>& buffers_;
-  Tiles tiles_;
+  const cpu::Tiles& tiles_;
   TileEvaluator tile_;
   BlockSums sums_;
   Cell origin_;
@@ -335,18 +325,9 @@ class LoopNest {
 
 }  // namespace
 
-void emit_kernel(const Kernel& kernel, VectorBuilder& builder, DimEmitter& dims,
-                 const std::vector<Pointer>& buffers, Pointer status, Pointer queue) {
-  const auto emit = [&](const Kernel& part, const Tiles& tiles) {
-    LoopNest(part, tiles, builder, dims, buffers, status, queue).emit();
-  };
-  const Cpu& cpu = builder.cpu();
-  const Tiles plain = choose_tiles(kernel, cpu, builder.reproducible());
-  const std::optional<Tiles> tail = builder.fuses() ? tiles_for_tail(kernel, cpu, plain) : std::nullopt;
-  if (!tail) return emit(kernel, plain);
-  if (const std::optional<Kernel> rest = without_tail(kernel, tail->tail_columns))
-    emit(*rest, choose_tiles(*rest, cpu, false));
-  emit(kernel, *tail);
+void emit_nest(const cpu::Nest& nest, VectorBuilder& builder, DimEmitter& dims,
+               const std::vector<Pointer>& buffers, Pointer status, Pointer queue) {
+  LoopNest(nest, builder, dims, buffers, status, queue).emit();
 }
 
 }  // namespace ingot::codegen

@@ -91,14 +91,8 @@ class AfterEachFunction final : public llvm::FunctionPass {
   std::function<void()> action_;
 };
 
-void expect_self_contained(const llvm::object::ObjectFile& object) {
-  for (const llvm::object::SymbolRef& symbol : object.symbols()) {
-    const std::string name = llvm::cantFail(symbol.getName()).str();
-    if ((llvm::cantFail(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) && !name.empty() &&
-        name != ".TOC.") {
-      throw InternalError("the generated code needs the symbol " + name);
-    }
-  }
+std::unique_ptr<llvm::object::ObjectFile> parsed(std::string_view bytes) {
+  return llvm::cantFail(llvm::object::ObjectFile::createObjectFile({bytes, "ingot"}));
 }
 
 // `bytes` is the memory of `object`.
@@ -113,6 +107,33 @@ std::string stamp_fingerprint(const llvm::object::ObjectFile& object, char* byte
 }
 
 }  // namespace
+
+void Object::verify() const {
+  const auto object = parsed(bytes_);
+  for (const llvm::object::SymbolRef& symbol : object->symbols()) {
+    const std::string name = llvm::cantFail(symbol.getName()).str();
+    if ((llvm::cantFail(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) && !name.empty() &&
+        name != ".TOC.") {
+      throw InternalError("the generated code needs the symbol " + name);
+    }
+  }
+}
+
+std::string Object::text() const {
+  const auto object = parsed(bytes_);
+  std::string text;
+  for (const llvm::object::SectionRef& section : object->sections()) {
+    if (section.getSize() > 0 && (section.isText() || section.isData() || section.isBSS()))
+      text += fmt::format("{}: {} bytes\n", llvm::cantFail(section.getName()).str(), section.getSize());
+  }
+  for (const llvm::object::SymbolRef& symbol : object->symbols()) {
+    const llvm::StringRef name = llvm::cantFail(symbol.getName());
+    if ((llvm::cantFail(symbol.getFlags()) & llvm::object::SymbolRef::SF_Global) &&
+        !name.ends_with(fingerprint_))
+      text += name.str() + '\n';
+  }
+  return text;
+}
 
 struct Module::State {
   llvm::LLVMContext context;
@@ -216,11 +237,13 @@ std::string Module::llvm_ir() const {
   return text;
 }
 
-Object Module::compile(const std::function<void(size_t, size_t)>& show) {
+void Module::verify() const {
   std::string faults;
   if (llvm::raw_string_ostream report(faults); llvm::verifyModule(state_->module, &report))
     throw InternalError(faults);
+}
 
+Object Module::compile(const std::function<void(size_t, size_t)>& show) {
   // Kernels come already tiled and vectorised, so LLVM's optimiser is left out: it would cost more than all
   // the rest.
   llvm::legacy::PassManager passes;
@@ -242,8 +265,7 @@ Object Module::compile(const std::function<void(size_t, size_t)>& show) {
   passes.run(state_->module);
 
   const std::string_view bytes(buffer->data(), buffer->size());
-  const auto object = llvm::cantFail(llvm::object::ObjectFile::createObjectFile({bytes, "ingot"}));
-  expect_self_contained(*object);
+  const auto object = parsed(bytes);
   for (const llvm::object::SectionRef& section : object->sections()) {
     const auto fill = state_->fill_by_section.find(llvm::cantFail(section.getName()).str());
     if (fill == state_->fill_by_section.end()) continue;

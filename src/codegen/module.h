@@ -12,12 +12,18 @@ namespace ingot::codegen {
 // The bytes of an ELF object.
 class Object {
  public:
+  Object() = default;
   Object(std::shared_ptr<const void> owner, std::string_view bytes, std::string fingerprint)
       : owner_(std::move(owner)), bytes_(bytes), fingerprint_(std::move(fingerprint)) {}
   std::string_view bytes() const { return bytes_; }
   // A hash of the code and the weights, in hexadecimal. Each exported function `f` is also exported as
   // `f_FINGERPRINT`, a name that no other model in a process can take over.
   const std::string& fingerprint() const { return fingerprint_; }
+
+  // Throws an InternalError if it needs any symbol from outside.
+  void verify() const;
+  // Its sections and exported symbols.
+  std::string text() const;
 
  private:
   std::shared_ptr<const void> owner_;
@@ -33,7 +39,7 @@ struct FunctionSpec {
   std::vector<Slot> parameters;
   const Cpu& cpu;
   bool exported = false;
-  bool hoists_invariants = false;  // Out of loops. That takes registers, which float kernels cannot spare.
+  bool hoists_invariants = false;  // Out of loops.
 };
 
 // A collection of functions and data that becomes one position-independent object.
@@ -57,7 +63,8 @@ class Module {
   Pointer shared_weights(std::shared_ptr<const void> owner, std::span<const std::byte> contents);
 
   std::string llvm_ir() const;
-  // Throws an InternalError if the object would need any symbol from outside.
+  // Throws an InternalError.
+  void verify() const;
   // `show` is told how many functions are done, and of how many.
   Object compile(const std::function<void(size_t, size_t)>& show = {});
 

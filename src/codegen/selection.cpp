@@ -112,7 +112,7 @@ void select_by_counting(VectorBuilder& builder, Pointer keys, DType key_type, Po
 
 }  // namespace
 
-void emit_selection(const plan::Selection& selection, VectorBuilder& builder, DimEmitter& dims,
+void emit_selection(const loops::Selection& selection, VectorBuilder& builder, DimEmitter& dims,
                     const std::vector<Pointer>& buffers) {
   dims.loop(selection.rows * min(selection.k, 1), [&](const Dim& row) {
     const Pointer keys = dims.address(buffers[selection.keys], selection.key_type, row * selection.length);

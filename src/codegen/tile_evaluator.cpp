@@ -8,13 +8,10 @@
 namespace ingot::codegen {
 namespace {
 
-using plan::Expr;
+using loops::Expr;
 
 // The index variable that stands for a vector's lane.
 const std::string kLane = "#lane";
-
-// A kernel with more maths functions than this calls them, which keeps its compile time low.
-constexpr int kMostInlineMaths = 12;
 
 // These have no branches, so several vectors can go through them side by side.
 bool interleaves(const Expr& expr) {
@@ -25,7 +22,7 @@ bool interleaves(const Expr& expr) {
 // Column c of the result is element c of each row. Rows i, i + 4, ... share a register, so that no shuffle
 // crosses 128 bits.
 Vecs transposed(const Vecs& rows) {
-  constexpr int kSide = plan::kTransposedColumns;
+  constexpr int kSide = cpu::kTransposedColumns;
   const int lanes = static_cast<int>(rows.size());
   Vecs packed;
   for (int first = 0; first < kSide; ++first) {
@@ -54,8 +51,8 @@ Dim at_first_lane(const Dim& index) { return index.substitute({{kLane, 0}}); }
 
 }  // namespace
 
-TileEvaluator::TileEvaluator(const plan::Kernel& kernel, DimEmitter& dims, VectorBuilder& builder,
-                             std::vector<Pointer> buffers, Pointer status)
+TileEvaluator::TileEvaluator(const cpu::VectorKernel& kernel, DimEmitter& dims, VectorBuilder& builder,
+                             std::vector<Pointer> buffers, Pointer status, bool calls_maths)
     : kernel_(kernel),
       dims_(dims),
       builder_(builder),
@@ -63,20 +60,20 @@ TileEvaluator::TileEvaluator(const plan::Kernel& kernel, DimEmitter& dims, Vecto
       status_(status),
       dependences_(kernel.dependences()),
       users_(kernel.exprs.size()),
+      calls_maths_(calls_maths),
       blocks_(kernel.loops.size()) {
   for (const Expr& expr : kernel.exprs) {
     for (const int operand : expr.operands) ++users_[operand];
-    maths_calls_ += expr.is_maths();
   }
-  for (const plan::Kernel::Store& store : kernel.stores) ++users_[store.value];
+  for (const loops::Kernel::Store& store : kernel.stores) ++users_[store.value];
 }
 
-std::vector<Cell> TileEvaluator::cells(plan::LoopSet loops, const Cell& base) const {
+std::vector<Cell> TileEvaluator::cells(loops::LoopSet loops, const Cell& base) const {
   std::vector<int> order = axis_range(0, kernel_.loop_count());
   std::ranges::sort(order, {}, [&](int loop) { return std::pair(loop == kernel_.vector_loop, loop); });
   std::vector<Cell> found{base};
   for (const int loop : order) {
-    if (!plan::has(loops, loop)) continue;
+    if (!loops::has(loops, loop)) continue;
     for (Cell cell : std::exchange(found, {})) {
       for (cell[loop] = 0; cell[loop] < blocks_[loop].count; ++cell[loop]) found.push_back(cell);
     }
@@ -97,7 +94,7 @@ Vec TileEvaluator::active(const Lanes& lanes) const {
 
 TileEvaluator::Key TileEvaluator::key_of(int expr, Cell cell) const {
   for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
-    if (!plan::has(dependences_[expr], loop)) cell[loop] = 0;
+    if (!loops::has(dependences_[expr], loop)) cell[loop] = 0;
   }
   return {expr, std::move(cell)};
 }
@@ -109,7 +106,8 @@ void TileEvaluator::scope(const std::function<void()>& body) {
 }
 
 void TileEvaluator::forget(int loop) {
-  std::erase_if(values_, [&](const auto& known) { return plan::has(dependences_[known.first.first], loop); });
+  std::erase_if(values_,
+                [&](const auto& known) { return loops::has(dependences_[known.first.first], loop); });
 }
 
 // A kernel's index in terms of the emitted loops' counters, the lane and the values looked up.
@@ -120,7 +118,7 @@ Dim TileEvaluator::position(const Dim& index, const Cell& cell) {
     values[kernel_.name(loop)] = blocks_[loop].origin + int64_t{cell[loop]} * blocks_[loop].stride + lane;
   }
   return index.substitute([&](const Atom& variable) -> std::optional<Dim> {
-    const auto lookup = std::ranges::find(kernel_.lookups, variable.text, &plan::Kernel::Lookup::variable);
+    const auto lookup = std::ranges::find(kernel_.lookups, variable.text, &loops::Kernel::Lookup::variable);
     if (lookup == kernel_.lookups.end())
       return values.contains(variable.text) ? std::optional(values[variable.text]) : std::nullopt;
     const Vec found = value(lookup->expr, cell);
@@ -147,7 +145,8 @@ Vec TileEvaluator::index_vector(const Dim& index, const Lanes& lanes, DType dtyp
   return convert(dims_.emit(index.substitute({{kLane, lane}})), dtype);
 }
 
-Vec TileEvaluator::load(const Expr& expr, const Cell& cell) {
+Vec TileEvaluator::load(int number, const Cell& cell) {
+  const Expr& expr = kernel_.exprs[number];
   const Dim address = position(expr.index, cell);
   const Lanes& lanes = lanes_at(cell);
   const Pointer base = buffers_[expr.buffer];
@@ -158,8 +157,9 @@ Vec TileEvaluator::load(const Expr& expr, const Cell& cell) {
   const int64_t step = stride->value();
   const Pointer first = dims_.address(base, expr.dtype, at_first_lane(address));
   if (step == 0) return builder_.load(first, expr.word ? DType::I32 : expr.dtype);
-  if (step == 1) return builder_.load(first, expr.dtype, expr.padded ? Lanes{lanes.width} : lanes);
-  if (lanes.mask || std::abs(step) > plan::kWidestShuffledStride) {
+  if (step == 1)
+    return builder_.load(first, expr.dtype, kernel_.is_padded(number) ? Lanes{lanes.width} : lanes);
+  if (lanes.mask || std::abs(step) > kMachine.widest_shuffled_stride) {
     return builder_.gather(first, expr.dtype, builder_.ramp(DType::I64, lanes.width, 0, step), lanes);
   }
   const int reach = (lanes.count - 1) * static_cast<int>(step);
@@ -176,11 +176,11 @@ Vec TileEvaluator::load(const Expr& expr, const Cell& cell) {
 bool TileEvaluator::load_block(int number, Cell cell) {
   const Expr& expr = kernel_.exprs[number];
   const Lanes& lanes = lanes_at(cell);
-  if (kernel_.reduction || lanes.mask || lanes.width < plan::kTransposedColumns || size_of(expr.dtype) != 4)
+  if (kernel_.reduction || lanes.mask || lanes.width < cpu::kTransposedColumns || size_of(expr.dtype) != 4)
     return false;
-  const int loop = kernel_.transposing_loop(expr.index, kernel_.vector_loop);
-  if (loop < 0 || blocks_[loop].count != plan::kTransposedColumns ||
-      kernel_.mode != plan::Kernel::Mode::Plain)
+  const int loop = transposing_loop(kernel_, expr.index, kernel_.vector_loop);
+  if (loop < 0 || blocks_[loop].count != cpu::kTransposedColumns ||
+      kernel_.mode != loops::Kernel::Mode::Plain)
     return false;
   cell[loop] = 0;
   const Dim address = position(expr.index, cell);
@@ -188,7 +188,7 @@ bool TileEvaluator::load_block(int number, Cell cell) {
   for (int lane = 0; lane < lanes.width; ++lane) {
     const Dim start = address.substitute({{kLane, std::min(lane, lanes.count - 1)}});
     rows.push_back(builder_.load(dims_.address(buffers_[expr.buffer], expr.dtype, start), expr.dtype,
-                                 {plan::kTransposedColumns}));
+                                 {cpu::kTransposedColumns}));
   }
   for (const Vec& column : transposed(rows)) {
     values_[key_of(number, cell)] = column;
@@ -198,7 +198,7 @@ bool TileEvaluator::load_block(int number, Cell cell) {
 }
 
 void TileEvaluator::interleave_maths(const std::vector<Cell>& cells, int most_vectors) {
-  if (maths_calls_ == 0 || maths_calls_ > kMostInlineMaths || most_vectors == 1) return;
+  if (calls_maths_ || std::ranges::none_of(kernel_.exprs, &Expr::is_maths) || most_vectors == 1) return;
   // Functions at one depth do not depend on each other.
   std::map<std::pair<int, ScalarOp>, std::set<Key>> batches;
   std::vector<int> depths(kernel_.exprs.size());
@@ -240,13 +240,13 @@ void TileEvaluator::store(const Cell& cell) {
   for (int number = 0; kernel_.stores.size() > 1 && number < std::ssize(kernel_.exprs); ++number) {
     const Expr& expr = kernel_.exprs[number];
     const bool overwritten =
-        std::ranges::count(kernel_.stores, expr.buffer, &plan::Kernel::Store::buffer) > 0;
+        std::ranges::count(kernel_.stores, expr.buffer, &loops::Kernel::Store::buffer) > 0;
     if (expr.kind == Expr::Kind::Load && overwritten) value(number, cell);
   }
-  for (const plan::Kernel::Store& one : kernel_.stores) store(one, cell);
+  for (const loops::Kernel::Store& one : kernel_.stores) store(one, cell);
 }
 
-void TileEvaluator::store(const plan::Kernel::Store& store, const Cell& cell) {
+void TileEvaluator::store(const loops::Kernel::Store& store, const Cell& cell) {
   const Vec result = value(store.value, cell);
   const Dim address = position(store.address, cell);
   const Lanes lanes = kernel_.vector_loop < kernel_.parallel ? lanes_at(cell) : Lanes{};
@@ -281,7 +281,7 @@ Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
   for (const int operand : expr.operands) operands.push_back(value(operand, cell));
   // A contraction's factors may be narrower than their product.
   if (expr.op == ScalarOp::Mul) return convert(operands[0], expr.dtype) * convert(operands[1], expr.dtype);
-  if (maths_calls_ > kMostInlineMaths && expr.is_maths()) {
+  if (calls_maths_ && expr.is_maths()) {
     return builder_.call_shared(info_of(expr.op).name, operands,
                                 [&](const Vecs& own) { return emit_elementwise(expr.op, own, expr.dtype); });
   }
@@ -297,7 +297,7 @@ Vec TileEvaluator::compute(int number, const Cell& cell) {
   switch (expr.kind) {
     case Expr::Kind::Literal: return builder_.element(expr.literal.value_or(Tensor()));
     case Expr::Kind::Index: return index_vector(position(expr.index, cell), lanes_at(cell), expr.dtype);
-    case Expr::Kind::Load: return load_block(number, cell) ? value(number, cell) : load(expr, cell);
+    case Expr::Kind::Load: return load_block(number, cell) ? value(number, cell) : load(number, cell);
     case Expr::Kind::Apply: return apply(expr, cell);
     case Expr::Kind::Total: break;
   }
@@ -327,7 +327,7 @@ Vec TileEvaluator::load_run(int expr, const Cell& cell, const Lanes& lanes) {
   return builder_.load(address(expr, cell), kernel_.exprs[expr].dtype, lanes);
 }
 
-void TileEvaluator::load_ahead_of(plan::LoopSet loops) {
+void TileEvaluator::load_ahead_of(loops::LoopSet loops) {
   const std::vector<bool> needed = kernel_.in_epilogue();
   for (int expr = 0; expr < std::ssize(needed); ++expr) {
     if (!needed[expr] || kernel_.exprs[expr].kind != Expr::Kind::Load || (dependences_[expr] & loops) != 0)

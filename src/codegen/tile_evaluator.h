@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/dim_emitter.h"
-#include "plan/kernel.h"
+#include "schedule/cpu/vector_kernel.h"
 
 namespace ingot::codegen {
 
@@ -21,16 +21,16 @@ using Cell = std::vector<int>;
 // it, which is where a matrix kernel's reuse of registers comes from.
 class TileEvaluator {
  public:
-  TileEvaluator(const plan::Kernel& kernel, DimEmitter& dims, VectorBuilder& builder,
-                std::vector<Pointer> buffers, Pointer status);
+  TileEvaluator(const cpu::VectorKernel& kernel, DimEmitter& dims, VectorBuilder& builder,
+                std::vector<Pointer> buffers, Pointer status, bool calls_maths = false);
 
   Block& block(int loop) { return blocks_[loop]; }
   // The cells of the tile along the given loops, the vector loop fastest.
-  std::vector<Cell> cells(plan::LoopSet loops, const Cell& base) const;
+  std::vector<Cell> cells(loops::LoopSet loops, const Cell& base) const;
   const Lanes& lanes_at(const Cell& cell) const;
   // True in the lanes that lie inside the loop.
   Vec active(const Lanes& lanes) const;
-  plan::LoopSet dependence(int expr) const { return dependences_[expr]; }
+  loops::LoopSet dependence(int expr) const { return dependences_[expr]; }
 
   Vec value(int expr, const Cell& cell);
   // As value(), but as a vector of `lanes`.
@@ -41,7 +41,7 @@ class TileEvaluator {
   Vec load_run(int expr, const Cell& cell, const Lanes& lanes);
   // Emits the loads of the epilogue that do not depend on the given loops, so that these need not repeat
   // them.
-  void load_ahead_of(plan::LoopSet loops);
+  void load_ahead_of(loops::LoopSet loops);
   void set_total(const Cell& cell, const Vec& total);
   // Emits the cells' maths functions for up to `most_vectors` at a time. One alone would wait on its own
   // latency.
@@ -59,22 +59,22 @@ class TileEvaluator {
   Key key_of(int expr, Cell cell) const;
   Dim position(const Dim& index, const Cell& cell);
   Vec compute(int expr, const Cell& cell);
-  Vec apply(const plan::Expr& expr, const Cell& cell);
+  Vec apply(const loops::Expr& expr, const Cell& cell);
   Vec index_vector(const Dim& index, const Lanes& lanes, DType dtype);
-  Vec load(const plan::Expr& expr, const Cell& cell);
+  Vec load(int number, const Cell& cell);
   bool load_block(int number, Cell cell);
-  void store(const plan::Kernel::Store& store, const Cell& cell);
+  void store(const loops::Kernel::Store& store, const Cell& cell);
   void apply_together(ScalarOp op, const std::vector<std::pair<Key, Vec>>& operands);
   std::optional<Dim> lane_stride(const Dim& address) const;
 
-  const plan::Kernel& kernel_;
+  const cpu::VectorKernel& kernel_;
   DimEmitter& dims_;
   VectorBuilder& builder_;
   std::vector<Pointer> buffers_;
   Pointer status_;
-  std::vector<plan::LoopSet> dependences_;
+  std::vector<loops::LoopSet> dependences_;
   std::vector<int> users_;
-  int maths_calls_ = 0;
+  bool calls_maths_;
   std::vector<Block> blocks_;
   std::map<Key, Vec> values_;
   std::map<std::pair<llvm::Value*, int>, Vec> broadcasts_;

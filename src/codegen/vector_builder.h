@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "codegen/cpu.h"
 #include "ir/tensor.h"
+#include "target/cpu.h"
 
 namespace llvm {
 class BasicBlock;

@@ -2,9 +2,11 @@
 
 #include <set>
 
+#include "target/machine.h"
+
 namespace ingot::codegen {
 
-WeightBlocks::WeightBlocks(Module& module, const plan::Weights& weights, bool shared) {
+WeightBlocks::WeightBlocks(Module& module, const cpu::Weights& weights, bool shared) {
   if (!shared || weights.bytes() == 0) {
     blocks_[0] = {module.weights(weights.bytes(), [&weights](std::byte* memory) { weights.write(memory); }),
                   0};
@@ -17,7 +19,7 @@ WeightBlocks::WeightBlocks(Module& module, const plan::Weights& weights, bool sh
   const auto all = std::make_shared<std::vector<std::byte>>(weights.bytes());
   weights.write(all->data());
   for (auto cut = cuts.begin(); *cut != weights.bytes(); ++cut) {
-    const int64_t start = *cut / plan::kCacheLine * plan::kCacheLine;
+    const int64_t start = *cut / kMachine.cache_line * kMachine.cache_line;
     blocks_[*cut] = {module.shared_weights(all, {all->data() + start, all->data() + *std::next(cut)}), start};
   }
 }

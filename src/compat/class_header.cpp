@@ -147,7 +147,7 @@ std::string tagged_by_contents(const std::function<std::string(const std::string
 }
 
 std::string class_header(const XlaClass& layout, const Compiled& compiled) {
-  const plan::Program& program = compiled.program;
+  const cpu::Plan& program = compiled.program;
   Words args;
   Words results;
   for (const Slot& slot : layout.feeds) args.push_back(buffer_row(slot));
@@ -168,7 +168,7 @@ std::string class_header(const XlaClass& layout, const Compiled& compiled) {
   }
   return tagged_by_contents([&](const std::string& tag) {
     return fmt::format(
-        kClass, fmt::arg("tag", tag), fmt::arg("fingerprint", compiled.code.object.fingerprint()),
+        kClass, fmt::arg("tag", tag), fmt::arg("fingerprint", compiled.object.fingerprint()),
         fmt::arg("base", base_class()), fmt::arg("entry", layout.entry), fmt::arg("symbol", compiled.name),
         fmt::arg("name", names.back()), fmt::arg("open", open), fmt::arg("close", close),
         fmt::arg("dims", dims), fmt::arg("arg_count", args.size()), fmt::arg("result_count", results.size()),

@@ -74,7 +74,7 @@ CompiledClass compile_class(Graph graph, XlaClass layout, const ClassTarget& tar
       .shares_weights = true};
   const Compiled compiled = compile(std::move(graph), options);
   std::string header = class_header(layout, compiled);
-  return {std::move(layout), std::move(header), compiled.code.object,
+  return {std::move(layout), std::move(header), compiled.object,
           codegen::Module(options.target.triple, false).compile()};
 }
 

@@ -1,18 +1,44 @@
 #include "driver/compile.h"
 
-#include "codegen/amx.h"
-#include "emit/headers.h"
 #include "emit/identifiers.h"
 #include "emit/manifest.h"
-#include "emit/shared_library.h"
 #include "ir/printer.h"
 #include "ir/rewrite.h"
 #include "ir/verifier.h"
+#include "loops/printer.h"
+#include "loops/verifier.h"
 #include "passes/passes.h"
-#include "support/staged_files.h"
 
 namespace ingot {
 namespace {
+
+// The result so far, and what only the next stage needs.
+struct Compilation : Compiled {
+  const CompileOptions& options;
+  RewriteLog log{options.max_rewrites};
+  loops::Program loops;
+  std::optional<codegen::Module> module;
+};
+
+struct Stage {
+  std::string_view name;
+  std::function<void(Compilation&)> run;
+  std::function<void(const Compilation&)> verify;
+  std::function<std::string(const Compilation&)> print;
+};
+
+Stage graph_stage(std::string_view name, std::function<void(Compilation&)> run) {
+  return {name, std::move(run), [](const Compilation& c) { verify(c.graph); },
+          [](const Compilation& c) { return to_string(c.graph); }};
+}
+
+Stage pass_stage(const Pass& pass) {
+  return graph_stage(pass.name, [&pass](Compilation& c) {
+    c.options.show_progress(&pass - passes().data(), passes().size(), "passes");
+    c.log.pass = pass.name;
+    c.graph = pass.run(c.graph);
+  });
+}
 
 std::string numbered(const std::vector<std::string>& lines) {
   std::string text;
@@ -20,10 +46,61 @@ std::string numbered(const std::vector<std::string>& lines) {
   return text;
 }
 
-Target with_useful_variants(const CompileOptions& options, const plan::Program& program) {
-  if (!program.any_kernel(&plan::Kernel::byte_dots)) return options.target;
-  const Target target = with_byte_dots(options.target);
-  return !options.avoids_amx && program.any_kernel(codegen::suits_amx) ? with_amx(target) : target;
+void generate_llvm(Compilation& c) {
+  const CompileOptions& options = c.options;
+  c.manifest =
+      make_manifest(c.program, c.name, c.schedule.target, options.reproducible, inputs_in_use(c.graph));
+  c.counted = codegen::generate(c.module.emplace(options.target.triple, options.reproducible), c.program,
+                                c.schedule, {c.name, c.manifest, options.profile, options.shares_weights});
+}
+
+// The whole pipeline.
+std::vector<Stage> stages() {
+  std::vector<Stage> front{graph_stage("import", [](Compilation&) {})};
+  for (const Pass& pass : passes()) front.push_back(pass_stage(pass));
+  const std::vector<Stage> back{
+      {.name = "rewrites",
+       .run = [](Compilation& c) { c.rewrites = c.log.entries; },
+       .verify =
+           [](const Compilation& c) {
+             expect(c.rewrites.size() <= c.options.max_rewrites, "rewrites are limited");
+           },
+       .print = [](const Compilation& c) { return numbered(c.rewrites); }},
+      {.name = "loops",
+       .run =
+           [](Compilation& c) {
+             c.options.show_progress(0, 1, "planning");
+             c.loops = loops::lower(c.graph, cpu::preferences());
+           },
+       .verify = [](const Compilation& c) { verify(c.loops); },
+       .print = [](const Compilation& c) { return to_string(c.loops); }},
+      {.name = "plan",
+       .run =
+           [](Compilation& c) { c.program = cpu::make_plan(std::move(c.loops), {c.options.reproducible}); },
+       .verify = [](const Compilation& c) { verify(c.program); },
+       .print = [](const Compilation& c) { return to_string(c.program); }},
+      {.name = "schedule",
+       .run =
+           [](Compilation& c) {
+             c.schedule =
+                 make_schedule(c.program, {c.options.target, c.options.reproducible, c.options.avoids_amx});
+           },
+       .verify = [](const Compilation& c) { verify(c.schedule, c.program); },
+       .print = [](const Compilation& c) { return to_string(c.schedule, c.program); }},
+      {.name = "llvm",
+       .run = generate_llvm,
+       .verify = [](const Compilation& c) { c.module->verify(); },
+       .print = [](const Compilation& c) { return c.module->llvm_ir(); }},
+      {.name = "object",
+       .run =
+           [](Compilation& c) {
+             c.object = c.module->compile(
+                 [&](size_t done, size_t all) { c.options.show_progress(done, all, "functions"); });
+           },
+       .verify = [](const Compilation& c) { c.object.verify(); },
+       .print = [](const Compilation& c) { return c.object.text(); }},
+  };
+  return joined(front, back);
 }
 
 }  // namespace
@@ -35,8 +112,9 @@ std::vector<std::string> pass_names() {
 }
 
 std::vector<std::string> stage_names() {
-  using Names = std::vector<std::string>;
-  return joined(Names{"import"}, pass_names(), Names{"rewrites", "plan", "llvm"});
+  std::vector<std::string> names;
+  for (const Stage& stage : stages()) names.emplace_back(stage.name);
+  return names;
 }
 
 Graph graph_or_error(Imported imported) {
@@ -49,72 +127,18 @@ Graph graph_or_error(Imported imported) {
 
 Compiled compile(Graph graph, const CompileOptions& options) {
   check_model_name(options.name);
-  const auto shown = [&](std::string_view stage) {
-    return std::ranges::any_of(options.dump_stages,
-                               [&](const std::string& wanted) { return wanted == stage || wanted == "all"; });
+  const auto has = [](const std::vector<std::string>& names, std::string_view name) {
+    return std::ranges::count(names, name) > 0;
   };
-  const auto show = [](std::string_view stage, const std::string& text) {
-    fmt::print("=== {} ===\n{}", stage, text);
-  };
-
-  verify(graph);
-  if (shown("import")) show("import", to_string(graph));
-  RewriteLog rewrites(options.max_rewrites);
-  for (const Pass& pass : passes()) {
-    if (std::ranges::count(options.skipped_passes, pass.name) > 0) continue;
-    options.show_progress(&pass - passes().data(), passes().size(), "passes");
-    rewrites.pass = pass.name;
-    graph = pass.run(graph);
-    verify(graph);
-    if (shown(pass.name)) show(pass.name, to_string(graph));
+  Compilation compilation{{options.name, std::move(graph)}, options};
+  for (const Stage& stage : stages()) {
+    if (has(options.skipped_passes, stage.name)) continue;
+    stage.run(compilation);
+    if (has(options.dump_stages, stage.name) || has(options.dump_stages, "all"))
+      fmt::print("=== {} ===\n{}", stage.name, stage.print(compilation));
+    stage.verify(compilation);
   }
-  if (shown("rewrites")) show("rewrites", numbered(rewrites.entries));
-
-  options.show_progress(0, 1, "planning");
-  plan::Program program = plan::make_program(graph, {options.reproducible});
-  if (shown("plan")) show("plan", to_string(program));
-
-  const Target target = with_useful_variants(options, program);
-  codegen::CodegenOptions codegen{
-      options.name, target,
-      make_manifest(program, options.name, target, options.reproducible, inputs_in_use(graph)),
-      options.reproducible, options.profile};
-  codegen.shares_weights = options.shares_weights;
-  if (shown("llvm")) codegen.show_llvm_ir = [&](const std::string& text) { show("llvm", text); };
-  codegen.show_progress = [&](size_t done, size_t total) { options.show_progress(done, total, "functions"); };
-  codegen::Generated code = codegen::generate(program, codegen);
-  return {options.name,     std::move(graph), std::move(program),
-          codegen.manifest, std::move(code),  rewrites.entries};
-}
-
-void write_files(const Compiled& compiled, const std::filesystem::path& folder, bool shared_library) {
-  const std::string& name = compiled.name;
-  const StagedFiles files(folder);
-  files.write(name + ".o", compiled.code.object.bytes());
-  files.write(name + ".h", make_c_header(compiled.program, name, compiled.code.object.fingerprint()));
-  files.write(name + ".hpp", make_cpp_header(compiled.program, name, compiled.code.object.fingerprint()));
-  files.write(name + ".json", compiled.manifest);
-  const std::string library = "lib" + name + ".so";
-  if (shared_library) link_shared_library(files.path_for(name + ".o"), files.path_for(library));
-  files.commit([&] {
-    const bool is_stale = holds_another_model(folder / library, name, compiled.code.object.fingerprint());
-    return std::vector(is_stale ? 1 : 0, folder / library);
-  });
-}
-
-void write_depfile(const std::filesystem::path& path, const std::filesystem::path& target,
-                   const std::vector<std::filesystem::path>& sources) {
-  const auto escaped = [](const std::filesystem::path& file) {
-    require(file.native().find_first_of("\n\t") == std::string::npos, "--depfile cannot spell the name {}",
-            quoted_for_comment(file));
-    std::string text;
-    for (const char c : file.native())
-      text += (c == ' ' || c == '#' ? "\\" : c == '$' ? "$" : "") + std::string(1, c);
-    return text;
-  };
-  std::string rule = escaped(target) + ":";
-  for (const std::filesystem::path& source : sources) rule += " \\\n  " + escaped(source);
-  write_together({{path, rule + "\n"}});
+  return std::move(static_cast<Compiled&>(compilation));
 }
 
 }  // namespace ingot

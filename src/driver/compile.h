@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "codegen/codegen.h"
+#include "codegen/targets.h"
 #include "import/import.h"
 
 namespace ingot {
@@ -30,11 +31,13 @@ std::vector<std::string> stage_names();
 
 struct Compiled {
   std::string name;
-  Graph graph;  // After the passes.
-  plan::Program program;
-  std::string manifest;
-  codegen::Generated code;
+  Graph graph;                        // After the passes.
   std::vector<std::string> rewrites;  // As in RewriteLog.
+  cpu::Plan program;
+  cpu::Schedule schedule;
+  std::string manifest;
+  std::vector<const loops::Step*> counted;  // The program's steps in the order of their counters.
+  codegen::Object object;
 };
 
 // The graph of a model that has no obstacles, or else an Error that lists them all.

@@ -95,7 +95,7 @@ static inline int {name}_run_parallel(const int64_t* dims, const void* const* in
 #undef INGOT_CAST
 )";
 
-// Leaves the record that plan::kNoFailure describes as one call would.
+// Leaves the record that loops::kNoFailure describes as one call would.
 constexpr std::string_view kFirstFailure = R"(  for (i = 1; status == 1 && i < job.count; ++i) {{
     char* const start = INGOT_CAST(char*, scratch);
     int64_t earliest[2], own[2]; /* A check's number, and its row. */
@@ -106,14 +106,14 @@ constexpr std::string_view kFirstFailure = R"(  for (i = 1; status == 1 && i < j
   }}
 )";
 
-std::optional<size_t> place_in_dims(const plan::Program& program, const Dim& size) {
+std::optional<size_t> place_in_dims(const loops::Program& program, const Dim& size) {
   const auto found = std::ranges::find(program.axes, size);
   return found == program.axes.end() ? std::nullopt : std::optional<size_t>(found - program.axes.begin());
 }
 
 // The C statements that point each tensor at the row `first`.
-std::string part_pointers(const plan::Program& program, const BatchSplit& split, const std::string& name) {
-  const auto offset = [&](const plan::Port& port, const std::function<std::string(int)>& size) {
+std::string part_pointers(const loops::Program& program, const BatchSplit& split, const std::string& name) {
+  const auto offset = [&](const loops::Port& port, const std::function<std::string(int)>& size) {
     if (!split.cuts(port)) return std::string();
     std::string text = fmt::format(" + first * {}", size_of(port.type.dtype));
     for (int axis = 1; axis < port.type.rank(); ++axis) text += " * " + size(axis);
@@ -138,16 +138,16 @@ std::string part_pointers(const plan::Program& program, const BatchSplit& split,
 
 }  // namespace
 
-std::optional<BatchSplit> BatchSplit::of(const plan::Program& program) {
-  if (!program.tiling || program.tiling->positional || !program.state.empty()) return std::nullopt;
-  BatchSplit split(program.tiling->axis, program.tiling->rows);
+std::optional<BatchSplit> BatchSplit::of(const loops::Program& program) {
+  if (!program.chunking || program.chunking->positional || !program.state.empty()) return std::nullopt;
+  BatchSplit split(program.chunking->axis, program.chunking->rows);
   const auto mentions_batch = [&](const Dim& size) { return size.mentions(split.axis_.text()); };
   // Or else the size of a part might be invalid.
   if (split.axis_.least() > 1 || std::ranges::any_of(program.conditions, mentions_batch, &Condition::slack))
     return std::nullopt;
-  if (!std::ranges::all_of(program.outputs, [&](const plan::Port& port) { return split.cuts(port); }))
+  if (!std::ranges::all_of(program.outputs, [&](const loops::Port& port) { return split.cuts(port); }))
     return std::nullopt;
-  for (const plan::Port& port : joined(program.inputs, program.outputs)) {
+  for (const loops::Port& port : joined(program.inputs, program.outputs)) {
     if (std::ranges::count_if(port.type.shape, mentions_batch) != (split.cuts(port) ? 1 : 0))
       return std::nullopt;
   }
@@ -163,11 +163,11 @@ std::vector<int64_t> BatchSplit::bounds(int64_t batch, int64_t workers) const {
   return rows;
 }
 
-std::string make_parallel_functions(const plan::Program& program, const std::string& name) {
+std::string make_parallel_functions(const loops::Program& program, const std::string& name) {
   const std::optional<BatchSplit> split = BatchSplit::of(program);
   if (!split) return fmt::format(kOneTask, fmt::arg("name", name));
   int rank = 1;
-  for (const plan::Port& port : program.outputs) rank = std::max(rank, port.type.rank());
+  for (const loops::Port& port : program.outputs) rank = std::max(rank, port.type.rank());
   const std::string first_failure =
       program.checks.empty()
           ? ""

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/program.h"
+#include "loops/program.h"
 
 namespace ingot {
 
@@ -9,10 +9,10 @@ namespace ingot {
 class BatchSplit {
  public:
   // Nothing, unless a part needs only its own stretch of each tensor that has the batch axis.
-  static std::optional<BatchSplit> of(const plan::Program& program);
+  static std::optional<BatchSplit> of(const loops::Program& program);
 
   const Dim& axis() const { return axis_; }
-  bool cuts(const plan::Port& port) const { return port.type.rank() > 0 && port.type.shape[0] == axis_; }
+  bool cuts(const loops::Port& port) const { return port.type.rank() > 0 && port.type.shape[0] == axis_; }
   int64_t tile_rows() const { return tile_rows_; }
   // Where each part starts, and then where the last one ends. There is at least one.
   std::vector<int64_t> bounds(int64_t batch, int64_t workers) const;
@@ -25,6 +25,6 @@ class BatchSplit {
 };
 
 // The C definitions of net_task_count, net_scratch_bytes_parallel and net_run_parallel.
-std::string make_parallel_functions(const plan::Program& program, const std::string& name);
+std::string make_parallel_functions(const loops::Program& program, const std::string& name);
 
 }  // namespace ingot

@@ -7,9 +7,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json describe_ports(const plan::Program& program, const std::vector<plan::Port>& ports) {
+Json describe_ports(const loops::Program& program, const std::vector<loops::Port>& ports) {
   Json list = Json::array();
-  for (const plan::Port& port : ports) {
+  for (const loops::Port& port : ports) {
     Json shape = Json::array();
     for (const Dim& size : named_shape(program, port))
       shape.push_back(size.is_constant() ? Json(size.value()) : Json(size.text()));
@@ -19,7 +19,7 @@ Json describe_ports(const plan::Program& program, const std::vector<plan::Port>&
 }
 
 // A derived size is named after the first place where it occurs.
-Dim name_derived_size(const plan::Program& program, const Dim& size) {
+Dim name_derived_size(const loops::Program& program, const Dim& size) {
   for (size_t output = 0;; ++output) {
     const Shape& shape = program.outputs.at(output).type.shape;
     const auto found = std::ranges::find(shape, size);
@@ -32,7 +32,7 @@ Dim name_derived_size(const plan::Program& program, const Dim& size) {
 
 }  // namespace
 
-Shape named_shape(const plan::Program& program, const plan::Port& port) {
+Shape named_shape(const loops::Program& program, const loops::Port& port) {
   Shape shape = port.type.shape;
   for (Dim& size : shape) {
     if (!size.is_constant() && std::ranges::find(program.axes, size) == program.axes.end())
@@ -41,7 +41,7 @@ Shape named_shape(const plan::Program& program, const plan::Port& port) {
   return shape;
 }
 
-std::string make_manifest(const plan::Program& program, const std::string& name, const Target& target,
+std::string make_manifest(const loops::Program& program, const std::string& name, const Target& target,
                           bool reproducible, const std::vector<bool>& inputs_in_use) {
   Json manifest{{"abi", 1},
                 {"name", name},

@@ -202,7 +202,7 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
   if (const auto* contract = std::get_if<Contract>(&primitive)) {
     work = product(contract->label_extents(operands[0].shape(), operands[1].shape())).value() / 16;
   }
-  // Padding and tiling a weight are worth a moderate growth.
+  // Padding and chunking a weight are worth a moderate growth.
   if (product(type.shape).value() > std::max(kFreeElements, 4 * stored) ||
       work > std::max(kFreeWork, 4 * stored))
     return {};

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ir/evaluator.h"
-#include "plan/repairs.h"
+#include "loops/repairs.h"
 #include "tools/runner.h"
 
 namespace ingot {
@@ -34,63 +34,62 @@ std::vector<double> time_windows(Runner::Call& call) {
 }
 
 // Multiply-adds count twice, and only contractions count at all. A repair seldom runs its product.
-double flops_of(const plan::Kernel& kernel, const AxisSizes& sizes) {
-  double flops = !kernel.is_contraction() || plan::repair_in(kernel) ? 0 : kernel.byte_dots ? 8 : 2;
+double flops_of(const loops::Kernel& kernel, const AxisSizes& sizes) {
+  double flops = !kernel.is_contraction() || loops::repair_in(kernel) ? 0 : kernel.byte_dots ? 8 : 2;
   for (int loop = 0; loop < kernel.loop_count(); ++loop)
     flops *= static_cast<double>(kernel.extent(loop).evaluate(sizes));
   return flops;
 }
 
-// In an average call, since the last tile of a batch may be short. A lone row has a routine of its own.
-double mean_flops_of(const plan::Kernel& kernel, const plan::Program& program, AxisSizes sizes) {
+// In an average call, since the last chunk of a batch may be short. A lone row has a routine of its own.
+double mean_flops_of(const loops::Kernel& kernel, const loops::Program& program, AxisSizes sizes) {
   const double full = flops_of(kernel, sizes);
-  if (!program.tiling) return full;
-  const int64_t batch = sizes[program.tiling->axis.text()];
-  const int64_t full_tiles = batch / program.tiling->rows;
-  sizes[plan::kTileRows] = batch % program.tiling->rows;
-  if (sizes[plan::kTileRows] <= 1) return full;
-  const auto count = static_cast<double>(full_tiles);
+  if (!program.chunking) return full;
+  const int64_t batch = sizes[program.chunking->axis.text()];
+  const int64_t full_chunks = batch / program.chunking->rows;
+  sizes[loops::kChunkRows] = batch % program.chunking->rows;
+  if (sizes[loops::kChunkRows] <= 1) return full;
+  const auto count = static_cast<double>(full_chunks);
   return (count * full + flops_of(kernel, sizes)) / (count + 1);
 }
 
-KernelProfile describe_step(const plan::Kernel& kernel, const plan::Routine& routine,
+KernelProfile describe_step(const cpu::VectorKernel& kernel, const loops::Routine& routine,
                             const AxisSizes& sizes) {
-  const std::vector<plan::LoopSet> dependences = kernel.dependences();
-  const auto touched = [&](const Dim& address, plan::LoopSet loops, DType dtype) {
+  const std::vector<loops::LoopSet> dependences = kernel.dependences();
+  const auto touched = [&](const Dim& address, loops::LoopSet loops, DType dtype) {
     double elements = 1;
     double span = 1;  // Windows overlap.
     for (int loop = 0; loop < kernel.loop_count(); ++loop) {
-      if (!plan::has(loops, loop)) continue;
+      if (!loops::has(loops, loop)) continue;
       const auto extent = static_cast<double>(kernel.extent(loop).evaluate(sizes));
       const Dim stride = address.coefficient_of(kernel.name(loop)).value_or(0);
       elements *= extent;
-      span += stride == 0 ? HUGE_VAL : (extent - 1) * std::abs(static_cast<double>(plan::estimate(stride)));
+      span += stride == 0 ? HUGE_VAL : (extent - 1) * std::abs(static_cast<double>(loops::estimate(stride)));
     }
     return std::llround(std::clamp(span, 0.0, elements)) * size_of(dtype);
   };
-  const std::string text = kernel.text();
-  KernelProfile profile{.layer = kernel.origin, .loops = text.substr(0, text.find(':'))};
-  for (const plan::Kernel::Layer& layer : kernel.layers) {
+  KernelProfile profile{.layer = kernel.origin, .loops = heading(kernel)};
+  for (const loops::Kernel::Layer& layer : kernel.layers) {
     if (std::ranges::count(profile.fused, layer.origin) == 0) profile.fused.push_back(layer.origin);
   }
   if (profile.fused.empty()) profile.fused = {kernel.origin};
   const std::vector<bool> skipped =
-      plan::repair_in(kernel) ? kernel.inside_reduction() : std::vector<bool>(kernel.exprs.size());
+      loops::repair_in(kernel) ? kernel.inside_reduction() : std::vector<bool>(kernel.exprs.size());
   for (size_t i = 0; i < kernel.exprs.size(); ++i) {
-    const plan::Expr& expr = kernel.exprs[i];
-    if (expr.kind != plan::Expr::Kind::Load || skipped[i]) continue;
-    const bool is_weight = routine.buffers[expr.buffer].kind == plan::Buffer::Kind::Weights;
+    const loops::Expr& expr = kernel.exprs[i];
+    if (expr.kind != loops::Expr::Kind::Load || skipped[i]) continue;
+    const bool is_weight = routine.buffers[expr.buffer].kind == loops::Buffer::Kind::Weights;
     (is_weight ? profile.weight_bytes : profile.read_bytes) +=
         touched(expr.index, dependences[i], expr.dtype);
   }
-  const plan::LoopSet stored =
-      kernel.mode == plan::Kernel::Mode::Running ? ~plan::LoopSet{0} : kernel.parallel_loops();
-  for (const plan::Kernel::Store& store : kernel.stores)
+  const loops::LoopSet stored =
+      kernel.mode == loops::Kernel::Mode::Running ? ~loops::LoopSet{0} : kernel.parallel_loops();
+  for (const loops::Kernel::Store& store : kernel.stores)
     profile.written_bytes += touched(store.address, stored, kernel.exprs[store.value].dtype);
   return profile;
 }
 
-KernelProfile describe_step(const plan::Selection& top, const AxisSizes& sizes) {
+KernelProfile describe_step(const loops::Selection& top, const AxisSizes& sizes) {
   return {.layer = top.origin,
           .fused = {top.origin},
           .loops = "top-k",
@@ -131,20 +130,20 @@ std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
   for (size_t i = 0; i < least.size(); i += 2) cycles += static_cast<double>(least[i]);
 
   AxisSizes sizes = bind_axes(compiled.graph, inputs);
-  if (const auto& tiling = compiled.program.tiling)
-    sizes[plan::kTileRows] = std::min(tiling->rows, sizes[tiling->axis.text()]);
-  std::map<const plan::Step*, const plan::Routine*> routines;
-  for (const plan::Routine* routine : compiled.program.routines())
-    plan::for_each_step(routine->steps, [&](const plan::Step& step) { routines[&step] = routine; });
+  if (const auto& chunking = compiled.program.chunking)
+    sizes[loops::kChunkRows] = std::min(chunking->rows, sizes[chunking->axis.text()]);
+  std::map<const loops::Step*, const loops::Routine*> routines;
+  for (const loops::Routine* routine : compiled.program.routines())
+    loops::for_each_step(routine->steps, [&](const loops::Step& step) { routines[&step] = routine; });
 
   std::vector<KernelProfile> profiles;
-  for (size_t i = 0; i < compiled.code.counted.size(); ++i) {
+  for (size_t i = 0; i < compiled.counted.size(); ++i) {
     if (least[2 * i + 1] == 0) continue;
-    const plan::Step* step = compiled.code.counted[i];
-    const auto* kernel = std::get_if<plan::Kernel>(step);
-    KernelProfile& own =
-        profiles.emplace_back(kernel ? describe_step(*kernel, *routines.at(step), sizes)
-                                     : describe_step(std::get<plan::Selection>(*step), sizes));
+    const loops::Step* step = compiled.counted[i];
+    const auto* kernel = std::get_if<loops::Kernel>(step);
+    KernelProfile& own = profiles.emplace_back(
+        kernel ? describe_step(compiled.program.with_vectors(*kernel), *routines.at(step), sizes)
+               : describe_step(std::get<loops::Selection>(*step), sizes));
     own.calls = least[2 * i + 1];
     own.microseconds = microseconds * static_cast<double>(least[2 * i]) / std::max(cycles, 1.0);
     if (kernel && own.microseconds > 0)

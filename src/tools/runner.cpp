@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-Runner::Runner(const Compiled& compiled, uint64_t seed) : compiled_(compiled), object_(compiled.code.object) {
+Runner::Runner(const Compiled& compiled, uint64_t seed) : compiled_(compiled), object_(compiled.object) {
   object_.function<int()>(compiled.name + "_enable_amx")();
   state_.resize(object_.function<size_t()>(compiled.name + "_state_bytes")() / sizeof(Line));
   object_.function<void(void*, uint64_t)>(compiled.name + "_init_state")(state_.data(), seed);
@@ -35,20 +35,20 @@ Runner::Call Runner::prepare(const std::vector<Tensor>& inputs) {
   dense.reserve(inputs.size());
   for (const Tensor& input : inputs) dense.push_back(input.dense());
   std::vector<Tensor> outputs;
-  for (const plan::Port& port : compiled_.program.outputs)
+  for (const loops::Port& port : compiled_.program.outputs)
     outputs.emplace_back(port.type.dtype, extents_of(port.type.shape, sizes));
   return bind(sizes, std::move(dense), std::move(outputs));
 }
 
 std::vector<Runner::Call> Runner::split(const Call& whole, const BatchSplit& rule, int workers) {
-  const plan::Program& program = compiled_.program;
+  const loops::Program& program = compiled_.program;
   AxisSizes sizes = bind_axes(compiled_.graph, whole.inputs_);
   int64_t& rows = sizes[rule.axis().text()];
   const std::vector<int64_t> bounds = rule.bounds(rows, workers);
   std::vector<Call> calls;
   for (size_t part = 0; part + 1 < bounds.size(); ++part) {
     rows = bounds[part + 1] - bounds[part];
-    const auto rows_of = [&](std::vector<Tensor> tensors, const std::vector<plan::Port>& ports) {
+    const auto rows_of = [&](std::vector<Tensor> tensors, const std::vector<loops::Port>& ports) {
       for (size_t i = 0; i < ports.size(); ++i) {
         if (!rule.cuts(ports[i])) continue;
         tensors[i] = tensors[i].view(extents_of(ports[i].type.shape, sizes), tensors[i].strides(),
@@ -105,7 +105,7 @@ Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
 }
 
 std::span<int64_t> Runner::counters() const {
-  return {object_.function<int64_t*()>(compiled_.name + "_counters")(), 2 * compiled_.code.counted.size()};
+  return {object_.function<int64_t*()>(compiled_.name + "_counters")(), 2 * compiled_.counted.size()};
 }
 
 }  // namespace ingot

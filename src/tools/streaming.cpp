@@ -7,11 +7,11 @@
 namespace ingot {
 namespace {
 
-int64_t rows_at_a_time(const plan::Program& program, const BatchSplit& split, AxisSizes sizes, int threads) {
+int64_t rows_at_a_time(const loops::Program& program, const BatchSplit& split, AxisSizes sizes, int threads) {
   constexpr int64_t kBytesAtATime = 8 << 20;
   sizes[split.axis().text()] = split.tile_rows();
   Dim tile_bytes;
-  for (const plan::Port& port : joined(program.inputs, program.outputs)) {
+  for (const loops::Port& port : joined(program.inputs, program.outputs)) {
     if (split.cuts(port))
       tile_bytes += Dim(product(extents_of(port.type.shape, sizes))) * size_of(port.type.dtype);
   }
@@ -23,14 +23,14 @@ int64_t rows_at_a_time(const plan::Program& program, const BatchSplit& split, Ax
 
 void run_to_file(const Compiled& compiled, const std::vector<StoredArray>& inputs,
                  const std::filesystem::path& output, uint64_t seed, int threads, const ShowProgress& show) {
-  const plan::Program& program = compiled.program;
+  const loops::Program& program = compiled.program;
   const AxisSizes sizes = sizes_of_arrays(compiled.graph, inputs);
   const std::optional<BatchSplit> split = BatchSplit::of(program);
   const int64_t rows = split ? sizes.at(split->axis().text()) : 1;
   const int64_t step = split ? rows_at_a_time(program, *split, sizes, threads) : 1;
 
   NpzWriter writer(output);
-  for (const plan::Port& port : program.outputs)
+  for (const loops::Port& port : program.outputs)
     writer.declare(port.name, port.type.dtype, extents_of(port.type.shape, sizes));
   std::vector<Tensor> tensors(inputs.size());
   std::map<size_t, std::function<Tensor(int64_t)>> streams;
@@ -55,7 +55,7 @@ void run_to_file(const Compiled& compiled, const std::vector<StoredArray>& input
       fail("{}. The model's own framework refuses these inputs too", failure->text());
     }
     for (size_t i = 0; i < result.outputs.size(); ++i) {
-      const auto first = std::ranges::find(program.outputs, program.outputs[i].name, &plan::Port::name);
+      const auto first = std::ranges::find(program.outputs, program.outputs[i].name, &loops::Port::name);
       if (&*first == &program.outputs[i] && (done == 0 || split->cuts(*first)))
         writer.append(first->name, result.outputs[i]);
     }

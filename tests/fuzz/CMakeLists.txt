@@ -13,5 +13,5 @@ target_compile_options(fuzz PRIVATE -fno-sanitize=fuzzer-no-link)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 find_package(yaml-cpp REQUIRED)
-target_link_libraries(fuzz PRIVATE fuzzed_readers ingot_import ingot_passes ingot_plan ingot_schemas PkgConfig::libzip
+target_link_libraries(fuzz PRIVATE fuzzed_readers ingot_import ingot_passes ingot_schedule ingot_schemas PkgConfig::libzip
                                    ${YAML_CPP_LIBRARIES})

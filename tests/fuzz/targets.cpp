@@ -11,10 +11,11 @@
 #include "import/tensorflow/compile_config.h"
 #include "ir/allowance.h"
 #include "ir/verifier.h"
+#include "loops/verifier.h"
 #include "mlgo/channel.h"
 #include "onnx/onnx.pb.h"
 #include "passes/passes.h"
-#include "plan/program.h"
+#include "schedule/cpu/plan.h"
 #include "tensorflow/tensorflow.pb.h"
 #include "tools/npz.h"
 
@@ -49,7 +50,9 @@ void plan_model(const fs::path& path) {
   verify(graph);
   for (const Pass& pass : passes()) graph = pass.run(graph);
   verify(graph);
-  plan::make_program(graph, {});
+  loops::Program program = loops::lower(graph, cpu::preferences());
+  verify(program);
+  verify(cpu::make_plan(std::move(program), {}));
 }
 
 void read_saved_model(const std::string& bytes) {

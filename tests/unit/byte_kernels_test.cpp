@@ -1,7 +1,6 @@
 // The kernels of quantised layers.
 #include <csignal>
 
-#include "codegen/amx.h"
 #include "exact_kernels.h"
 #include "ir/ops.h"
 
@@ -17,7 +16,7 @@ TEST(ByteKernels, ByteProductsDoNotSaturate) {
     expect_exact_on_every_cpu(
         graph, {any_integers(DType::U8, {1, features}), any_integers(DType::U8, {23, features})},
         [&](const Compiled& compiled) {
-          EXPECT_TRUE(compiled.program.any_kernel(&plan::Kernel::byte_dots));
+          EXPECT_TRUE(compiled.program.any_kernel(&loops::Kernel::byte_dots));
           EXPECT_LE(compiled.program.weights.bytes(), 2 * weights.bytes() + 64);
         });
   }
@@ -40,7 +39,9 @@ Graph byte_layer(const Dim& rows, int64_t features, int64_t columns, bool per_co
 }
 
 void expect_amx_kernel(const Compiled& compiled) {
-  EXPECT_TRUE(compiled.program.any_kernel(codegen::suits_amx));
+  EXPECT_TRUE(compiled.program.any_kernel([&](const loops::Kernel& kernel) {
+    return amx_nest(compiled.program.with_vectors(kernel)).has_value();
+  }));
 }
 
 TEST(ByteKernels, AmxLayersAreExactAtEveryHeightAndWidth) {

@@ -4,6 +4,7 @@
 
 #include "codegen/elementwise.h"
 #include "codegen/module.h"
+#include "codegen/targets.h"
 #include "emit/loaded_object.h"
 
 namespace ingot::testing {
@@ -40,7 +41,10 @@ class CompiledOps {
       module.define({fmt::format("op{}", i), Void, {Pointer, Pointer, I64}, *variants[i].cpu, true},
                     [&](codegen::VectorBuilder& builder) { emit_loop(builder, variants[i]); });
     }
-    return module.compile();
+    module.verify();
+    codegen::Object object = module.compile();
+    object.verify();
+    return object;
   }
 
   const std::vector<OpVariant>& variants() const { return variants_; }

@@ -10,6 +10,7 @@
 #include "shrink.h"
 #include "support/file.h"
 #include "tools/accuracy.h"
+#include "tools/stage_results.h"
 
 namespace ingot {
 namespace {
@@ -46,27 +47,13 @@ void add_special_floats(Tensor& tensor, std::mt19937& random) {
   }
 }
 
-void require_agreement(const Evaluated& found, const Evaluated& wanted, const AxisSizes& sizes) {
-  const std::string call = fmt::format("with batch {} and n {}", sizes.at("batch"), sizes.at("n"));
-  require(found.failure.empty() == wanted.failure.empty(), "{} the failure is '{}', not '{}'", call,
-          found.failure, wanted.failure);
-  require(found.outputs.size() == wanted.outputs.size(), "there are {} outputs, not {}", found.outputs.size(),
-          wanted.outputs.size());
-  const std::vector<Tensor> results = joined(found.outputs, found.variables);
-  const std::vector<Tensor> references = joined(wanted.outputs, wanted.variables);
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Difference error = difference(results[i], references.at(i));
-    require(error.within(1e-6), "result {} {}: {}", i, call, error.text());
-  }
-}
-
 void compare_with_evaluator(const Graph& graph, unsigned seed, size_t max_rewrites) {
   CompileOptions options = options_for(seed);
   options.max_rewrites = max_rewrites;
   const Compiled compiled = compile(remove_dead_code(graph), options);
-  require(seed % 16 != 1 ||
-              compile(remove_dead_code(graph), options).code.object.bytes() == compiled.code.object.bytes(),
-          "a second compile gives other bytes");
+  require(
+      seed % 16 != 1 || compile(remove_dead_code(graph), options).object.bytes() == compiled.object.bytes(),
+      "a second compile gives other bytes");
   std::optional<Emulated> emulated;
   if (!architecture_for(seed).empty()) emulated.emplace(compiled, architecture_for(seed));
 
@@ -78,12 +65,16 @@ void compare_with_evaluator(const Graph& graph, unsigned seed, size_t max_rewrit
     for (const bool special : {false, true}) {
       for (size_t i = 0; special && i < inputs.size(); ++i) add_special_floats(inputs[i], random);
       const Evaluated wanted = evaluate(graph, inputs, initial_variables(graph, 0));
-      if (emulated) {
-        require_agreement(emulated->call(inputs), wanted, sizes);
-        continue;
-      }
-      for (const bool guard_after : {true, false})
-        require_agreement(call_guarded(compiled, inputs, guard_after), wanted, sizes);
+      const auto require_right = [&](const Evaluated& found) {
+        const std::string fault = disagreement(found, wanted);
+        if (fault.empty()) return;
+        fail("with batch {} and n {}, from the stage '{}' on, {}", batch, sizes.at("n"),
+             first_wrong_stage(compiled, inputs,
+                               [&](const Evaluated& own) { return disagreement(own, wanted).empty(); }),
+             fault);
+      };
+      require_right(emulated ? emulated->call(inputs) : call_guarded(compiled, inputs, true));
+      if (!emulated) require_right(call_guarded(compiled, inputs, false));
     }
     if (emulated) continue;
     for (Tensor& input : inputs) fill_wildly(input, random);
@@ -92,6 +83,20 @@ void compare_with_evaluator(const Graph& graph, unsigned seed, size_t max_rewrit
 }
 
 }  // namespace
+
+std::string disagreement(const Evaluated& found, const Evaluated& wanted) {
+  if (found.failure.empty() != wanted.failure.empty())
+    return fmt::format("the failure is '{}', not '{}'", found.failure, wanted.failure);
+  if (found.outputs.size() != wanted.outputs.size())
+    return fmt::format("there are {} outputs, not {}", found.outputs.size(), wanted.outputs.size());
+  const std::vector<Tensor> results = joined(found.outputs, found.variables);
+  const std::vector<Tensor> references = joined(wanted.outputs, wanted.variables);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Difference error = difference(results[i], references.at(i));
+    if (!error.within(1e-6)) return fmt::format("result {}: {}", i, error.text());
+  }
+  return "";
+}
 
 std::string mismatch(const Graph& graph, unsigned seed, size_t max_rewrites) {
   const File message = anonymous_file();

@@ -3,8 +3,12 @@
 #include <string>
 
 #include "driver/compile.h"
+#include "ir/evaluator.h"
 
 namespace ingot {
+
+// How outputs, state or status differ, or "" if they do not.
+std::string disagreement(const Evaluated& found, const Evaluated& wanted);
 
 // How compiled code differs from the evaluator on a graph like random_graph's, or "" if it does not. Inputs
 // are small numbers, and then have NaN, infinities and sentinels among them; statuses count too. It also

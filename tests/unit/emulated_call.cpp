@@ -6,7 +6,7 @@ namespace ingot {
 
 Emulated::Emulated(const Compiled& compiled, std::string architecture)
     : compiled_(compiled), architecture_(std::move(architecture)) {
-  files_.write("net.o", compiled.code.object.bytes());
+  files_.write("net.o", compiled.object.bytes());
   output_of({"ld.lld-19", fmt::format("{}/client_{}.o", INGOT_BARE_CLIENTS, architecture_),
              files_.path_for("net.o"), "-o", files_.path_for("client")});
 }
@@ -27,7 +27,7 @@ Evaluated Emulated::call(const std::vector<Tensor>& inputs) const {
   }
   add_word(std::ssize(compiled_.program.outputs));
   std::vector<Tensor> outputs;
-  for (const plan::Port& port : compiled_.program.outputs)
+  for (const loops::Port& port : compiled_.program.outputs)
     add_word(outputs.emplace_back(port.type.dtype, extents_of(port.type.shape, sizes)).bytes());
   files_.write("request", request);
 

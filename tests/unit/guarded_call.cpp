@@ -39,9 +39,9 @@ Tensor read_tensor(DType dtype, const Extents& shape, const void* memory) {
 }  // namespace
 
 Evaluated call_guarded(const Compiled& compiled, const std::vector<Tensor>& inputs, bool guard_after) {
-  const LoadedObject object(compiled.code.object);
+  const LoadedObject object(compiled.object);
   object.function<int()>("net_enable_amx")();
-  const plan::Program& program = compiled.program;
+  const loops::Program& program = compiled.program;
   const Extents dims = extents_of(program.axes, bind_axes(compiled.graph, inputs));
   std::deque<GuardedMemory> blocks;
   const auto allocate = [&](size_t bytes) { return blocks.emplace_back(bytes, guard_after).data(); };

@@ -1,6 +1,4 @@
 // Kernels that random graphs reach too seldom.
-#include "codegen/folded_tail.h"
-#include "codegen/next_tile.h"
 #include "exact_kernels.h"
 #include "ir/ops.h"
 #include "tools/feeding.h"
@@ -22,14 +20,18 @@ TEST(Kernels, AClampIsDroppedOnlyIfNoValueCanReachIt) {
 // Small whole numbers, whose sums are exact in any order.
 Tensor small_floats(const Extents& shape) { return any_integers(DType::I32, shape, 7).cast(DType::F32); }
 
-bool folds_a_tail_with_avx512(const Compiled& compiled) {
-  const Cpu& cpu = *make_target("x86_64-linux-gnu", {"x86-64-v4"}).cpus[0];
-  bool folds = false;
-  plan::for_each_step(compiled.program.tiling.value().full.value().steps, [&](const plan::Step& step) {
-    const auto* kernel = std::get_if<plan::Kernel>(&step);
-    folds |= kernel && codegen::tiles_for_tail(*kernel, cpu, codegen::choose_tiles(*kernel, cpu, false));
+bool any_tiles(const Compiled& compiled, const std::string& level, bool reproducible,
+               const std::function<bool(const cpu::Tiles&)>& test) {
+  const cpu::Schedule schedule =
+      make_schedule(compiled.program, {make_target("x86_64-linux-gnu", {level}), reproducible});
+  return std::ranges::any_of(schedule.functions, [&](const cpu::Function& function) {
+    return std::ranges::any_of(std::get<std::vector<cpu::Nest>>(function.body), test, &cpu::Nest::tiles);
   });
-  return folds;
+}
+
+bool folds_a_tail_with_avx512(const Compiled& compiled) {
+  return any_tiles(compiled, "x86-64-v4", false,
+                   [](const cpu::Tiles& tiles) { return tiles.folded_steps > 1; });
 }
 
 TEST(Kernels, FoldedTailsAreExactAndKeepAnInfinityInItsRow) {
@@ -48,10 +50,8 @@ TEST(Kernels, FoldedTailsAreExactAndKeepAnInfinityInItsRow) {
 }
 
 bool doubles_chains_with_avx2(const Compiled& compiled, bool reproducible) {
-  const Cpu& cpu = *make_target("x86_64-linux-gnu", {"x86-64-v3"}).cpus[0];
-  return compiled.program.any_kernel([&](const plan::Kernel& kernel) {
-    return codegen::choose_tiles(kernel, cpu, reproducible).most_doubled > 0;
-  });
+  return any_tiles(compiled, "x86-64-v3", reproducible,
+                   [](const cpu::Tiles& tiles) { return tiles.most_doubled > 0; });
 }
 
 TEST(Kernels, RowsAndColumnsLeftOverFromTilesAreExact) {
@@ -74,8 +74,7 @@ TEST(Kernels, ABatchLargerThanTheCacheIsRight) {
     return contract(x, {0, 1}, constant(small_floats({300, 32})), {1, 2}, {0, 2});
   });
   expect_exact_on_every_cpu(graph, {small_floats({1001, 300})}, [](const Compiled& compiled) {
-    EXPECT_TRUE(
-        codegen::NextTile(compiled.program).is_fetched_by(compiled.program.tiling.value().full.value()));
+    EXPECT_TRUE(std::ranges::any_of(compiled.schedule.functions, &cpu::Function::fetches_next_chunk));
   });
 }
 
@@ -110,8 +109,7 @@ TEST(Kernels, ALongChainIsRightAndItsCodeIsShared) {
     const Difference error = difference(call_guarded(compiled, inputs, true).outputs[0],
                                         evaluate(graph, inputs, {}, {.float64 = true}).outputs[0]);
     EXPECT_TRUE(error.within(1e-4)) << error.text();
-    EXPECT_LT(compiled.code.object.bytes().size(),
-              compile(chain(100), options).code.object.bytes().size() + 100 * 500);
+    EXPECT_LT(compiled.object.bytes().size(), compile(chain(100), options).object.bytes().size() + 100 * 500);
   }
 }
 

@@ -1,9 +1,9 @@
 // The passes that move work across gathers, and those that make indexing plainer.
 #include <gtest/gtest.h>
 
+#include "loops/rows.h"
 #include "ops/checks.h"
 #include "pass_checks.h"
-#include "plan/rows.h"
 
 namespace ingot {
 namespace {
@@ -25,7 +25,7 @@ double multiply_adds(const Graph& graph) {
   return total;
 }
 
-bool rows_are_independent(const Graph& graph) { return plan::prove_rows(graph).value().mixer == nullptr; }
+bool rows_are_independent(const Graph& graph) { return loops::prove_rows(graph).value().mixer == nullptr; }
 
 TEST(Tables, OneHotTimesWeightsIsALookup) {
   const Graph graph =

@@ -8,8 +8,8 @@
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "ir/verifier.h"
+#include "loops/rows.h"
 #include "pass_checks.h"
-#include "plan/rows.h"
 #include "random_graph.h"
 #include "tools/accuracy.h"
 #include "tools/feeding.h"
@@ -151,7 +151,7 @@ TEST(Verifier, FindsAWrongTypeAndAUseBeforeItsDefinition) {
 
 TEST(Rows, AreIndependentOnlyIfNoOpMixesThem) {
   const auto independent = [](const std::function<Value(Value)>& compute) {
-    return plan::prove_rows(graph_over({kRows, 6}, compute)).value().mixer == nullptr;
+    return loops::prove_rows(graph_over({kRows, 6}, compute)).value().mixer == nullptr;
   };
   EXPECT_TRUE(independent([](Value x) { return x - sum(x, {1}, true); }));
   EXPECT_TRUE(independent([](Value x) { return reshape(tanh(reshape(x, {kRows * 2, 3})), {kRows, 6}); }));

@@ -3,9 +3,9 @@
 
 #include "guarded_call.h"
 #include "ir/rewrite.h"
+#include "loops/repairs.h"
 #include "ops/windows.h"
 #include "pass_checks.h"
-#include "plan/repairs.h"
 #include "tools/accuracy.h"
 #include "tools/feeding.h"
 
@@ -13,10 +13,10 @@ namespace ingot {
 namespace {
 
 // The program, after its code for every CPU has been compared with the evaluator.
-plan::Program checked_program(const Graph& graph, std::vector<Tensor> inputs = {}) {
+cpu::Plan checked_program(const Graph& graph, std::vector<Tensor> inputs = {}) {
   if (inputs.empty()) inputs = make_up_inputs(graph, 3);
   const Tensor wanted = evaluate(graph, inputs, {}, {.float64 = true}).outputs[0];
-  plan::Program program;
+  cpu::Plan program;
   for (const Cpu* cpu : host_cpus()) {
     Compiled compiled =
         compile(with_outputs(graph, graph.outputs()), {.target = make_target("", {std::string(cpu->name)})});
@@ -27,22 +27,22 @@ plan::Program checked_program(const Graph& graph, std::vector<Tensor> inputs = {
   return program;
 }
 
-template <class Kind = plan::Kernel>
-std::vector<Kind> steps_in(const plan::Program& program) {
+template <class Kind = loops::Kernel>
+std::vector<Kind> steps_in(const cpu::Plan& program) {
   std::vector<Kind> found;
-  plan::for_each_step((program.tiling ? program.tiling->single : program.once).steps,
-                      [&](const plan::Step& step) {
-                        if (const auto* wanted = std::get_if<Kind>(&step)) found.push_back(*wanted);
-                      });
+  loops::for_each_step((program.chunking ? program.chunking->single : program.once).steps,
+                       [&](const loops::Step& step) {
+                         if (const auto* wanted = std::get_if<Kind>(&step)) found.push_back(*wanted);
+                       });
   return found;
 }
 
 // Those that run on ordinary inputs.
-int64_t products_in(const plan::Program& program) {
+int64_t products_in(const cpu::Plan& program) {
   int64_t total = 0;
-  for (const plan::Kernel& kernel : steps_in(program)) {
-    int64_t products = kernel.is_contraction() && !plan::repair_in(kernel) ? 1 : 0;
-    for (int loop = 0; loop < kernel.loop_count(); ++loop) products *= plan::estimate(kernel.extent(loop));
+  for (const loops::Kernel& kernel : steps_in(program)) {
+    int64_t products = kernel.is_contraction() && !loops::repair_in(kernel) ? 1 : 0;
+    for (int loop = 0; loop < kernel.loop_count(); ++loop) products *= loops::estimate(kernel.extent(loop));
     total += products;
   }
   return total;
@@ -61,7 +61,7 @@ TEST(Plan, KernelsOverTheSameLoopsMerge) {
     const Value gate = sigmoid(x);
     return concat({gate * x, gate + 1}, 0);
   });
-  const plan::Program program = checked_program(graph);
+  const cpu::Plan program = checked_program(graph);
   EXPECT_EQ(steps_in(program).size(), 1);
   EXPECT_EQ(program.scratch_bytes, 0);
 }
@@ -71,7 +71,7 @@ TEST(Plan, APieceWithOtherReadersIsNotCopiedIntoItsConcatenation) {
     const Value hidden = maximum(dense(x, 48), 0);
     return concat({hidden, dense(hidden, 32, 0.1)}, 1);
   });
-  const plan::Program program = checked_program(graph);
+  const cpu::Plan program = checked_program(graph);
   EXPECT_EQ(steps_in(program).size(), 2);
   EXPECT_EQ(program.scratch_bytes, 0);
 }
@@ -82,10 +82,11 @@ TEST(Plan, ChannelFirstLayersFillTheirVectorsWithFeatures) {
       x = maximum(convolved(x, varied({1, x.dim(1).value(), 64}, scale), 2), 0);
     return sum(x, {2});
   });
-  for (const plan::Kernel& kernel : steps_in(checked_program(graph))) {
-    ASSERT_GE(kernel.vector_loop, 0);
-    EXPECT_EQ(kernel.extent(kernel.vector_loop), 64) << kernel.text();
-  }
+  const cpu::Plan program = checked_program(graph);
+  EXPECT_FALSE(program.any_kernel([&](const loops::Kernel& kernel) {
+    const int loop = program.vectors.at(&kernel).vector_loop;
+    return loop < 0 || kernel.extent(loop) != 64;
+  })) << to_string(program);
 }
 
 TEST(Plan, TransposesOfEverySizeAreRight) {
@@ -97,22 +98,22 @@ TEST(Plan, ALongAxisGoesThroughAllLayersInStrips) {
   constexpr int64_t kParticles = 5003;
   const Graph graph = graph_over(
       {1, kParticles, 6}, [](Value x) { return dense(tanh(dense(tanh(dense(x, 48, 0.3)), 32, 0.1)), 2); });
-  const plan::Program program = checked_program(graph);
-  EXPECT_EQ(steps_in<plan::Strips>(program).size(), 1);
+  const cpu::Plan program = checked_program(graph);
+  EXPECT_EQ(steps_in<loops::Strips>(program).size(), 1);
   EXPECT_LT(program.scratch_bytes.value(), kParticles * 48 * 4 / 2);
 }
 
-TEST(Plan, ScratchHoldsTheLongestStripOfAnyTile) {
-  const Dim rows = Dim::axis(plan::kTileRows, 2, 32);
+TEST(Plan, ScratchHoldsTheLongestStripOfAnyChunk) {
+  const Dim rows = Dim::axis(loops::kChunkRows, 2, 32);
   const Dim length = min(ceil_div(rows, ceil_div(rows, 14)), 14);
   for (int64_t count = 2; count <= 32; ++count)
-    EXPECT_GE(plan::in_full_tile(19 * length).value(), 19 * length.evaluate({{plan::kTileRows, count}}));
+    EXPECT_GE(loops::in_full_chunk(19 * length).value(), 19 * length.evaluate({{loops::kChunkRows, count}}));
 }
 
 TEST(Plan, ALoneRowSkipsItsZerosButNotItsNaN) {
   const Graph graph = graph_over({1, 101}, [](Value x) { return dense(maximum(x, 0), 70); });
   std::vector<Tensor> inputs = make_up_inputs(graph, 1);
-  EXPECT_TRUE(steps_in(checked_program(graph, inputs)).back().skips_zeros);
+  EXPECT_TRUE(steps_in(checked_program(graph, inputs)).back().sparse);
   inputs[0].set_real(100, NAN);
   checked_program(graph, inputs);
 }
@@ -123,7 +124,7 @@ TEST(Plan, ZerosAreNotSkippedWhereAWeightIsInfinite) {
     for (int64_t row = 0; row < 101; ++row) weights.set_real(row * 70, HUGE_VAL);
     return contract(maximum(x, 0), {0, 1}, constant(weights), {1, 2}, {0, 2});
   });
-  EXPECT_FALSE(steps_in(checked_program(graph)).back().skips_zeros);
+  EXPECT_FALSE(steps_in(checked_program(graph)).back().sparse);
 }
 
 TEST(Winograd, NeedsFewerProductsAndAtMostFourTimesTheWeights) {
@@ -135,7 +136,7 @@ TEST(Winograd, NeedsFewerProductsAndAtMostFourTimesTheWeights) {
   for (const Layer& layer :
        {Layer{{1, 18, 21, 32}, {3, 3, 32, 48}, 1}, Layer{{1, 32, 19, 16}, {3, 3, 32, 32}, 2},
         Layer{{1, 203, 48}, {5, 48, 64}, 1}}) {
-    const plan::Program program = checked_program(graph_over(
+    const cpu::Plan program = checked_program(graph_over(
         layer.input, [&](Value x) { return convolved(x, varied(layer.filter, 0.1), layer.first_axis); }));
     const int64_t places = product(layer.input).value() / layer.filter.end()[-2];
     EXPECT_LE(products_in(program), places * product(layer.filter) * 2 / 3);
@@ -152,8 +153,8 @@ TEST(Winograd, TheDirectSumStaysWithItsRepairWhateverReadsIt) {
       [&](Value x) { return transpose(tanh(layer(x, 0.1)), {0, 3, 1, 2}); },
   };
   for (const auto& model : models) {
-    const plan::Program program = checked_program(graph_over({kRows, 12, 12, 32}, model));
-    EXPECT_TRUE(program.tiling);
+    const cpu::Plan program = checked_program(graph_over({kRows, 12, 12, 32}, model));
+    EXPECT_TRUE(program.chunking);
     EXPECT_LT(products_in(program), 12 * 12 * 9 * 32 * 32);
   }
 }

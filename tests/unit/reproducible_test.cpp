@@ -75,7 +75,7 @@ TEST(Reproducible, ASumThatUnderflowsHasOneSignWhetherOrNotZerosAreSkipped) {
       return contract(maximum(x, 0), {0, 1},
                       constant(Tensor::from_reals(DType::F32, {kWidth, kWidth}, weights)), {1, 2}, {0, 2});
     });
-    EXPECT_TRUE(compiled.program.any_kernel(&plan::Kernel::skips_zeros));
+    EXPECT_TRUE(compiled.program.any_kernel(&loops::Kernel::sparse));
     for (const int64_t rows : {1, 2}) {
       Tensor input(DType::F32, {rows, kWidth});
       input.set_real(0, 1e-30);

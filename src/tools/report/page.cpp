@@ -41,14 +41,14 @@ std::string fact(std::string_view name, const std::string& html) {
   return fmt::format("<tr><th>{}<td>{}\n", name, html);
 }
 
-std::string ports_of(const std::vector<plan::Port>& ports) {
+std::string ports_of(const std::vector<loops::Port>& ports) {
   std::vector<std::string> lines;
-  for (const plan::Port& port : ports) lines.push_back(escaped(port.name + ": " + port.type.text()));
+  for (const loops::Port& port : ports) lines.push_back(escaped(port.name + ": " + port.type.text()));
   return fmt::format("{}", fmt::join(lines, "<br>"));
 }
 
 std::string facts_of(const Measured& measured) {
-  const plan::Program& program = measured.compiled.program;
+  const cpu::Plan& program = measured.compiled.program;
   const CallTime& time = measured.time;
   std::string conditions = fmt::format("one thread, {}", time.cpu);
   for (const auto& [axis, size] : time.sizes) conditions += fmt::format(", {} = {}", axis, size);
@@ -59,9 +59,9 @@ std::string facts_of(const Measured& measured) {
       fact("Memory",
            fmt::format("{} of weights, {} of scratch, {} of state", in_bytes(program.weights.bytes()),
                        in_bytes(program.scratch_bytes.evaluate(time.sizes)), in_bytes(program.state_bytes)));
-  if (program.tiling)
-    facts += fact("Rows", fmt::format("independent, and computed {} at a time", program.tiling->rows));
-  if (!program.why_not_tiled.empty()) facts += fact("Rows", escaped(program.why_not_tiled));
+  if (program.chunking)
+    facts += fact("Rows", fmt::format("independent, and computed {} at a time", program.chunking->rows));
+  if (!program.why_not_chunked.empty()) facts += fact("Rows", escaped(program.why_not_chunked));
   return facts;
 }
 

@@ -1,0 +1,1 @@
+ingot_library(loops USES ingot_ir)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/graph.h"
+
+namespace ingot::loops {
+
+// Which values get memory. All others are computed inside the one kernel that uses them.
+struct Fusion {
+  std::unordered_set<const Node*> stored;
+  // For a value that a kernel writes, the Reduce or Contract fused into that kernel.
+  std::unordered_map<Value, const Node*, ValueHash> anchors;
+  // Scatters that may overwrite their operand.
+  std::unordered_set<const Node*> in_place;
+};
+
+// `results` are the values of the body that are wanted.
+Fusion fuse(const Graph& graph, const Values& results);
+
+// Whether a Gather or Scatter can meet data that is empty at run time while its indices are not.
+bool may_index_nothing(const Node& node);
+
+}  // namespace ingot::loops

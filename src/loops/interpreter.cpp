@@ -1,0 +1,139 @@
+#include "loops/interpreter.h"
+
+#include "loops/kernel_interpreter.h"
+#include "support/error.h"
+#include "support/overloaded.h"
+
+namespace ingot::loops {
+namespace {
+
+using Bytes = std::span<std::byte>;
+
+Bytes bytes_of(Tensor& tensor) { return {tensor.data(), static_cast<size_t>(tensor.bytes())}; }
+
+// What is read before it is written shows as NaN.
+Tensor unwritten(DType dtype, const Extents& shape) {
+  Tensor tensor(dtype, shape);
+  std::ranges::fill(bytes_of(tensor), std::byte{0xff});
+  return tensor;
+}
+
+Bytes part_of(Bytes whole, int64_t offset, int64_t size) {
+  expect(offset >= 0 && offset + size <= std::ssize(whole), "a buffer lies within its memory");
+  return whole.subspan(offset, size);
+}
+
+class ProgramInterpreter {
+ public:
+  ProgramInterpreter(const Program& program, AxisSizes sizes, const std::optional<Placement>& placement)
+      : program_(program), sizes_(std::move(sizes)), is_placed_(placement.has_value()) {
+    if (!placement) return;
+    scratch_ = unwritten(DType::U8, {placement->scratch_bytes});
+    weights_ = Tensor(DType::U8, {std::ssize(placement->weights)});
+    std::ranges::copy(placement->weights, weights_.data());
+  }
+
+  Evaluated run(const std::vector<Tensor>& inputs, const std::vector<Tensor>& variables) {
+    for (const Tensor& input : inputs) inputs_.push_back(input.clone());
+    for (const Tensor& variable : variables) result_.variables.push_back(variable.clone());
+    for (const Port& port : program_.outputs)
+      result_.outputs.push_back(unwritten(port.type.dtype, extents_of(port.type.shape, sizes_)));
+    if (const auto& chunking = program_.chunking) {
+      const int64_t batch = chunking->axis.evaluate(sizes_);
+      for (int64_t first = 0; first < batch; first += chunking->rows) {
+        sizes_[kFirstRow] = first;
+        sizes_[kChunkRows] = std::min(batch - first, chunking->rows);
+        run(sizes_[kChunkRows] > 1 && chunking->full ? *chunking->full : chunking->single);
+      }
+    }
+    run(program_.once);
+    if (first_failure_ != kNoFailure) result_.failure = program_.checks.at(first_failure_);
+    return std::move(result_);
+  }
+
+ private:
+  Bytes memory_for(const Buffer& buffer) {
+    switch (buffer.kind) {
+      case Buffer::Kind::Input: return bytes_of(inputs_[buffer.port]);
+      case Buffer::Kind::Output: return bytes_of(result_.outputs[buffer.port]);
+      case Buffer::Kind::State: return bytes_of(result_.variables[buffer.port]);
+      case Buffer::Kind::Weights:
+        return buffer.constant ? bytes_of(owned_.emplace_back(*buffer.constant))
+                               : bytes_of(weights_).subspan(buffer.offset.value());
+      case Buffer::Kind::Scratch: break;
+    }
+    const int64_t size = std::max<int64_t>(buffer.bytes.evaluate(sizes_), 0);
+    return is_placed_ ? part_of(bytes_of(scratch_), buffer.offset.evaluate(sizes_), size)
+                      : bytes_of(owned_.emplace_back(unwritten(DType::U8, {size})));
+  }
+
+  void run(const Routine& routine) {
+    owned_.clear();
+    buffers_.assign(routine.buffers.size(), {});
+    for (const int used : buffers_in(routine.steps)) buffers_[used] = memory_for(routine.buffers[used]);
+    status_ = kNoFailure;
+    settled_ = false;
+    run(routine.steps);
+    first_failure_ = std::min(first_failure_, status_);
+  }
+
+  bool holds(int condition) const { return part_of(buffers_[condition], 0, 1)[0] != std::byte{0}; }
+
+  void run(const Steps& steps) {
+    const Overloaded run_step{
+        [&](const Kernel& kernel) {
+          const int32_t failure = interpret(kernel, sizes_, buffers_);
+          if (!settled_) status_ = std::min(status_, failure);
+        },
+        [&](const Selection& top) { select(top); },
+        [&](const Choice& choice) { run(holds(choice.condition) ? choice.if_true : choice.if_false); },
+        [&](const Repetition& loop) {
+          while (holds(loop.condition)) {
+            run(loop.body);
+            settled_ = status_ != kNoFailure;
+          }
+        },
+        [&](const Strips& strips) {
+          const int64_t extent = strips.extent.evaluate(sizes_);
+          const int64_t length = strips.length.evaluate(sizes_);
+          for (int64_t start = 0; start < extent; start += length) {
+            sizes_[kStripStart] = std::min(start, extent - length);
+            run(strips.body);
+          }
+        }};
+    for (const Step& step : steps) std::visit(run_step, step);
+  }
+
+  void select(const Selection& top) {
+    Tensor keys(top.key_type, extents_of({top.rows, top.length}, sizes_));
+    if (keys.size() == 0) return;
+    std::ranges::copy(part_of(buffers_[top.keys], 0, keys.bytes()), keys.data());
+    bool failed = false;
+    Tensor positions =
+        TopK{top.k}.evaluate({{keys}, DType::I32, extents_of({top.rows, top.k}, sizes_), sizes_, failed});
+    std::ranges::copy(bytes_of(positions), part_of(buffers_[top.positions], 0, positions.bytes()).begin());
+  }
+
+  const Program& program_;
+  AxisSizes sizes_;
+  bool is_placed_;
+  std::vector<Tensor> inputs_;
+  Tensor scratch_, weights_;
+  Evaluated result_;
+  int32_t first_failure_ = kNoFailure;
+
+  // Of the routine that runs.
+  std::vector<Tensor> owned_;
+  std::vector<Bytes> buffers_;
+  int32_t status_ = kNoFailure;
+  bool settled_ = false;  // A failure in one round of a loop comes before any in a later round.
+};
+
+}  // namespace
+
+Evaluated interpret(const Program& program, const AxisSizes& sizes, const std::vector<Tensor>& inputs,
+                    const std::vector<Tensor>& variables, const std::optional<Placement>& placement) {
+  return ProgramInterpreter(program, sizes, placement).run(inputs, variables);
+}
+
+}  // namespace ingot::loops

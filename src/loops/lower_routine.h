@@ -1,0 +1,29 @@
+#pragma once
+
+#include "loops/kernel_builder.h"
+#include "loops/program.h"
+
+namespace ingot::loops {
+
+// A tensor that the caller of a routine owns.
+struct Endpoint {
+  Value value;
+  Buffer buffer;
+  std::optional<Dim> row_step;  // As in RowProof, if it has the batch axis.
+};
+
+// Gives the same dense tensor each time it is asked for one, so that routines share their weights.
+class DenseConstants {
+ public:
+  const Tensor& of(const Tensor& tensor);
+
+ private:
+  std::map<std::string, Tensor> by_identity_;
+};
+
+// The kernels that compute the results from the parameters. `checks` are those of the Program.
+Routine lower_routine(const Graph& graph, const std::vector<Endpoint>& parameters,
+                      const std::vector<Endpoint>& results, const ChunkScope& chunk,
+                      const std::vector<std::string>& checks, DenseConstants& constants);
+
+}  // namespace ingot::loops

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cmath>
+#include <set>
+#include <variant>
+
+#include "ir/graph.h"
+#include "loops/kernel.h"
+
+namespace ingot::loops {
+
+// A call with checks ends by writing two int64s to the start of its scratch: the number of the first check
+// that failed, or kNoFailure, and the row in which it did, or -1.
+inline constexpr int32_t kNoFailure = INT32_MAX;
+
+struct Buffer {
+  enum class Kind { Input, Output, State, Scratch, Weights };
+  Kind kind;
+  int port = 0;                    // Which input, output or variable.
+  Dim offset;                      // In bytes, within the state, or once placed the scratch or the weights.
+  Dim bytes;                       // Of a scratch buffer, at most.
+  std::optional<Tensor> constant;  // Its contents, until they have a place in the weights.
+  Shape shape;                     // Of a scratch tensor whose axes may lie in any order.
+};
+
+// For each of `rows` dense rows of keys, writes what the TopK primitive gives.
+struct Selection {
+  int keys, positions;
+  DType key_type;
+  Dim rows, length, k;
+  std::string origin;
+
+  bool operator==(const Selection&) const = default;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+// A condition is a buffer that holds one bool.
+struct Choice {
+  int condition;
+  Steps if_true, if_false;
+};
+struct Repetition {
+  int condition;
+  Steps body;
+};
+
+// Runs the body for strips of `length` that cover `extent`. The last one ends where the extent does.
+struct Strips {
+  Dim extent, length;
+  Steps body;
+  std::set<int> private_buffers;  // These hold one strip at a time.
+};
+
+struct Step : std::variant<Kernel, Selection, Choice, Repetition, Strips> {
+  using variant::variant;
+};
+
+struct Routine {
+  std::vector<Buffer> buffers;
+  Steps steps;
+
+  int add_buffer(Buffer buffer) {
+    buffers.push_back(std::move(buffer));
+    return static_cast<int>(buffers.size()) - 1;
+  }
+};
+
+struct Port {
+  std::string name;
+  Type type;
+};
+
+// How a batch of independent rows is walked: `full` takes up to `rows` at a time, and `single` a lone row.
+struct Chunking {
+  Dim axis;
+  int64_t rows;
+  Routine single;
+  std::optional<Routine> full;  // Absent if `rows` is 1.
+  bool positional = false;      // As in RowProof.
+};
+
+// What a model computes, as loop nests over buffers. It says nothing of how a machine runs them.
+struct Program {
+  struct StateSlot {
+    int64_t offset;
+    Tensor initial;
+    bool seeded;
+  };
+
+  std::vector<Port> inputs, outputs;
+  std::vector<Dim> axes;
+  std::vector<Condition> conditions;
+  std::vector<std::string> checks;  // The failure_text() of each, by the number that kernels report.
+  std::optional<Chunking> chunking;
+  std::string why_not_chunked;  // Empty unless an input starts with a run-time axis whose rows interact.
+  Routine once;                 // What is not chunked. It runs last, since it writes the state.
+  std::vector<StateSlot> state;
+  int64_t state_bytes = 0;
+
+  // In the order in which they run, with the routine for full chunks before that for a lone row.
+  std::vector<const Routine*> routines() const;
+  std::vector<Routine*> routines();
+  const Routine* full_chunks() const { return chunking && chunking->full ? &*chunking->full : nullptr; }
+  bool any_kernel(const std::function<bool(const Kernel&)>& test) const;
+};
+
+// The lists of steps directly inside a step.
+std::vector<const Steps*> lists_in(const Step& step);
+// Visits each step, control flow before what is inside it.
+void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
+// Visits each list of steps, the inner ones first, with the number of loops around it.
+void for_each_list(Steps& steps, const std::function<void(Steps&, int)>& visit, int depth = 0);
+// Visits each kernel, in that order.
+void for_each_kernel(Steps& steps, const std::function<void(Kernel&)>& visit);
+// A guess at how often steps inside so many loops run.
+inline double typical_calls(int depth) { return std::pow(32, depth); }
+// The buffers that a step itself reads, and all that it touches.
+std::vector<int> buffers_read_by(const Step& step);
+std::vector<int> buffers_of(const Step& step);
+// All that the steps touch, with those inside them.
+std::set<int> buffers_in(const Steps& steps);
+
+}  // namespace ingot::loops

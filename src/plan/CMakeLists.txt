@@ -1,1 +1,0 @@
-ingot_library(plan USES ingot_ir)

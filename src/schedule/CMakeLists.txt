@@ -1,0 +1,1 @@
+ingot_library(schedule USES ingot_loops ingot_target)

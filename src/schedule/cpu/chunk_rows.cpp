@@ -1,0 +1,84 @@
+// More rows share each call of a kernel and each pass over the weights. Fewer keep their activations in
+// cache.
+#include "schedule/cpu/chunk_rows.h"
+
+#include <cmath>
+
+#include "loops/repairs.h"
+#include "schedule/cpu/arena.h"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr int64_t kMostChunkRows = 64;
+constexpr double kMostScratchBytes = 8 << 20;
+
+// A kernel that uses each weight for this many positions of one row needs no more rows to hide their loading.
+constexpr double kEnoughReuse = 12;
+// A chunk must gain this share of the time over a smaller one, which keeps scratch small.
+constexpr double kLeastShareGained = 0.01;
+
+struct RowCosts {
+  double arithmetic = 0;
+  double calls = 0;
+  double exposed_lines = 0;  // Of weights, whose loading no arithmetic hides.
+};
+
+void add_costs(const Kernel& kernel, const Routine& routine, double calls, RowCosts& costs) {
+  const bool repairs = repair_in(kernel) != nullptr;
+  double positions = 1;
+  for (int loop = 0; loop < (repairs ? kernel.parallel : kernel.loop_count()); ++loop)
+    positions *= static_cast<double>(estimate(kernel.extent(loop)));
+  double instructions = 0;
+  for (const Expr& expr : kernel.exprs)
+    instructions += expr.kind == Expr::Kind::Apply ? info_of(expr.op).cost : 0;
+  for (int side = 0; side < 2 && kernel.is_contraction() && !repairs; ++side) {
+    const std::optional<Tensor>& weights = routine.buffers[kernel.factor(side).buffer].constant;
+    if (weights && positions < kEnoughReuse * static_cast<double>(weights->size()))
+      costs.exposed_lines += calls * static_cast<double>(weights->bytes()) / kMachine.cache_line;
+  }
+  costs.arithmetic += calls * positions / kMachine.lanes * (kernel.is_contraction() ? 1 : instructions) /
+                      kMachine.arithmetic_per_cycle;
+  costs.calls += calls;
+}
+
+}  // namespace
+
+int64_t choose_chunk_rows(Routine single) {
+  const auto scratch = static_cast<double>(estimate(assign_scratch(single)));
+  RowCosts costs;
+  for_each_list(single.steps, [&](const Steps& steps, int depth) {
+    for (const Step& step : steps) {
+      if (const auto* kernel = std::get_if<Kernel>(&step))
+        add_costs(*kernel, single, loops::typical_calls(depth), costs);
+    }
+  });
+  double weight_bytes = 0;
+  double stored_bytes = 0;
+  for (const Buffer& buffer : single.buffers)
+    weight_bytes += buffer.constant ? static_cast<double>(buffer.constant->bytes()) : 0;
+  for (const int buffer : buffers_in(single.steps))
+    stored_bytes += static_cast<double>(estimate(single.buffers[buffer].bytes));
+
+  const auto cycles_per_row = [&](double rows) {
+    const bool all_near = weight_bytes + rows * scratch <= kMachine.near_bytes();
+    const double shared =
+        costs.calls * kMachine.cycles.call + costs.exposed_lines * kMachine.cycles.near_line +
+        (all_near
+             ? 0
+             : std::min(weight_bytes / kMachine.cache_line, costs.exposed_lines) * kMachine.cycles.far_line);
+    const double spilled = std::clamp(2 * rows * scratch / kMachine.near_bytes() - 1, 0.0, 1.0);
+    return costs.arithmetic + shared / rows +
+           spilled * 2 * stored_bytes / kMachine.cache_line * kMachine.cycles.far_line;
+  };
+  int64_t best = 1;
+  for (int64_t rows = 4; rows <= kMostChunkRows && static_cast<double>(rows) * scratch <= kMostScratchBytes;
+       rows *= 2) {
+    if (cycles_per_row(static_cast<double>(rows)) <
+        cycles_per_row(static_cast<double>(best)) * (1 - kLeastShareGained))
+      best = rows;
+  }
+  return best;
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "loops/lower.h"
+#include "schedule/cpu/vector_kernel.h"
+#include "schedule/cpu/weights.h"
+
+namespace ingot::cpu {
+
+struct PlanOptions {
+  bool reproducible = false;  // Sums run in one order, whatever the CPU and the batch size.
+};
+
+// A program whose loops and memory suit a CPU. It is the same for every level, so that they share the
+// weights.
+struct Plan : Program {
+  Plan() = default;
+  explicit Plan(Program program) : Program(std::move(program)) {}
+  Plan(Plan&&) noexcept = default;
+  Plan& operator=(Plan&&) noexcept = default;
+  Plan(const Plan&) = delete;  // `vectors` points into the routines.
+  Plan& operator=(const Plan&) = delete;
+  ~Plan() = default;
+
+  std::unordered_map<const Kernel*, Vectors> vectors;
+  Weights weights;
+  std::vector<int64_t> initial_state;  // For each slot, an offset in the weights.
+  Dim scratch_bytes;
+
+  VectorKernel with_vectors(const Kernel& kernel) const { return {kernel, vectors.at(&kernel)}; }
+};
+
+loops::Preferences preferences();
+
+Plan make_plan(Program program, const PlanOptions& options);
+
+// Throws an InternalError.
+void verify(const Plan& plan);
+std::string to_string(const Plan& plan);
+
+}  // namespace ingot::cpu

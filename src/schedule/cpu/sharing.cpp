@@ -1,0 +1,85 @@
+#include "schedule/cpu/sharing.h"
+
+namespace ingot::cpu {
+namespace {
+
+bool is_axis(const Dim& variable) { return variable.as_atom()->kind == Atom::Kind::Axis; }
+
+void add_axes(SharedStep& shared, const Dim& size) {
+  for (const Dim& variable : size.variables()) {
+    if (!is_axis(variable) || std::ranges::count(shared.axes, variable) > 0) continue;
+    shared.axes.push_back(variable);
+    shared.call.sizes.push_back(variable);
+  }
+}
+
+Dim loop_invariant_part(const Dim& address) {
+  Dim fixed = address.constant_term();
+  for (const Dim::Term& term : address.terms()) {
+    if (std::ranges::all_of(Dim(term).variables(), is_axis)) fixed += Dim(term);
+  }
+  return fixed;
+}
+
+SharedStep share_kernel(VectorKernel kernel) {
+  SharedStep shared;
+  std::map<std::pair<int, DType>, std::pair<int, Dim>> slots;
+  const auto rebase = [&](int& buffer, Dim& address, DType dtype) {
+    const auto [slot, added] =
+        slots.try_emplace({buffer, dtype}, shared.call.buffers.size(), loop_invariant_part(address));
+    if (added) shared.call.buffers.emplace_back(buffer, slot->second.second * size_of(dtype));
+    buffer = slot->second.first;
+    address += -slot->second.second;
+  };
+  for (Kernel::Store& store : kernel.stores)
+    rebase(store.buffer, store.address, kernel.exprs[store.value].dtype);
+  for (Expr& expr : kernel.exprs) {
+    if (expr.kind == Expr::Kind::Load) rebase(expr.buffer, expr.index, expr.dtype);
+  }
+  for (int loop = 0; loop < kernel.loop_count(); ++loop) add_axes(shared, kernel.extent(loop));
+  kernel.for_each_index([&](const Dim& index) { add_axes(shared, index); });
+  shared.body = std::move(kernel);
+  return shared;
+}
+
+SharedStep share_selection(const loops::Selection& top) {
+  SharedStep shared{.body = loops::Selection{0, 1, top.key_type, top.rows, top.length, top.k},
+                    .call = {.buffers = {{top.keys, 0}, {top.positions, 0}}}};
+  for (const Dim& size : {top.rows, top.length, top.k}) add_axes(shared, size);
+  return shared;
+}
+
+}  // namespace
+
+bool SharedStep::has_same_body(const SharedStep& other) const {
+  if (body.index() != other.body.index()) return false;
+  if (!kernel()) return std::get<loops::Selection>(body) == std::get<loops::Selection>(other.body);
+  return is_same(*kernel(), *other.kernel()) && static_cast<const Vectors&>(*kernel()) == *other.kernel();
+}
+
+size_t SharedStep::hash() const { return kernel() ? hash_of(*kernel()) : 0; }
+
+SharedStep share(const Step& step, const Plan& plan) {
+  const auto* kernel = std::get_if<Kernel>(&step);
+  return kernel ? share_kernel(plan.with_vectors(*kernel))
+                : share_selection(std::get<loops::Selection>(step));
+}
+
+SharedStep without_numbers(SharedStep shared) {
+  Call& call = shared.call;
+  for (const DType dtype : {DType::F32, DType::F64}) {
+    std::vector<double> values;
+    for (Expr& expr : std::get<VectorKernel>(shared.body).exprs) {
+      if (!expr.literal || expr.dtype != dtype || !std::isnormal(expr.literal->real(0))) continue;
+      values.push_back(expr.literal->real(0));
+      expr = {.kind = Expr::Kind::Load,
+              .dtype = dtype,
+              .index = std::ssize(values) - 1,
+              .buffer = static_cast<int>(call.buffers.size() + call.numbers.size())};
+    }
+    if (!values.empty()) call.numbers.push_back(Tensor::from_reals(dtype, {std::ssize(values)}, values));
+  }
+  return shared;
+}
+
+}  // namespace ingot::cpu

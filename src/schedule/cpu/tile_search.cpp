@@ -1,0 +1,257 @@
+#include "schedule/cpu/tile_search.h"
+
+#include <array>
+#include <cmath>
+
+#include "loops/repairs.h"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr int kLongestTileSide = 16;
+constexpr int kMostEmulatedTotals = 4;  // Without an FMA instruction, so many keep a core busy.
+constexpr int64_t kShortReduction = 32;
+constexpr double kShortAxisVectors = 6;
+
+// Searches the shapes of a two-sided register tile for the one whose inner loop takes the fewest cycles.
+class TileSearch {
+ public:
+  TileSearch(const VectorKernel& kernel, const Cpu& cpu, const Tiles& tiles, bool fuses, bool may_chain)
+      : kernel_(kernel), cpu_(cpu), lanes_(tiles.lanes), fuses_(fuses), may_chain_(may_chain) {
+    const std::vector<LoopSet> dependences = kernel.dependences();
+    const std::vector<bool> inside = kernel.inside_reduction();
+    for (size_t i = 0; i < inside.size(); ++i) {
+      if (inside[i] && kernel.exprs[i].kind == Expr::Kind::Load) loads_.push_back(dependences[i]);
+    }
+    arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
+                                          : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
+    if (kernel.is_contraction()) find_sliding_loop();
+    if (kernel.byte_dots) arithmetic_ = cpu.has_byte_dot ? 1 : 4;
+    int64_t terms = 1;
+    for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop) terms *= vectors_in(loop);
+    // The processor overlaps short reductions on its own.
+    most_totals_ = kernel.is_contraction()           ? cpu.registers
+                   : terms <= kMachine.busy_chains() ? 1
+                                                     : std::clamp(32 / arithmetic_, 1, 4);
+    // A sum that seldom runs is not worth much code.
+    if (repair_in(kernel)) most_totals_ = kMachine.busy_chains();
+    if (tiles.always_fuses && !fuses) most_totals_ = kMostEmulatedTotals;
+    // Each total along a reduction ends in a horizontal sum, which is a lot of code.
+    if (kernel.vector_loop >= kernel.parallel && terms <= kShortReduction)
+      most_totals_ = std::min(most_totals_, kMachine.busy_chains());
+  }
+
+  void run(Tiles& tiles) const {
+    const bool across_results = kernel_.vector_loop >= 0 && kernel_.vector_loop < kernel_.parallel;
+    double least = HUGE_VAL;
+    Side best_row;
+    Side best_column;
+    for (const Side& column : sides(across_results ? std::optional(kernel_.vector_loop) : std::nullopt)) {
+      for (const Side& row : sides(std::nullopt)) {
+        if ((row.loop >= 0 && row.loop == column.loop) || !fits(row, column)) continue;
+        const double cost = cycles_per_result(row, column) * doubt(row) * doubt(column);
+        if (cost >= least) continue;
+        std::tie(least, best_row, best_column) = std::tuple(cost, row, column);
+      }
+    }
+    for (const Side& side : {best_row, best_column}) {
+      if (side.loop >= 0) tiles.unroll[side.loop] = side.count;
+    }
+    tiles.chains = chains_for(best_row.count * best_column.count);
+    tiles.cycles = least * static_cast<double>(vectors_in(kernel_.vector_loop));
+    if (kernel_.is_contraction()) order_for_reuse(tiles.order, best_row.loop, best_column.loop);
+  }
+
+ private:
+  struct Side {
+    int loop = -1;
+    int count = 1;
+  };
+
+  // In a depthwise convolution, neighbouring rows of a tile load the same vectors for different taps.
+  void find_sliding_loop() {
+    const int tap = kernel_.loop_count() - 1;
+    const Dim& address = kernel_.factor(0).index;
+    if (tap < kernel_.parallel || !has(loads_[0], kernel_.vector_loop) ||
+        kernel_.extent(tap).most() > kMostTaps || !cpu_.has_fma)
+      return;
+    for (int loop = 0; loop < kernel_.parallel; ++loop) {
+      if (loop != kernel_.vector_loop &&
+          address.coefficient_of(kernel_.name(loop)) == address.coefficient_of(kernel_.name(tap)))
+        sliding_loop_ = loop;
+    }
+  }
+  bool slides(const Side& row) const { return row.loop >= 0 && row.loop == sliding_loop_; }
+
+  bool widens_bytes() const { return kernel_.byte_dots && !cpu_.has_byte_dot; }
+  int lanes_of(int loop) const { return loop == kernel_.vector_loop ? lanes_ : 1; }
+  int64_t vectors_in(int loop) const {
+    return loop < 0 ? 1
+                    : std::max<int64_t>(ceil_div(estimate(kernel_.extent(loop)), lanes_of(loop)).value(), 1);
+  }
+
+  // Inner loops first, so that they win ties.
+  std::vector<Side> sides(std::optional<int> only) const {
+    std::vector<Side> found(only ? 0 : 1);
+    for (int loop = kernel_.parallel - 1; loop >= 0; --loop) {
+      for (int count = only ? 1 : 2;
+           loop == only.value_or(loop) && count <= std::min<int64_t>(vectors_in(loop), kLongestTileSide);
+           ++count) {
+        found.push_back({loop, count});
+      }
+    }
+    return found;
+  }
+
+  // A loop as long as a run-time axis may turn out too short to fill a tile.
+  double doubt(const Side& side) const {
+    return side.count > 1 && may_be_shorter_than(kernel_.extent(side.loop), side.count) ? 1.15 : 1;
+  }
+
+  static int copies(LoopSet load, const Side& row, const Side& column) {
+    return (has(load, row.loop) ? row.count : 1) * (has(load, column.loop) ? column.count : 1);
+  }
+
+  // The columns' operands stay in registers while the rows' stream past.
+  bool fits(const Side& row, const Side& column) const {
+    const int totals = row.count * column.count;
+    const int held = row.count > 1 && column.count > 1 ? column.count : 1;
+    const int operands = widens_bytes() ? 2 * held + 4 : held + (fuses_ ? 1 : 2) + (slides(row) ? totals : 0);
+    return totals <= most_totals_ && totals + operands <= std::min(cpu_.registers, 32);
+  }
+
+  int chains_for(int totals) const {
+    if (!may_chain_ || kernel_.parallel == kernel_.loop_count()) return 1;
+    const int64_t steps =
+        vectors_in(kernel_.vector_loop >= kernel_.parallel ? kernel_.vector_loop : kernel_.loop_count() - 1);
+    const int64_t wanted =
+        std::min<int64_t>(std::min(kMachine.busy_chains(), most_totals_) / totals, steps / 4);
+    return static_cast<int>(std::bit_floor<uint64_t>(std::max<int64_t>(wanted, 1)));
+  }
+
+  double cycles_per_step(const Side& row, const Side& column, int chains) const {
+    double loads = 0;
+    double streamed = 0;
+    for (const LoopSet load : loads_) {
+      double count = copies(load, row, column);
+      if (slides(row) && has(load, row.loop)) {
+        const auto taps = static_cast<double>(vectors_in(kernel_.loop_count() - 1));
+        count *= (row.count + taps - 1) / (row.count * taps);
+      }
+      loads += count;
+      if (has(load, kernel_.vector_loop)) streamed += count * lanes_ * 4;
+    }
+    const double arithmetic = row.count * column.count * arithmetic_ + (widens_bytes() ? 2.5 * loads : 0);
+    return cycles_of_step(cpu_, {arithmetic, loads, streamed, chains});
+  }
+
+  // How many tiles of each size cover a side's loop. segments_of makes the real ones.
+  std::vector<std::pair<Side, double>> cover(const Side& side) const {
+    if (side.loop < 0) return {{side, 1}};
+    const Dim& extent = kernel_.extent(side.loop);
+    int64_t left = vectors_in(side.loop);
+    if (side.count > 1 && may_be_shorter_than(extent, kLongLoop)) {
+      // What a run-time axis leaves over is half a tile on average, which matters where the axis is short.
+      const double spare = static_cast<double>(left) * side.count / 2 / (side.count + kShortAxisVectors);
+      return {{side, (static_cast<double>(left) - spare) / side.count}, {{side.loop, 1}, spare}};
+    }
+    std::vector<std::pair<Side, double>> tiles;
+    for (const int count : extent.is_constant() ? std::vector{side.count, static_cast<int>(left % side.count)}
+                                                : tile_sizes(kernel_, side.count, lanes_of(side.loop))) {
+      if (count == 0 || left < count) continue;
+      const int64_t trips = left / count;
+      tiles.push_back({{side.loop, count}, static_cast<double>(trips)});
+      left %= count;
+    }
+    return tiles;
+  }
+
+  double cycles_per_result(const Side& row, const Side& column) const {
+    const int chains = chains_for(row.count * column.count);
+    double cycles = 0;
+    double code = 0;
+    for (const auto& [rows, row_tiles] : cover(row)) {
+      for (const auto& [columns, column_tiles] : cover(column)) {
+        cycles += row_tiles * column_tiles * cycles_per_step(rows, columns, chains);
+        code += rows.count * columns.count;
+      }
+    }
+    // Among equals, less code.
+    return cycles / static_cast<double>(vectors_in(row.loop) * vectors_in(column.loop)) * (1 + 0.0005 * code);
+  }
+
+  // One column of tiles after another, so that its weights stay in cache while the rows pass.
+  void order_for_reuse(std::vector<int>& order, int row, int column) const {
+    const auto shared =
+        std::ranges::find_if(loads_, [&](LoopSet load) { return has(load, column) && !has(load, row); });
+    if (row < 0 || shared == loads_.end() ||
+        std::ranges::all_of(loads_, [&](LoopSet load) { return has(load, column); }))
+      return;
+    int64_t bytes = 4;
+    int64_t rows = 1;
+    for (int loop = 0; loop < kernel_.loop_count(); ++loop)
+      (has(*shared, loop) ? bytes : rows) *= estimate(kernel_.extent(loop));
+    const bool passes_once =
+        bytes > kMachine.resident_bytes() || (kernel_.far_weights && rows <= kMostPrefetchingRows);
+    const auto rank = [&](int loop) {
+      if (loop >= kernel_.parallel) return 4;
+      if (loop == column) return passes_once ? 1 : 2;
+      return loop == row ? 3 : has(*shared, loop) || !passes_once ? 0 : 2;
+    };
+    std::ranges::sort(order, {}, [&](int loop) { return std::pair(rank(loop), loop); });
+  }
+
+  const VectorKernel& kernel_;
+  const Cpu& cpu_;
+  int lanes_;
+  bool fuses_;
+  bool may_chain_;
+  std::vector<LoopSet> loads_;
+  int arithmetic_;
+  int most_totals_;
+  int sliding_loop_ = -1;
+};
+
+}  // namespace
+
+std::vector<int> tile_sizes(const VectorKernel& kernel, int unroll, int lanes) {
+  std::vector<int> sizes{unroll};
+  if (lanes == 1 && unroll >= 6) sizes.push_back(unroll / 3);
+  // Each tile reads all of a product's weights, so a few leftover rows should share one.
+  if (lanes == 1 && (unroll == 4 || unroll == 5) && kernel.is_contraction()) sizes = {unroll, 3, 2};
+  if (unroll > 1) sizes.push_back(1);
+  return sizes;
+}
+
+int cost_of(const VectorKernel& kernel, const std::vector<bool>& included) {
+  int cost = 0;
+  for (size_t i = 0; i < included.size(); ++i) {
+    const Expr& expr = kernel.exprs[i];
+    if (!included[i]) continue;
+    if (expr.kind == Expr::Kind::Apply) cost += info_of(expr.op).cost;
+    if (expr.kind != Expr::Kind::Load) continue;
+    const std::optional<Dim> stride =
+        kernel.vector_loop < 0 ? Dim(0) : expr.index.coefficient_of(kernel.name(kernel.vector_loop));
+    cost += stride == Dim(0) || stride == Dim(1) ? 1 : 16;
+  }
+  return cost;
+}
+
+double cycles_of_step(const Cpu& cpu, const StepWork& work) {
+  const double loop_overhead = 3.0 / work.chains;
+  const double issue = (work.arithmetic + work.loads + loop_overhead) / kMachine.instructions_per_cycle;
+  const double loads_per_cycle =
+      cpu.vector_bytes < 64 ? kMachine.loads_per_cycle : kMachine.wide_loads_per_cycle;
+  // Limits overlap imperfectly, so each also counts a little where it is not the tightest.
+  const std::array limits{work.arithmetic / kMachine.arithmetic_per_cycle, work.loads / loads_per_cycle,
+                          issue, kMachine.cycles.latency / work.chains,
+                          work.streamed_bytes / kMachine.second_level_bytes_per_cycle};
+  return std::ranges::max(limits) + 0.05 * (limits[1] + limits[2] + limits[4]);
+}
+
+void search_register_tile(const VectorKernel& kernel, const Cpu& cpu, bool fuses, bool may_chain,
+                          Tiles& tiles) {
+  TileSearch(kernel, cpu, tiles, fuses, may_chain).run(tiles);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,127 @@
+#include "schedule/cpu/weights.h"
+
+#include "target/machine.h"
+
+namespace ingot::cpu {
+namespace {
+
+int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+int64_t padded_bytes(const Tensor& view, int outer_rank, int64_t width) {
+  if (width == 0) return view.bytes();
+  const int64_t panels = product(view.shape(), 0, outer_rank) * round_up(view.shape().back(), width) / width;
+  return panels * Weights::panel_pitch(view, outer_rank, width) * size_of(view.dtype());
+}
+
+// One run of the last axis at a time: the source is usually contiguous along it.
+void copy_rows(const Tensor& source, std::byte* to, const Extents& to_strides) {
+  const int size = size_of(source.dtype());
+  Extents rows = source.shape();
+  const int64_t length = rows.empty() ? 1 : std::exchange(rows.back(), 1);
+  const int64_t step = rows.empty() ? 1 : source.strides().back();
+  walk<2>(rows, {to_strides, source.strides()}, [&](const auto& at) {
+    const int64_t run = step == 1 ? length : 1;
+    for (int64_t i = 0; i < length; i += run) {
+      std::memcpy(to + (at[0] + i) * size, source.data() + (at[1] + i * step) * size, run * size);
+    }
+  });
+}
+
+}  // namespace
+
+Weights::Key Weights::layout_key(const Tensor& view, int outer_rank, int64_t width) {
+  // Routines may split or join a kernel's loops differently, and still read the same weights in the same
+  // order.
+  Extents shape;
+  Extents strides;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const bool joins = axis > 0 && strides.back() == view.strides()[axis] * view.shape()[axis] &&
+                       (width == 0 || (axis != outer_rank && axis != view.rank() - 1));
+    if (!joins) shape.push_back(1), strides.push_back(0);
+    shape.back() *= view.shape()[axis];
+    strides.back() = view.strides()[axis];
+  }
+  return {product(view.shape(), 0, outer_rank), width, view.view(shape, strides, 0).identity()};
+}
+
+const Tensor& Weights::as_words(const Tensor& bytes) {
+  const auto [words, added] = words_.try_emplace(bytes.identity());
+  if (added) {
+    words->second = Tensor(DType::I32, part(bytes.shape(), 0, bytes.rank() - 1));
+    copy_rows(bytes, words->second.data(), dense_strides(bytes.shape()));
+  }
+  return words->second;
+}
+
+// Panels are read side by side. They must not crowd into the same sets of the cache.
+int64_t Weights::panel_pitch(const Tensor& view, int outer_rank, int64_t width) {
+  const int size = size_of(view.dtype());
+  const int64_t elements = product(view.shape(), outer_rank, view.rank() - 1) * width;
+  const bool conflicts =
+      elements * size % kMachine.conflicting_stride == 0 && view.shape().back() > 2 * width;
+  return conflicts ? elements + kMachine.cache_line / size : elements;
+}
+
+int64_t Weights::add_panels(const Tensor& view, int outer_rank, int64_t width) {
+  const int64_t size = padded_bytes(view, outer_rank, width);
+  const int64_t offset =
+      round_up(bytes_, std::min<int64_t>(std::bit_ceil<uint64_t>(size), kMachine.cache_line));
+  const auto [entry, added] =
+      entries_.emplace(layout_key(view, outer_rank, width), Entry{view, outer_rank, width, offset});
+  if (added) {
+    bytes_ = offset + size;
+    padding_ += size - view.bytes();
+  }
+  return entry->second.offset;
+}
+
+bool Weights::affords_padding(const Tensor& view, int outer_rank, int64_t width) const {
+  constexpr int64_t kAllowance = 48 << 10;
+  const int64_t waste = padded_bytes(view, outer_rank, width) - view.bytes();
+  if (entries_.contains(layout_key(view, 0, 0))) return false;
+  return entries_.contains(layout_key(view, outer_rank, width)) ||
+         padding_ + waste <= kAllowance + (bytes_ + view.bytes()) / 8;
+}
+
+bool Weights::would_duplicate(const Tensor& tensor, int64_t stride) const {
+  const auto [first, last] = vector_strides_.equal_range(tensor.data());
+  return first != last &&
+         std::none_of(first, last, [&](const auto& stored) { return stored.second == stride; });
+}
+
+std::map<int64_t, int64_t> Weights::tensors_of_at_least(int64_t bytes) const {
+  std::map<int64_t, int64_t> found;
+  for (const auto& [key, entry] : entries_) {
+    const int64_t size = padded_bytes(entry.view, entry.outer_rank, entry.width);
+    if (size >= bytes) found[entry.offset] = entry.offset + size;
+  }
+  return found;
+}
+
+void Weights::write(std::byte* memory) const {
+  for (const auto& [key, entry] : entries_) {
+    const Tensor& view = entry.view;
+    if (entry.width == 0) {
+      copy_rows(view, memory + entry.offset, dense_strides(view.shape()));
+      continue;
+    }
+    const int64_t length = view.shape().back();
+    Extents packed = view.shape();
+    packed.back() = entry.width;
+    packed.insert(packed.begin() + entry.outer_rank, round_up(length, entry.width) / entry.width);
+    Extents strides = dense_strides(packed);
+    const int64_t pitch = panel_pitch(view, entry.outer_rank, entry.width);
+    for (int axis = 0; axis <= entry.outer_rank; ++axis)
+      strides[axis] = product(packed, axis + 1, entry.outer_rank + 1) * pitch;
+    const int64_t panel_bytes = strides[entry.outer_rank] * size_of(view.dtype());
+    strides.erase(strides.begin() + entry.outer_rank);
+    for (int64_t start = 0; start < length; start += entry.width) {
+      Extents shape = view.shape();
+      shape.back() = std::min(entry.width, length - start);
+      copy_rows(view.view(shape, view.strides(), start * view.strides().back()),
+                memory + entry.offset + start / entry.width * panel_bytes, strides);
+    }
+  }
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/tensor.h"
+
+namespace ingot::cpu {
+
+// The model's read-only data. Each layout of a tensor is stored once, for all routines and CPU levels.
+// Tensors are only referred to until write() copies them into the object.
+class Weights {
+ public:
+  // A view [.., 4] of bytes as a tensor [..] of int32, the same one each time.
+  const Tensor& as_words(const Tensor& bytes);
+
+  // Stores a view in row-major order and returns its byte offset.
+  int64_t add(const Tensor& view) { return add_panels(view, 0, 0); }
+  // Stores a view [outer.., inner.., n] as [outer.., ceil(n / width), inner.., width], padded with zeros.
+  int64_t add_panels(const Tensor& view, int outer_rank, int64_t width);
+  // The elements from one such panel to the next.
+  static int64_t panel_pitch(const Tensor& view, int outer_rank, int64_t width);
+  // Whether padding the view's last axis to a multiple of `width` keeps the object small.
+  bool affords_padding(const Tensor& view, int outer_rank, int64_t width) const;
+  // Records that a kernel's vectors step through the tensor by `stride`.
+  void note_vector_stride(const Tensor& tensor, int64_t stride) {
+    vector_strides_.emplace(tensor.data(), stride);
+  }
+  // Whether others have been recorded for it, but not this one.
+  bool would_duplicate(const Tensor& tensor, int64_t stride) const;
+
+  int64_t bytes() const { return bytes_; }
+  // Where each tensor of at least that size starts and ends.
+  std::map<int64_t, int64_t> tensors_of_at_least(int64_t bytes) const;
+  // The memory must hold bytes() zeros.
+  void write(std::byte* memory) const;
+
+ private:
+  // The rows before the panels, their width, and the identity of the elements in their order.
+  using Key = std::tuple<int64_t, int64_t, std::string>;
+  static Key layout_key(const Tensor& view, int outer_rank, int64_t width);
+
+  struct Entry {
+    Tensor view;
+    int outer_rank;
+    int64_t width;
+    int64_t offset;
+  };
+
+  std::map<std::string, Tensor> words_;
+  std::map<Key, Entry> entries_;
+  std::multimap<const std::byte*, int64_t> vector_strides_;
+  int64_t bytes_ = 0;
+  int64_t padding_ = 0;
+};
+
+}  // namespace ingot::cpu
