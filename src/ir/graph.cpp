@@ -4,7 +4,14 @@
 
 #include <algorithm>
 
+#include "support/error.h"
+
 namespace ingot {
+
+const Dim& Value::dim(int axis) const {
+  require(axis >= -rank() && axis < rank(), "the shape {} has too few axes for axis {}", shape(), axis);
+  return shape()[axis < 0 ? axis + rank() : axis];
+}
 
 std::vector<Dim> Graph::axes() const {
   std::vector<Dim> found;

@@ -20,8 +20,8 @@ struct Value {
   DType dtype() const { return type().dtype; }
   const Shape& shape() const { return type().shape; }
   int rank() const { return type().rank(); }
-  // Negative axes count from the end.
-  const Dim& dim(int axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
+  // Negative axes count from the end. Throws an Error if there is no such axis.
+  const Dim& dim(int axis) const;
   Value operand(int position) const;
   // The primitive that makes this value, if it is a T.
   template <class T>

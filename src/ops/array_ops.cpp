@@ -68,7 +68,7 @@ Value range(Value start, Value limit, Value delta) {
   const DType dtype = start.dtype();
   Dim count;
   if (is_float(dtype)) {
-    const double steps = constant_of((limit - start) / delta).reals().at(0);
+    const double steps = constant_of(reshape((limit - start) / delta, {})).real(0);
     require(steps >= 0 && steps <= limits::kAxisSize, "a range cannot have {} steps", steps);
     count = static_cast<int64_t>(std::ceil(steps));
   } else {

@@ -38,8 +38,9 @@ void walk_gathered(const Gather& layout, const Tensor& data, const std::vector<T
 }  // namespace
 
 Type Gather::infer(const std::vector<Type>& operands) const {
-  const Type& data = operands.at(0);
-  const Type& index = operands.at(1);
+  require(operands.size() > 1, "an index needs at least one component");
+  const Type& data = operands[0];
+  const Type& index = operands[1];
   const int end = axis + static_cast<int>(operands.size()) - 1;
   require(batch_rank >= 0 && batch_rank <= std::min(axis, index.rank()) && end <= data.rank() &&
               part(index.shape, 0, batch_rank) == part(data.shape, 0, batch_rank),
