@@ -38,6 +38,8 @@ Dim inferred_size(const Dim& total, const Dim& others) {
   return floor_div(dividend, divisor);
 }
 
+Dim size_from(Value size) { return shape_from(reshape(size, {1}))[0]; }
+
 Value reshape_to(Value x, Shape shape) {
   const std::string message = fmt::format("cannot reshape {} to {}", x.shape(), shape);
   const auto open = std::ranges::find(shape, Dim(-1));
@@ -65,10 +67,11 @@ Value squeeze_axes(Value x, const std::vector<int64_t>& axes) {
 }
 
 Value range(Value start, Value limit, Value delta) {
+  for (Value* operand : {&start, &limit, &delta}) *operand = reshape(*operand, {});
   const DType dtype = start.dtype();
   Dim count;
   if (is_float(dtype)) {
-    const double steps = constant_of(reshape((limit - start) / delta, {})).real(0);
+    const double steps = constant_of((limit - start) / delta).real(0);
     require(steps >= 0 && steps <= limits::kAxisSize, "a range cannot have {} steps", steps);
     count = static_cast<int64_t>(std::ceil(steps));
   } else {

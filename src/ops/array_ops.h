@@ -7,6 +7,7 @@ namespace ingot {
 
 // An operand that gives a shape. No size may be negative.
 Shape shape_from(Value sizes);
+Dim size_from(Value size);
 
 // The size that, with `others`, makes `total` elements. A reshape to it checks that they divide.
 Dim inferred_size(const Dim& total, const Dim& others);

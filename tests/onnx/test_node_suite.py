@@ -14,7 +14,7 @@ from onnx_models import refusal, runtime_outputs
 
 # Patterns of names, how many cases each takes, and what the refusal must say.
 UNSUPPORTED = "this op is not supported"
-NO_TENSOR = "(sequence, map or optional, which is not supported|is not a tensor|a tensor is needed where there is)"
+NO_TENSOR = "(sequence, map or optional, which is not supported|is not a tensor|but only a tensor of real numbers)"
 REFUSED = {
     r"(cast|castlike)_.*(FLOAT[468]|INT[24]).*": (148, r"type (float[468]|u?int[24])\w*.* not supported"),
     r"(de)?quantizelinear_(e[45]m|float4|u?int[24]).*": (16, r"type (float[468]|u?int[24])\w*.* not supported"),

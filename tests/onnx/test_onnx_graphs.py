@@ -1,7 +1,9 @@
 """Control flow, functions, files and options, and what is said about a model that cannot be compiled."""
 
+import itertools
 import json
 import shlex
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -169,11 +171,13 @@ def test_every_obstacle_is_listed_once_and_dead_nodes_are_ignored(tmp_path):
         ([node("Add", "x")], "input 1 is missing"),
         ([node("Neg", "x", "z")], "no tensor 'y'"),
         ([node("Concat", "x,x")], "'axis' is missing"),
-        ([node("Concat", "x,x", axis=1.0)], "'axis' is FLOAT, not INT"),
+        ([node("Concat", "x,x", axis=1.0)], "'axis' is a float, not an integer"),
         ([node("Concat", "x,x", axis=2**32)], "does not exist"),
         ([node("Squeeze", "x")], "--dim batch="),
         ([node("NonZero", "x")], "depends on the data in 'x'"),
-        ([node("Trilu", "v")], "too few axes"),
+        ([node("Trilu", "v")], "the shape [3] has too few axes for axis -2"),
+        ([node("Identity", "")], "input 0 is missing"),
+        ([node("Clip", "x", min=0.0)], "the attribute 'min' is not known"),
         ([node("LSTM", "x,x,x")], "not an order of 2 axes"),
         ([node("SequenceConstruct", "x")], "not a tensor"),
     ],
@@ -250,3 +254,19 @@ def test_an_initializer_is_an_inputs_default(tmp_path):
 def test_inspect_shows_named_axes(tmp_path):
     model = save(tmp_path, graph([node("Neg", "x")], [port("x", ["N", "particles", 4])]))
     assert '["N", "particles", 4]' in json.dumps(json.loads(ingot("inspect", model, "--json").stdout))
+
+
+def test_too_few_inputs_axes_or_elements_are_faults_of_the_model(tmp_path: Path) -> None:
+    values = itertools.product((1, [], [1], [[]], [[[1]]]), (np.float32, np.int64))
+    operands = {f"c{i}": np.array(value, dtype) for i, (value, dtype) in enumerate(values)}
+    choices = {
+        ",".join([first, *[rest] * others])
+        for first, rest, others in itertools.product(operands, operands, (0, 1, 2, 3))
+    }
+    ops = json.loads(ingot("ops", "--json").stdout)["onnx"]
+    nodes = [node(op, inputs, f"{op} {i}") for op in ops for i, inputs in enumerate(["", *sorted(choices)])]
+    outputs = ",".join(item.output[0] for item in nodes)
+    said = refusal(save(tmp_path, graph(nodes, [], outputs, **operands)))
+    assert "internal error" not in said
+    for expected in ("input 1 is missing", "has too few axes", "'kernel_shape' has 0 elements"):
+        assert expected in said

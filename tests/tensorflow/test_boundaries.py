@@ -177,7 +177,7 @@ def function_text(name, *callees):
         ('node { name: "y" op: "Neg" input: "x" attr { key: "twice" value { b: true } } }', "'twice' is not known"),
         (
             'node { name: "y" op: "BiasAdd" input: ["x", "x"] attr { key: "data_format" value { s: "HWCN" } } }',
-            "data_format 'HWCN' is not supported",
+            "data_format = 'HWCN' is not supported",
         ),
         (
             """node { name: "y" op: "Const" attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: [1, 2]

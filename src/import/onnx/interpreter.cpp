@@ -1,5 +1,6 @@
 #include "import/onnx/interpreter.h"
 
+#include "import/kit/loop_nesting.h"
 #include "import/onnx/op_table.h"
 #include "ir/builder.h"
 
@@ -56,8 +57,8 @@ const proto::Attribute* Scope::resolve(const proto::Attribute& attribute) const 
   return found == attributes.end() ? nullptr : found->second;
 }
 
-Obstacle obstacle_at(const proto::Node& node, const Scope& scope, const Error& error) {
-  return {node_name(node), op_name(node), scope.place, error.what(), error.needs()};
+Culprit culprit_of(const proto::Node& node, const Scope& scope) {
+  return {node_name(node), op_name(node), scope.place};
 }
 
 std::optional<int64_t> standard_opset(const google::protobuf::RepeatedPtrField<proto::OpSet>& imports) {
@@ -97,11 +98,7 @@ int64_t Interpreter::count_random_nodes(const Nodes& nodes, int depth) {
 void Interpreter::define_initializers(const proto::Graph& graph, const Schedule& plan, Scope& scope) {
   const auto define = [&](const std::string& name, const std::function<Value()>& read) {
     if (!plan.used.contains(name) || scope.names.contains(name)) return;
-    try {
-      scope.names[name] = read();
-    } catch (const Error& error) {
-      scope.names[name] = faults.add(Obstacle{name, "initializer", scope.place, error.what(), {}});
-    }
+    scope.names[name] = faults.datum_or_poison({name, "initializer", scope.place}, read);
   };
   for (const proto::Tensor& stored : graph.initializer())
     define(stored.name(), [&] { return constant(tensors.read(stored)); });
@@ -201,31 +198,29 @@ Data Interpreter::run_node(const proto::Node& node, const Scope& scope, const Sc
   std::vector<bool> wanted;
   for (const std::string& name : node.output()) wanted.push_back(plan.used.contains(name));
   Data inputs;
-  const auto failed = [&](Poison poison) { return Data(wanted.size(), poison); };
+  Data results;
   const auto function = functions_.find({node.domain(), node.op_type(), node.overload()});
   if (outline) add_to_outline(*outline, node, scope, function != functions_.end());
-  const int outer_depth = loop_depth_;
-  const std::shared_ptr<void> leave(nullptr, [&](void*) { loop_depth_ = outer_depth; });
-  try {
-    if (op_name(node) == "Loop" || op_name(node) == "Scan")
-      require(++loop_depth_ <= limits::kLoopDepth, "loops are nested more than {} deep", limits::kLoopDepth);
+  const std::optional<Poison> failure = faults.attempt(culprit_of(node, scope), inputs, [&] {
+    std::optional<LoopNesting> nesting;
+    if (op_name(node) == "Loop" || op_name(node) == "Scan") nesting.emplace(loop_depth_);
     for (const std::string& name : node.input()) {
       const Datum* found = scope.find(name);
       require(found || name.empty(), "its input '{}' is not defined, or depends on the node itself", name);
       inputs.push_back(name.empty() ? Datum() : *found);
     }
-    if (function != functions_.end()) return run_function(*function->second, node, scope, inputs, wanted);
+    if (function != functions_.end()) {
+      results = run_function(*function->second, node, scope, inputs, wanted);
+      return;
+    }
     if (counted_.insert(&node).second) ++op_counts[op_name(node)];
-    const Op& op = op_named(op_name(node));
+    const auto& op = op_named(op_name(node));
     require(scope.opset != 0, "the model names no opset for the standard domain");
-    if (const auto poison = faults.poison_in(inputs)) return failed(survey_subgraphs(node, scope, *poison));
+    if (const auto poison = faults.poison_in(inputs)) throw survey_subgraphs(node, scope, *poison);
     Builder::current().set_origin(node_name(node));
-    return lower_op(op, Call(scope, node, inputs, wanted));
-  } catch (const Error& error) {
-    return failed(faults.add(obstacle_at(node, scope, error), inputs));
-  } catch (const Poison& poison) {
-    return failed(poison);
-  }
+    results = lower_op(op, Call(scope, node, inputs, wanted));
+  });
+  return failure ? Data(wanted.size(), *failure) : results;
 }
 
 }  // namespace ingot::onnx

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "import/kit/faults.h"
 #include "import/onnx/decode.h"
-#include "import/onnx/faults.h"
 #include "import/onnx/random_state.h"
 #include "import/onnx/schedule.h"
 
@@ -26,7 +26,7 @@ struct Scope {
   const proto::Attribute* resolve(const proto::Attribute& attribute) const;
 };
 
-Obstacle obstacle_at(const proto::Node& node, const Scope& scope, const Error& error);
+Culprit culprit_of(const proto::Node& node, const Scope& scope);
 
 // The version of the standard domain among these, if it is there.
 std::optional<int64_t> standard_opset(const google::protobuf::RepeatedPtrField<proto::OpSet>& imports);
@@ -46,7 +46,7 @@ class Interpreter {
   TensorReader& tensors;
   RandomState random;
   NodePath callers;  // Of the functions that are being lowered.
-  Faults faults;
+  FaultLog<Datum> faults;
   std::map<std::string, int> op_counts;
   std::optional<Outline> outline;
 

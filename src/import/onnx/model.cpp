@@ -81,12 +81,12 @@ class OnnxModel : public Model {
     Data results = interpreter.run_graph(graph(), scope, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (const auto message = fault_of_output(outputs[i], results[i]))
-        results[i] = interpreter.faults.add(Obstacle{.message = *message});
+        results[i] = interpreter.faults.blame({}, Error(*message));
     }
-    Imported imported{.ops = interpreter.op_counts, .outline = std::move(interpreter.outline)};
-    if (const auto poison = interpreter.faults.poison_in(results)) {
-      imported.obstacles = interpreter.faults.behind(*poison);
-    } else {
+    Imported imported{.obstacles = interpreter.faults.obstacles(results),
+                      .ops = interpreter.op_counts,
+                      .outline = std::move(interpreter.outline)};
+    if (imported.obstacles.empty()) {
       imported.graph = Builder::current().finish(all_parameters, tensors_in(random.appended_to(results)),
                                                  outputs, random.variables());
     }
@@ -143,22 +143,19 @@ class OnnxModel : public Model {
       const bool inferred =
           !declared_.contains(name) && std::ranges::count(options.feeds, name, &Feed::name) > 0;
       const TensorDeclaration input = inferred ? inferred_declaration(name) : declaration(name);
-      try {
+      scope.names[name] = scope.interpreter.faults.datum_or_poison({}, [&] {
         const std::optional<DType> dtype = dtype_named(input.dtype);
         if (!dtype) fail("input '{}' has the type {}, which is not supported", name, input.dtype);
         const Value value = inputs.declare(name, *dtype, input.shape);
         if (value.as<Parameter>()) parameters.push_back(value);
-        scope.names[name] = value;
-      } catch (const Error& error) {
-        scope.names[name] =
-            scope.interpreter.faults.add(Obstacle{.message = error.what(), .needs = error.needs()});
-      }
+        return value;
+      });
     }
     return parameters;
   }
 
   std::optional<std::string> fault_of_output(const std::string& name, const Datum& result) const {
-    if (std::holds_alternative<Poison>(result)) return std::nullopt;
+    if (holds<Poison>(result)) return std::nullopt;
     const auto* value = std::get_if<Value>(&result);
     if (!value) return fmt::format("output '{}' is not a tensor; choose others with --fetch", name);
     const std::string declared = declaration(name).dtype;

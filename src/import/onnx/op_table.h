@@ -1,19 +1,10 @@
 #pragma once
 
+#include "import/kit/op_table.h"
 #include "import/onnx/call.h"
 #include "ops/windows.h"
 
 namespace ingot::onnx {
-
-// What lowering an op gives: one datum, or several. Those that the call does not want may be left out.
-struct Outputs {
-  template <std::convertible_to<Datum> T>
-  Outputs(const T& one) : data{Datum(one)} {}                      // NOLINT(google-explicit-constructor)
-  Outputs(const Values& many) : data(many.begin(), many.end()) {}  // NOLINT(google-explicit-constructor)
-  Outputs(Data many) : data(std::move(many)) {}                    // NOLINT(google-explicit-constructor)
-
-  Data data;
-};
 
 // What an op takes as its first input.
 enum class Takes : uint8_t {
@@ -22,10 +13,12 @@ enum class Takes : uint8_t {
   Anything,  // As it is.
 };
 
+// Which attributes an op has depends on the opset, so it knows those that it reads on the path that it takes.
+// Its declaration adds those that make no difference. It may leave out results that the call does not want.
 struct Op {
-  std::string_view name;
+  std::string_view declaration;
   Takes takes;
-  std::function<Outputs(const Call&)> lower;
+  std::function<OpResults<Datum>(const Call&)> lower;
 };
 using Ops = std::vector<Op>;
 
@@ -49,11 +42,11 @@ Ops signal_ops();
 Ops window_ops();
 
 // Throws an Error if there is none.
-const Op& op_named(const std::string& name);
+const OpTable<Op>::Entry& op_named(const std::string& name);
 // Whether it is one of random_ops().
 bool is_random_op(std::string_view name);
 // Gives a datum for each of the node's outputs.
-Data lower_op(const Op& op, Call call);
+Data lower_op(const OpTable<Op>::Entry& op, Call call);
 
 // a * b, rounded even where it is then added to something, as an FMA would not have it.
 Value unfused_product(Value a, Value b);

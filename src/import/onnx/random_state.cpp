@@ -31,7 +31,8 @@ Data RandomState::appended_to(Data data) const {
 
 Data RandomState::taken_from(Data data, size_t position) {
   if (!words_) return data;
-  words_ = tensor_in(data.at(position));
+  require(position < data.size(), "the subgraph has too few outputs");
+  words_ = tensor_in(data[position]);
   return joined(part(data, 0, position), part(data, position + 1));
 }
 

@@ -1,25 +1,16 @@
 #include "import/tensorflow/call.h"
 
+#include <cctype>
+
 #include "import/tensorflow/interpreter.h"
 
 namespace ingot::tensorflow {
 namespace {
 
-template <class T>
-T expect_kind(const Datum& datum, size_t position, std::string_view wanted) {
-  if (const auto* poison = std::get_if<Poison>(&datum)) throw PoisonedRead(*poison);
-  if (!holds<T>(datum)) fail("input {} is {}, but only {} is supported", position, describe(datum), wanted);
-  return std::get<T>(datum);
-}
-
-template <class T>
-T single(const SourceNode& node, std::string_view name, std::vector<T> Attribute::* field,
-         std::optional<T> fallback) {
-  const Attribute* attribute = node.find(name);
-  if (!attribute && fallback) return *fallback;
-  require(attribute && (attribute->*field).size() == 1, "the attribute '{}' is missing or of the wrong kind",
-          name);
-  return (attribute->*field)[0];
+// TensorFlow gives a capital to the attributes that only repeat the number and the types of the operands.
+bool describes_operands(const std::string& name, const Attribute& attribute) {
+  const bool has_types = !attribute.types.empty() || attribute.value == AttributeValue(Extents());
+  return name == "N" || (has_types && std::isupper(static_cast<unsigned char>(name[0])) != 0);
 }
 
 // Drops the names that TensorFlow gives to every call.
@@ -31,70 +22,31 @@ std::string origin_of_call(const Scope& scope, const SourceNode& node) {
 
 }  // namespace
 
-const Datum& Call::input(size_t position) const {
-  require(position < size(), "the node has only {} inputs", size());
-  return inputs[position];
-}
-
-Value Call::operator[](size_t position) const {
-  return expect_kind<Value>(session.resolved(input(position)), position, "a tensor of real numbers");
-}
-
-Values Call::tensors(size_t begin, size_t end) const {
-  Values values;
-  for (size_t i = begin; i < std::min(end, size()); ++i) values.push_back((*this)[i]);
-  return values;
-}
-
 Complex Call::complex(size_t position) const {
-  return expect_kind<Complex>(session.resolved(input(position)), position, "a complex tensor");
+  return as_kind<Complex>(resolved(position), fmt::format("input {}", position));
 }
 
-List Call::list(size_t position) const {
-  return expect_kind<List>(input(position), position, "a tensor list");
-}
-
-Resource Call::resource(size_t position) const {
-  return expect_kind<Resource>(input(position), position, "a resource handle");
-}
-
-const std::vector<std::string>& Call::strings(size_t position) const {
-  return expect_kind<Strings>(input(position), position, "a constant of strings").literal->strings;
-}
-
-Value Call::variable() const {
-  return expect_kind<Value>(session.read(resource(0)), 0, "a variable of real numbers");
-}
-
-int64_t Call::integer(std::string_view name, std::optional<int64_t> fallback) const {
-  return single(node, name, &Attribute::integers, fallback);
-}
-
-double Call::real(std::string_view name, std::optional<float> fallback) const {
-  return single<double>(node, name, &Attribute::reals, fallback);
-}
-
-std::string Call::text(std::string_view name, const char* fallback) const {
-  return single(node, name, &Attribute::texts,
-                fallback ? std::optional<std::string>(fallback) : std::nullopt);
-}
-
-std::string Call::choice(std::string_view name, std::initializer_list<const char*> choices) const {
-  std::string chosen = text(name, *choices.begin());
-  require(std::ranges::find(choices, chosen) != choices.end(), "{} '{}' is not supported; it can be '{}'",
-          name, chosen, fmt::join(choices, "', '"));
-  return chosen;
-}
-
-const Attribute& Call::attribute(std::string_view name) const {
-  static const Attribute kAbsent;
+std::optional<AttributeValue> Call::attribute_value(std::string_view name) const {
   const Attribute* found = node.find(name);
-  return found ? *found : kAbsent;
+  return found ? std::optional(found->value) : std::nullopt;
 }
 
-ElementType Call::element_type(std::string_view name, std::optional<int> fallback) const {
-  return single(node, name, &Attribute::types,
-                fallback ? std::optional(ElementType{*fallback}) : std::nullopt);
+void Call::require_attributes_known() const {
+  for (const auto& [name, attribute] : node.attributes) {
+    if (!name.starts_with('_') && !describes_operands(name, attribute)) require_known(name);
+  }
+}
+
+DeclaredShape Call::shape(std::string_view name) const {
+  const Attribute* found = node.find(name);
+  require(!found || found->shapes.size() == 1, "the attribute '{}' is not a shape", name);
+  return found ? found->shapes[0] : std::nullopt;
+}
+
+ElementType Call::element_type(std::string_view name) const {
+  const Attribute* found = node.find(name);
+  require(found && found->types.size() == 1, "the attribute '{}' is missing or is not a type", name);
+  return found->types[0];
 }
 
 DType Call::dtype(std::string_view name, std::optional<DType> fallback) const {
@@ -117,11 +69,6 @@ Data Call::invoke(const std::string& function, const Data& arguments) const {
   const Scope inner{&callee, &scope, joined(scope.calls, here), scope.path + node.name + "/",
                     origin_of_call(scope, node)};
   return run_function(session, inner, arguments, callee.effects);
-}
-
-Poison Call::fault(const Error& error, const Data& causes) const {
-  return session.add_fault(
-      {.obstacle = Obstacle{node.name, node.op, scope.function->name, error.what(), error.needs()}}, causes);
 }
 
 }  // namespace ingot::tensorflow

@@ -1,5 +1,6 @@
 #include "import/tensorflow/control_flow.h"
 
+#include "import/kit/loop_nesting.h"
 #include "ir/builder.h"
 #include "ir/equal_sizes.h"
 #include "ir/fold.h"
@@ -80,7 +81,7 @@ class LoopLowering {
     } while (promote() || reject());
     Session& session = site_.session;
     Data last = first_;
-    if (const auto doubt = session.poison_in({enters, repeats_})) {
+    if (const auto doubt = session.faults.poison_in({enters, repeats_})) {
       for (const Component& carried : carried_) last[carried.slot] = *doubt;
     } else {
       Values operands{truth_of(std::get<Value>(enters))};
@@ -94,8 +95,10 @@ class LoopLowering {
       for (const Component& carried : carried_) carried.set(last, results[position++]);
     }
     for (size_t slot = 0; slot < last.size(); ++slot) {
-      if (holds<Poison>(last[slot]))
-        last[slot] = session.add_fault({.loop = &site_.node}, {last[slot], next_[slot], enters, repeats_});
+      if (!holds<Poison>(last[slot])) continue;
+      const Poison poison = session.faults.add({}, {last[slot], next_[slot], enters, repeats_});
+      session.loop_by_fault[poison.fault] = &site_.node;
+      last[slot] = poison;
     }
     session.restore(part(last, variables_));
     return part(last, 0, variables_);
@@ -199,7 +202,7 @@ Data lower_branches(const Call& site, const Datum& condition, const Branch& if_t
   std::vector<Component> differing;
   for (size_t slot = 0; slot < results.size(); ++slot) {
     if (results[slot] == others[slot]) continue;
-    if (const auto poison = session.poison_in({results[slot], others[slot], condition})) {
+    if (const auto poison = session.faults.poison_in({results[slot], others[slot], condition})) {
       results[slot] = *poison;
       continue;
     }
@@ -250,9 +253,7 @@ Data lower_guarded(const Call& site, Value guard, const Branch& lower) {
 
 Data lower_loop(const Call& site, const Data& initial, const LoopFunctions& loop) {
   Session& session = site.session;
-  require(session.loop_depth < limits::kLoopDepth, "loops nest more than {} deep", limits::kLoopDepth);
-  ++session.loop_depth;
-  const std::shared_ptr<void> leave(nullptr, [&](void*) { --session.loop_depth; });
+  const LoopNesting nesting(session.loop_depth);
   Data state = initial;
   Datum enters = loop.condition(state);
   const int64_t unrolled = session.unrolled.contains(&site.node) ? limits::kUnrolledSteps : 0;

@@ -19,15 +19,6 @@ Value filled_constant(const Tensor& values, const Extents& shape) {
 
 }  // namespace
 
-std::string describe(const Datum& datum) {
-  if (const auto* value = std::get_if<Value>(&datum)) return "a tensor of " + value->type().text();
-  if (holds<Complex>(datum)) return "a complex tensor";
-  if (holds<List>(datum)) return "a tensor list";
-  if (holds<Resource>(datum)) return "a resource handle";
-  if (holds<Table>(datum)) return "a lookup table";
-  return holds<Strings>(datum) ? "a string tensor" : "nothing";
-}
-
 Datum datum_of(const Literal& literal) {
   require(literal.defect.empty(), "{}", literal.defect);
   if (literal.type.code == ElementType::kString) return Strings{&literal};

@@ -1,26 +1,14 @@
 #pragma once
 
+#include "import/kit/datum.h"
 #include "import/tensorflow/source.h"
-#include "ops/fourier.h"
 
 // What flows along the edges of a TensorFlow graph while it is lowered.
 namespace ingot::tensorflow {
 
-// The contents of a resource that nothing has written.
-struct Unset {
-  bool operator==(const Unset&) const = default;
-};
-
-// Stands for a result that could not be lowered. It is an obstacle only if an output or a variable comes to
-// hold it.
-struct Poison {
-  int fault;  // Its place in the Session's faults.
-
-  bool operator==(const Poison&) const = default;
-};
-
 // A variable, table or TensorArray, whose contents the Session holds.
 struct Resource {
+  static constexpr std::string_view kKind = "a resource handle";
   int slot;
   bool is_reference = false;  // A TF1 variable: ops that want a tensor read it.
 
@@ -29,6 +17,7 @@ struct Resource {
 
 // A constant of strings.
 struct Strings {
+  static constexpr std::string_view kKind = "a string tensor";
   const Literal* literal;
 
   bool operator==(const Strings&) const = default;
@@ -36,12 +25,14 @@ struct Strings {
 
 // A checkpoint's tensor, which is not read unless it is used.
 struct Stored {
+  static constexpr std::string_view kKind = "a checkpoint's tensor";
   std::shared_ptr<const std::function<const Literal&()>> read;
 
   bool operator==(const Stored&) const = default;
 };
 
 struct Table {
+  static constexpr std::string_view kKind = "a lookup table";
   Value sorted_keys, values;
 
   bool operator==(const Table&) const = default;
@@ -49,6 +40,7 @@ struct Table {
 
 // A TensorList or a TensorArray, held as one dense tensor.
 struct List {
+  static constexpr std::string_view kKind = "a tensor list";
   DType dtype;
   std::optional<Shape> declared;  // Of an item, with -1 for unknown sizes.
   Dim reserved;                   // The capacity while there are no `items`.
@@ -61,14 +53,6 @@ struct List {
 
 using Datum = std::variant<Unset, Value, Complex, List, Resource, Table, Strings, Stored, Poison>;
 using Data = std::vector<Datum>;
-
-template <class T>
-bool holds(const Datum& datum) {
-  return std::holds_alternative<T>(datum);
-}
-
-// For messages: "a string tensor".
-std::string describe(const Datum& datum);
 
 Datum datum_of(const Literal& literal);
 // Reads a Stored; gives anything else as it is.

@@ -63,22 +63,28 @@ Literal decode_literal(const proto::Tensor& tensor) {
   return literal;
 }
 
-Attribute decode_attribute(proto::AttrValue& value) {
+AttributeValue decode_value(const proto::AttrValue& value) {
+  if (value.has_i()) return value.i();
+  if (value.has_b()) return int64_t{value.b()};
+  if (value.has_f()) return double{value.f()};
+  if (value.has_s()) return value.s();
+  if (value.has_func()) return value.func().name();
+  if (value.has_type() || value.has_shape() || value.has_tensor()) return {};
   const proto::AttrValue::List& list = value.list();
-  Attribute attribute{.integers = {list.i().begin(), list.i().end()},
-                      .reals = {list.f().begin(), list.f().end()},
-                      .texts = {list.s().begin(), list.s().end()}};
-  attribute.integers.insert(attribute.integers.end(), list.b().begin(), list.b().end());
-  for (const int type : list.type()) attribute.types.push_back(decode_type(type));
-  for (const auto& shape : list.shape()) attribute.shapes.push_back(decode_shape(shape));
-  for (const auto& function : list.func()) attribute.texts.push_back(function.name());
-  if (value.has_s()) attribute.texts = {value.s()};
-  if (value.has_i()) attribute.integers = {value.i()};
-  if (value.has_f()) attribute.reals = {value.f()};
-  if (value.has_b()) attribute.integers = {value.b()};
+  if (list.type_size() + list.shape_size() > 0) return {};
+  if (list.f_size() > 0) return std::vector<double>(list.f().begin(), list.f().end());
+  std::vector<std::string> texts(list.s().begin(), list.s().end());
+  for (const auto& function : list.func()) texts.push_back(function.name());
+  if (!texts.empty()) return texts;
+  return joined(Extents(list.i().begin(), list.i().end()), list.b());
+}
+
+Attribute decode_attribute(proto::AttrValue& value) {
+  Attribute attribute{decode_value(value)};
+  for (const int type : value.list().type()) attribute.types.push_back(decode_type(type));
+  for (const auto& shape : value.list().shape()) attribute.shapes.push_back(decode_shape(shape));
   if (value.has_type()) attribute.types = {decode_type(value.type())};
   if (value.has_shape()) attribute.shapes = {decode_shape(value.shape())};
-  if (value.has_func()) attribute.texts = {value.func().name()};
   if (value.has_tensor()) attribute.tensor = std::make_shared<Literal>(decode_literal(value.tensor()));
   value.clear_value();
   return attribute;

@@ -70,7 +70,7 @@ class Activation {
   }
 
  private:
-  Call site(int node, Data inputs = {}) const { return {session_, scope_, nodes_[node], std::move(inputs)}; }
+  Call site(int node) const { return {session_, scope_, nodes_[node]}; }
 
   Flow read(const Edge& edge) {
     if (const auto fed = fed_.find(edge); fed != fed_.end()) return {fed->second, {}};
@@ -90,17 +90,17 @@ class Activation {
     const auto is_numeric = [&](const Edge& e) {
       return declared_type(nodes_[e.node], e.output).real().has_value();
     };
-    if (!session_.is_from_text(poison) || !is_numeric(edge) || std::ranges::all_of(node.inputs, is_numeric) ||
-        session_.graph.callee(node)) {
+    if (!session_.faults.is_from_text(poison) || !is_numeric(edge) ||
+        std::ranges::all_of(node.inputs, is_numeric) || session_.graph.callee(node)) {
       return poison;
     }
     const auto is_text = [&](const Edge& e) {
       const Data& outputs = produced_[e.node].outputs;
       return !is_numeric(e) &&
-             std::ranges::any_of(outputs, [&](const Datum& d) { return session_.is_from_text(d); });
+             std::ranges::any_of(outputs, [&](const Datum& d) { return session_.faults.is_from_text(d); });
     };
     if (std::ranges::none_of(node.inputs, is_text)) return poison;
-    return session_.add_fault({.cut = scope_.path + node.tensor_name(edge.output)}, {poison});
+    return session_.faults.add({.cut = scope_.path + node.tensor_name(edge.output)}, {poison});
   }
 
   Datum result(const Edge& edge) {
@@ -150,25 +150,19 @@ class Activation {
 
   // Reads a reference. What goes wrong with that becomes poison.
   Datum tensor_at(const Call& call, const Datum& datum) {
-    try {
-      return session_.resolved(datum);
-    } catch (const Error& error) {
-      return call.fault(error);
-    } catch (const PoisonedRead& read) {
-      return read.poison;
-    }
+    return session_.faults.datum_or_poison(call.culprit(), [&] { return session_.resolved(datum); });
   }
 
   Data under(const Guard& guard, const Call& call, const Branch& lower) {
     if (guard.is_always()) return lower();
-    const std::optional<Poison> doubt = session_.poison_in(guard.doubts());
+    const std::optional<Poison> doubt = session_.faults.poison_in(guard.doubts());
     if (!doubt) return lower_guarded(call, guard.holds_now(), lower);
     // The outputs are good wherever they exist, but nobody knows whether a write happens.
     const Data before = session_.store;
     Data outputs = lower();
     for (size_t slot = 0; slot < before.size(); ++slot) {
       if (session_.store[slot] != before[slot])
-        session_.store[slot] = session_.add_fault({}, {*doubt, session_.store[slot]});
+        session_.store[slot] = session_.faults.add({}, {*doubt, session_.store[slot]});
     }
     return outputs;
   }
@@ -202,7 +196,7 @@ class Activation {
 
   Datum selected(const Call& call, const Guard& guard, const Datum& a, const Datum& b) {
     if (a == b) return a;
-    if (const auto poison = session_.poison_in(joined(guard.doubts(), Data{a, b}))) return *poison;
+    if (const auto poison = session_.faults.poison_in(joined(guard.doubts(), Data{a, b}))) return *poison;
     const auto* x = std::get_if<Value>(&a);
     const auto* y = std::get_if<Value>(&b);
     if (x && y && x->type() == y->type()) return select(guard.holds_now(), *x, *y);

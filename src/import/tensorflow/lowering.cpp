@@ -29,10 +29,7 @@ void load(Session& session) {
   session.finish_loading();
 }
 
-Poison fault_at(Session& session, const Port& port, const Error& error, bool from_text = false) {
-  const Obstacle obstacle{port.node->name, port.node->op, port.function, error.what(), error.needs()};
-  return session.add_fault({.obstacle = obstacle, .from_text = from_text}, {});
-}
+Culprit culprit_of(const Port& port) { return {port.node->name, port.node->op, port.function}; }
 
 // Feeds the inputs. Gives the poison of those that must be inputs, used or not, and cannot.
 Data declare_inputs(Session& session, const std::vector<Port>& inputs, InputDeclarer& declarer) {
@@ -46,7 +43,8 @@ Data declare_inputs(Session& session, const std::vector<Port>& inputs, InputDecl
               ? fmt::format("the type of '{}' is not known; feed a tensor that is made from it", input.name)
               : fmt::format("the input '{}' is of type {}, which compiled code cannot take", input.name,
                             input.type.name());
-      datum = fault_at(session, input, Error(message), input.type.code == ElementType::kString);
+      datum = session.faults.add({.obstacle = culprit_of(input).blamed_for(Error(message)),
+                                  .from_text = input.type.code == ElementType::kString});
       continue;
     }
     try {
@@ -54,7 +52,7 @@ Data declare_inputs(Session& session, const std::vector<Port>& inputs, InputDecl
       datum = declarer.declare(input.name, *dtype, input.shape);
     } catch (const Error& error) {
       if (error.needs().empty()) throw;
-      datum = failures.emplace_back(fault_at(session, input, error));
+      datum = failures.emplace_back(session.faults.blame(culprit_of(input), error));
     }
   }
   return failures;
@@ -149,10 +147,6 @@ class Attempt {
   }
 
  private:
-  Poison refusal(const std::string& message) {
-    return session_.add_fault({.obstacle = Obstacle{.message = message}}, {});
-  }
-
   // A resource that starts without contents must be written before it is read, so no call sees another's.
   void add_variable(const std::string& name) {
     Datum& contents = session_.store[session_.named_resource(name).slot];
@@ -160,8 +154,8 @@ class Attempt {
     contents = is_random ? constant(random_state_variable().initial) : loaded(contents);
     if (holds<Unset>(contents) || holds<Poison>(contents)) return;
     if (!holds<Value>(contents)) {
-      session_.lost_writes.emplace_back(
-          refusal(fmt::format("the model writes '{}', which is {}", name, describe(contents))));
+      session_.lost_writes.emplace_back(session_.faults.blame(
+          {}, Error(fmt::format("the model writes '{}', which is {}", name, describe(contents)))));
       return;
     }
     const Value initial = std::get<Value>(contents);
@@ -177,21 +171,17 @@ class Attempt {
     const Error error = ask_for_sizes(
         fmt::format("the variable '{}' must stay {}, but is given {}", variable, type.text(), describe(next)),
         holds<Value>(next) ? std::get<Value>(next).shape() : Shape{});
-    return session_.add_fault({.obstacle = Obstacle{.message = error.what(), .needs = error.needs()}}, {});
+    return session_.faults.blame({}, error);
   }
 
   Datum output_at(const Port& output) {
-    try {
+    return session_.faults.datum_or_poison(culprit_of(output), [&] {
       Datum datum = session_.resolved(session_.fetches[output.location]);
       require(holds<Value>(datum) || holds<Poison>(datum),
               "the output '{}' is {}, which compiled code cannot give; --fetch {}", output.name,
               describe(datum), holds<Complex>(datum) ? "its real and imaginary parts" : "a numeric tensor");
       return datum;
-    } catch (const Error& error) {
-      return fault_at(session_, output, error);
-    } catch (const PoisonedRead& read) {
-      return read.poison;
-    }
+    });
   }
 
   Session session_;

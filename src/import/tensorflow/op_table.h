@@ -1,18 +1,9 @@
 #pragma once
 
+#include "import/kit/op_table.h"
 #include "import/tensorflow/call.h"
 
 namespace ingot::tensorflow {
-
-// What lowering an op gives: one datum, or several.
-struct Outputs {
-  template <std::convertible_to<Datum> T>
-  Outputs(const T& one) : data{Datum(one)} {}                      // NOLINT(google-explicit-constructor)
-  Outputs(const Values& many) : data(many.begin(), many.end()) {}  // NOLINT(google-explicit-constructor)
-  Outputs(Data many) : data(std::move(many)) {}                    // NOLINT(google-explicit-constructor)
-
-  Data data;
-};
 
 // What is done for an op around its own lowering.
 enum class Handling : uint8_t {
@@ -24,9 +15,10 @@ enum class Handling : uint8_t {
   Routes,  // Plain, and it is lowered even if some inputs are poison.
 };
 
+// It declares all the attributes of TensorFlow's registry, but for those that describe the operands.
 struct Op {
-  std::string_view names;  // Separated by spaces.
-  std::function<Outputs(const Call&)> lower;
+  std::string_view declaration;
+  std::function<OpResults<Datum>(const Call&)> lower;
   Handling handling = Handling::Computes;
   std::string_view outputs = {};  // The names of its outputs, separated by spaces, if they are not one list.
 };

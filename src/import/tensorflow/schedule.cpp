@@ -33,10 +33,9 @@ std::vector<int> Schedule::sources_of(const SourceNode& node) const {
 void Schedule::find_frames() {
   const std::vector<SourceNode>& nodes = function_.nodes;
   const auto frame_of = [&](const SourceNode& enter) -> Frame& {
-    const Attribute* name = enter.find("frame_name");
-    require(name && name->texts.size() == 1 && enter.inputs.size() == 1, "the Enter node '{}' is malformed",
-            enter.name);
-    return frames_[name->texts[0]];
+    const std::string name = enter.text("frame_name");
+    require(!name.empty() && enter.inputs.size() == 1, "the Enter node '{}' is malformed", enter.name);
+    return frames_[name];
   };
   for (int i = 0; i < std::ssize(nodes); ++i) {
     if (!needed_[i]) continue;

@@ -1,53 +1,12 @@
 #include "import/tensorflow/session.h"
-#include "import/faults.h"
-#include "support/shell.h"
 
 namespace ingot::tensorflow {
-namespace {
-
-std::vector<int> faults_in(const Data& data) {
-  std::set<int> faults;
-  for (const Datum& datum : data) {
-    if (const auto* poison = std::get_if<Poison>(&datum)) faults.insert(poison->fault);
-  }
-  return {faults.begin(), faults.end()};
-}
-
-}  // namespace
-
-Poison Session::add_fault(Fault fault, const Data& data) {
-  fault.causes = faults_in(data);
-  for (const int cause : fault.causes) fault.from_text |= faults_[cause].from_text;
-  faults_.push_back(std::move(fault));
-  return {static_cast<int>(faults_.size()) - 1};
-}
-
-std::optional<Poison> Session::poison_in(const Data& data) {
-  const std::vector<int> faults = faults_in(data);
-  if (faults.empty()) return std::nullopt;
-  return faults.size() == 1 ? Poison{faults[0]} : add_fault({}, data);
-}
-
-bool Session::is_from_text(const Datum& datum) const {
-  return holds<Poison>(datum) && faults_[std::get<Poison>(datum).fault].from_text;
-}
 
 Diagnosis Session::diagnose(const Data& results) const {
-  const std::vector<int> roots = faults_in(results);
-  std::set<std::string> cuts;
-  for (const Fault* fault : faults_behind(faults_, roots, [](const Fault& own) { return own.cut.empty(); })) {
-    if (!fault->cut.empty()) cuts.insert("--feed " + quoted_for_shell(fault->cut));
-  }
-  Diagnosis diagnosis;
-  std::set<std::string> listed;
-  for (const Fault* fault : faults_behind(faults_, roots, [](const Fault&) { return true; })) {
-    if (fault->loop) diagnosis.loops.insert(fault->loop);
-    if (!fault->obstacle || !listed.insert(fault->obstacle->text()).second) continue;
-    Obstacle& obstacle = diagnosis.obstacles.emplace_back(*fault->obstacle);
-    if (!fault->from_text || !fault->causes.empty()) continue;
-    obstacle.message +=
-        cuts.empty() ? "; use --feed to start at the numeric tensors made from it"
-                     : fmt::format("; to start at the numbers made from it, give {}", fmt::join(cuts, " "));
+  Diagnosis diagnosis{faults.obstacles(results)};
+  for (const int fault : faults.behind(results)) {
+    if (const auto loop = loop_by_fault.find(fault); loop != loop_by_fault.end())
+      diagnosis.loops.insert(loop->second);
   }
   return diagnosis;
 }
@@ -66,7 +25,7 @@ Resource Session::temporary_resource(const Datum& contents) {
 
 Datum Session::read(Resource resource) const {
   const Datum& contents = store[resource.slot];
-  if (const auto* poison = std::get_if<Poison>(&contents)) throw PoisonedRead(*poison);
+  if (const auto* poison = std::get_if<Poison>(&contents)) throw Poison(*poison);
   require(!holds<Unset>(contents),
           "'{}' has no value: freeze the graph, or export a SavedModel that restores it",
           slot_names_[resource.slot]);

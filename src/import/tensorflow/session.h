@@ -2,32 +2,12 @@
 
 #include <set>
 
+#include "import/kit/faults.h"
 #include "import/tensorflow/datum.h"
 
 namespace ingot::tensorflow {
 
 class Checkpoint;
-
-// An Error that ends the import instead of becoming an obstacle.
-class FatalError : public Error {
- public:
-  using Error::Error;
-};
-
-// Thrown when an op reads a resource that holds poison.
-struct PoisonedRead : std::exception {
-  explicit PoisonedRead(Poison what) : poison(what) {}
-  Poison poison;
-};
-
-// Why a result is poison: an obstacle of its own, other faults, or both.
-struct Fault {
-  std::optional<Obstacle> obstacle;
-  std::vector<int> causes;
-  bool from_text = false;            // It depends on a string input.
-  std::string cut;                   // The numeric tensor that could be fed in place of all its causes.
-  const SourceNode* loop = nullptr;  // The loop that it came out of.
-};
 
 // A tensor, which may lie inside called functions.
 struct Location {
@@ -60,11 +40,6 @@ class Session {
 
   Session(const MetaGraph& model, const Checkpoint* variables) : graph(model), checkpoint(variables) {}
 
-  // Adds the poison among `data` to the fault's causes.
-  Poison add_fault(Fault fault, const Data& data);
-  // The poison among `data` as one, if there is any.
-  std::optional<Poison> poison_in(const Data& data);
-  bool is_from_text(const Datum& datum) const;
   Diagnosis diagnose(const Data& results) const;
 
   // The resource that outlives a call under this name.
@@ -87,6 +62,9 @@ class Session {
   const MetaGraph& graph;
   const Checkpoint* checkpoint;
 
+  FaultLog<Datum> faults;
+  std::map<int, const SourceNode*> loop_by_fault;  // For the faults that came out of one.
+
   Data store;                     // The resources' contents, by slot.
   std::set<std::string> written;  // The named resources that a call changes.
   Data lost_writes;               // Poison in place of the resources that some op would have written.
@@ -99,7 +77,6 @@ class Session {
   std::optional<Outline> outline;
 
  private:
-  std::vector<Fault> faults_;
   std::map<std::string, int> slot_by_name_;
   std::vector<std::string> slot_names_;  // Empty for temporary resources.
   std::set<const SourceNode*> visited_;

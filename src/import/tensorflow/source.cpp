@@ -40,6 +40,12 @@ const Attribute* SourceNode::find(std::string_view attribute) const {
   return found == attributes.end() ? nullptr : &found->second;
 }
 
+std::string SourceNode::text(std::string_view attribute) const {
+  const Attribute* found = find(attribute);
+  const auto* text = found ? std::get_if<std::string>(&found->value) : nullptr;
+  return text ? *text : "";
+}
+
 std::string SourceNode::tensor_name(int output) const {
   return output == 0 ? name : fmt::format("{}:{}", name, output);
 }
@@ -47,10 +53,6 @@ std::string SourceNode::tensor_name(int output) const {
 // Nodes with the same shared name stand for one resource. Eager execution has one name for "not shared".
 std::string SourceNode::resource_name(const std::string& path) const {
   constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-  const auto text = [&](std::string_view key) {
-    const Attribute* attribute = find(key);
-    return attribute && !attribute->texts.empty() ? attribute->texts[0] : "";
-  };
   const std::string shared = text("shared_name");
   const std::string own = shared.empty() || shared == kAnonymous ? path + name : shared;
   return text("container").empty() ? own : text("container") + "/" + own;
@@ -66,8 +68,7 @@ std::optional<Edge> Function::find(const std::string& tensor) const {
 
 const Function* MetaGraph::callee(const SourceNode& node) const {
   const bool partitioned = node.op == "PartitionedCall" || node.op == "StatefulPartitionedCall";
-  const Attribute* target = partitioned ? node.find("f") : nullptr;
-  const auto found = library.find(target && !target->texts.empty() ? target->texts[0] : node.op);
+  const auto found = library.find(partitioned ? node.text("f") : node.op);
   return found == library.end() ? nullptr : &found->second;
 }
 

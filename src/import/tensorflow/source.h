@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "import/import.h"
+#include "import/kit/attributes.h"
 
 // A TensorFlow model as read from its file, free of protobuf.
 namespace ingot::tensorflow {
@@ -29,12 +30,9 @@ struct Literal {
   std::string defect;  // Why it cannot be used, which matters only if an output depends on it.
 };
 
-// A single value is a list of one.
 struct Attribute {
-  std::vector<int64_t> integers;  // Also bools.
-  std::vector<double> reals;
-  std::vector<std::string> texts;  // Also the names of functions.
-  std::vector<ElementType> types;
+  AttributeValue value;            // A function is its name.
+  std::vector<ElementType> types;  // A single type or shape is a list of one.
   std::vector<DeclaredShape> shapes;
   std::shared_ptr<const Literal> tensor;
 };
@@ -56,6 +54,8 @@ struct SourceNode {
   bool outputs_ambiguous = false;
 
   const Attribute* find(std::string_view attribute) const;
+  // Empty unless the node has such a string.
+  std::string text(std::string_view attribute) const;
   // "name" for output 0, and otherwise "name:output".
   std::string tensor_name(int output) const;
   // The name of the variable or table that the node is a handle to. `path` names the calls that lead to it.

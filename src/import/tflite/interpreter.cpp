@@ -6,14 +6,6 @@
 namespace ingot::tflite {
 namespace {
 
-std::vector<int> faults_of(const Data& data) {
-  std::vector<int> faults;
-  for (const Datum& datum : data) {
-    if (datum.is_poison()) faults.push_back(datum.fault);
-  }
-  return faults;
-}
-
 Outline::Keys keys_of(const Subgraph& subgraph, const Indices& tensors) {
   Outline::Keys keys;
   for (const int tensor : tensors) keys.push_back(fmt::format("{} {}", subgraph.index, tensor));
@@ -40,14 +32,6 @@ void Session::spend(size_t steps) {
           "with its calls expanded, the model has more than {} tensors and operators", limits::kNodes);
 }
 
-Datum Session::poison(std::optional<Obstacle> obstacle, const Data& causes) {
-  return {.fault = faults_.add(std::move(obstacle), faults_of(causes))};
-}
-
-std::vector<Obstacle> Session::obstacles_behind(const Data& results) const {
-  return faults_.behind(faults_of(results));
-}
-
 Frame::Frame(Session& owner, const Subgraph& graph, bool is_nested)
     : session(owner),
       subgraph(graph),
@@ -59,34 +43,34 @@ Frame::Frame(Session& owner, const Subgraph& graph, bool is_nested)
 
 void Frame::feed(int tensor, Datum datum) {
   if (session.outline && function_.empty()) {
-    const bool is_input = datum.value && datum.value.as<Parameter>();
-    session.outline->add_input(is_input ? input_name(datum.value) : subgraph.name_of(tensor),
-                               keys_of(subgraph, {tensor})[0]);
+    const auto* value = std::get_if<Value>(&datum);
+    session.outline->add_input(
+        value && value->as<Parameter>() ? input_name(*value) : subgraph.name_of(tensor),
+        keys_of(subgraph, {tensor})[0]);
   }
   data_[tensor] = std::move(datum);
   fed_[tensor] = true;
 }
 
-Datum Frame::fault_at(int tensor, std::string_view role, const Error& error) {
-  return session.poison(
-      Obstacle{subgraph.name_of(tensor), std::string(role), function_, error.what(), error.needs()});
+// What a tensor holds that no operator has written.
+Datum Frame::stored(int tensor) {
+  const std::optional<Tensor> contents = session.file.contents(*subgraph.tensors[tensor]);
+  if (!subgraph.tensors[tensor]->is_variable()) {
+    require(contents.has_value(), "it is read before anything gives it a value");
+    return constant(*contents);
+  }
+  const Datum& state = session.store[tensor_slot(subgraph, tensor)];
+  require(!contents && !holds<Unset>(state),
+          "a variable tensor must start empty, and be an operator's state");
+  return state;
 }
 
 Datum Frame::read(int tensor) {
   if (tensor == kOmitted) return {};
-  if (data_[tensor].is_set()) return data_[tensor];
-  try {
-    const std::optional<Tensor> contents = session.file.contents(*subgraph.tensors[tensor]);
-    if (subgraph.tensors[tensor]->is_variable()) {
-      const Datum& stored = session.store[tensor_slot(subgraph, tensor)];
-      require(!contents && stored.is_set(), "a variable tensor must start empty, and be an operator's state");
-      return stored;
-    }
-    if (!contents) fail("it is read before anything gives it a value");
-    return data_[tensor] = {constant(*contents)};
-  } catch (const Error& error) {
-    return data_[tensor] = fault_at(tensor, "tensor", error);
-  }
+  if (!holds<Unset>(data_[tensor])) return data_[tensor];
+  Datum datum = session.faults.datum_or_poison(culprit_of(tensor, "tensor"), [&] { return stored(tensor); });
+  if (!subgraph.tensors[tensor]->is_variable()) data_[tensor] = datum;
+  return datum;
 }
 
 void Frame::write(int tensor, Datum datum) {
@@ -122,21 +106,13 @@ void Frame::lower(const Operator& op) {
   Data causes = call.inputs;
   for (const Slot& slot : written) causes.push_back(session.store[slot]);
 
-  std::optional<Obstacle> obstacle;
-  try {
+  const std::optional<Poison> poison = session.faults.attempt({name, op.name, function_}, causes, [&] {
     const Data results = lower_operator(call);
     for (size_t i = 0; i < results.size(); ++i) write(op.outputs[i], results[i]);
-    return;
-  } catch (const Error& error) {
-    obstacle = Obstacle{name, op.name, function_, error.what(), error.needs()};
-  } catch (const std::out_of_range&) {
-    obstacle = Obstacle{name, op.name, function_, "an operand has too few axes or elements", {}};
-  } catch (const PoisonedRead&) {
-    expect(std::ranges::any_of(causes, &Datum::is_poison), "poison has a cause");
-  }
-  const Datum poison = session.poison(obstacle, causes);
-  for (const int tensor : op.outputs) write(tensor, poison);
-  for (const Slot& slot : written) session.store[slot] = poison;
+  });
+  if (!poison) return;
+  for (const int tensor : op.outputs) write(tensor, *poison);
+  for (const Slot& slot : written) session.store[slot] = *poison;
 }
 
 }  // namespace ingot::tflite

@@ -1,28 +1,15 @@
 #pragma once
 
-#include "import/faults.h"
+#include "import/kit/faults.h"
 #include "import/tflite/schedule.h"
 #include "ir/ops.h"
 
 // Runs subgraphs on symbolic values, which adds them to the current Builder.
 namespace ingot::tflite {
 
-// What a tensor holds: nothing yet, numbers, a handle, or the poison that a failed operator leaves.
-struct Datum {
-  Value value;
-  Value imaginary;  // With it, `value` is the real part.
-  std::optional<Slot> handle;
-  int fault = -1;
-
-  bool is_poison() const { return fault >= 0; }
-  bool is_real() const { return value && !imaginary; }
-  bool is_set() const { return value || handle || is_poison(); }
-  bool operator==(const Datum&) const = default;
-};
+// What a tensor holds. A Slot is a variable's handle.
+using Datum = std::variant<Unset, Value, Complex, Slot, Poison>;
 using Data = std::vector<Datum>;
-
-// Thrown when an op reads poison. Its outputs become poison too, without an obstacle of their own.
-struct PoisonedRead : std::exception {};
 
 // What all subgraphs share during one import.
 class Session {
@@ -33,13 +20,9 @@ class Session {
   // Bounds the work, which nested calls could make exponential.
   void spend(size_t steps);
 
-  // Poison that stands for an obstacle, if there is one, and for the poison among `causes`.
-  Datum poison(std::optional<Obstacle> obstacle, const Data& causes = {});
-  // The obstacles that spoil these results, in the order in which they were met.
-  std::vector<Obstacle> obstacles_behind(const Data& results) const;
-
   const File& file;
   Scheduler scheduler;
+  FaultLog<Datum> faults;
   std::map<Slot, Datum> store;
   std::set<const Operator*> lowered;
   std::optional<Outline> outline;
@@ -47,7 +30,6 @@ class Session {
   int loop_depth = 0;
 
  private:
-  FaultLog faults_;
   size_t spent_ = 0;
 };
 
@@ -62,13 +44,15 @@ class Frame {
   void write(int tensor, Datum datum);
   void run(const std::vector<const Operator*>& operators);
 
-  // An obstacle at a tensor.
-  Datum fault_at(int tensor, std::string_view role, const Error& error);
+  Culprit culprit_of(int tensor, const std::string& role) const {
+    return {subgraph.name_of(tensor), role, function_};
+  }
 
   Session& session;
   const Subgraph& subgraph;
 
  private:
+  Datum stored(int tensor);
   void lower(const Operator& op);
   void outline(const Operator& op, const std::string& name, const std::string& origin) const;
 

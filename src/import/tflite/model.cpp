@@ -54,7 +54,8 @@ class Lowering {
     if (!dtype) {
       const Error error(
           fmt::format("it is of type {}, which compiled code cannot take", type_name(declared)));
-      return frame_.feed(input.tensor, frame_.fault_at(input.tensor, "input", error));
+      return frame_.feed(input.tensor,
+                         session_.faults.blame(frame_.culprit_of(input.tensor, "input"), error));
     }
     // As LiteRT's resize does, a shape given to --feed overrides the stored sizes.
     DeclaredShape shape = declared_shape(frame_.subgraph, input.tensor);
@@ -65,16 +66,18 @@ class Lowering {
       Builder::current().set_origin(input.name);
       const Value value = declarer.declare(input.name, *dtype, shape);
       if (value.as<Parameter>()) parameters_.push_back(value);
-      frame_.feed(input.tensor, {value});
+      frame_.feed(input.tensor, value);
     } catch (const Error& error) {
       if (error.needs().empty()) throw;
-      frame_.feed(input.tensor, failures_.emplace_back(frame_.fault_at(input.tensor, "input", error)));
+      frame_.feed(input.tensor, failures_.emplace_back(
+                                    session_.faults.blame(frame_.culprit_of(input.tensor, "input"), error)));
     }
   }
 
   Variable variable_for(const Slot& slot) {
     if (slot.kind == Slot::Kind::RandomState) return random_state_variable(slot.name);
-    if (slot.kind == Slot::Kind::Resource) return {slot.name, constant_of(value_of(session_.store[slot]))};
+    if (slot.kind == Slot::Kind::Resource)
+      return {slot.name, constant_of(as_kind<Value>(session_.store[slot]))};
     // LiteRT fills int8 state with its zero point, and any other with zero bytes.
     const schema::Tensor& declared = *session_.file.subgraph(slot.subgraph).tensors[slot.tensor];
     const DType dtype = dtype_of(declared);
@@ -85,54 +88,46 @@ class Lowering {
   void add_variable(const Slot& slot) {
     Datum& contents = session_.store[slot];
     // A resource that starts without contents must be written before it is read, so no call sees another's.
-    if (contents.is_poison() || (slot.kind == Slot::Kind::Resource && !contents.is_set())) return;
+    if (holds<Poison>(contents) || (slot.kind == Slot::Kind::Resource && holds<Unset>(contents))) return;
     try {
       Builder::current().set_origin(slot.name);
       const Tensor& initial = variables_.emplace_back(variable_for(slot)).initial;
       slots_.push_back(slot);
-      contents = {Builder::current().add_parameter({initial.dtype(), shape_of(initial.shape())})};
-      parameters_.push_back(contents.value);
+      contents = parameters_.emplace_back(
+          Builder::current().add_parameter({initial.dtype(), shape_of(initial.shape())}));
     } catch (const Error& error) {
-      contents = failures_.emplace_back(variable_fault(slot, error));
+      contents = failures_.emplace_back(session_.faults.blame({slot.name, "variable"}, error));
     }
   }
 
-  Datum variable_fault(const Slot& slot, const Error& error) {
-    return session_.poison(Obstacle{slot.name, "variable", "", error.what(), error.needs()});
-  }
-
   Datum next_value(size_t variable) {
-    const Datum& next = session_.store[slots_[variable]];
-    if (next.is_poison()) return next;
-    try {
+    return session_.faults.datum_or_poison({slots_[variable].name, "variable"}, [&] {
       const Tensor& initial = variables_[variable].initial;
       const Type type{initial.dtype(), shape_of(initial.shape())};
-      const Value value = value_of(next);
+      const Value value = as_kind<Value>(session_.store[slots_[variable]]);
       const std::string message =
           fmt::format("it must stay {}, but is given {}", type.text(), value.type().text());
       require_equal(product(value.shape()), initial.size(), message);
       require(value.type() == type, "{}", message);
-      return next;
-    } catch (const Error& error) {
-      return variable_fault(slots_[variable], error);
-    }
+      return value;
+    });
   }
 
   Datum output_at(const Port& output) {
     Datum datum = frame_.read(output.tensor);
-    if (datum.is_real() || datum.is_poison()) return datum;
-    return frame_.fault_at(output.tensor, "output",
-                           Error("compiled code gives only real numbers; --fetch another tensor"));
+    if (holds<Value>(datum) || holds<Poison>(datum)) return datum;
+    return session_.faults.blame(frame_.culprit_of(output.tensor, "output"),
+                                 Error("compiled code gives only real numbers; --fetch another tensor"));
   }
 
   Imported finish(const Data& results) {
-    Imported imported{.obstacles = session_.obstacles_behind(joined(failures_, results)),
+    Imported imported{.obstacles = session_.faults.obstacles(joined(failures_, results)),
                       .signature = boundary_.signature,
                       .outline = std::move(session_.outline)};
     for (const Operator* op : session_.lowered) ++imported.ops[op->name];
     if (!imported.obstacles.empty()) return imported;
     Values values;
-    for (const Datum& result : results) values.push_back(result.value);
+    for (const Datum& result : results) values.push_back(std::get<Value>(result));
     std::vector<std::string> names;
     names.reserve(boundary_.outputs.size());
     for (const Port& output : boundary_.outputs) names.push_back(output.name);

@@ -1,17 +1,9 @@
 #pragma once
 
+#include "import/kit/op_table.h"
 #include "import/tflite/call.h"
 
 namespace ingot::tflite {
-
-// What lowering an op gives: one datum, or several.
-struct Outputs {
-  Outputs(Value one) : data{{one}} {}            // NOLINT(google-explicit-constructor)
-  Outputs(Data many) : data(std::move(many)) {}  // NOLINT(google-explicit-constructor)
-  Outputs(const Values& many);                   // NOLINT(google-explicit-constructor)
-
-  Data data;
-};
 
 // Which tensors an op takes besides plain numbers.
 enum class Handling : uint8_t {
@@ -21,8 +13,8 @@ enum class Handling : uint8_t {
 };
 
 struct Op {
-  std::string_view name;
-  std::function<Outputs(const Call&)> lower;
+  std::string_view declaration;
+  std::function<OpResults<Datum>(const Call&)> lower;
   Handling handling = Handling::Plain;
 };
 using Ops = std::vector<Op>;

@@ -9,6 +9,7 @@ namespace ingot::tflite {
 
 // A place that keeps its value from one call to the next.
 struct Slot {
+  static constexpr std::string_view kKind = "a variable's handle";
   enum class Kind : uint8_t { Resource, VariableTensor, RandomState };
   Kind kind;
   std::string name;

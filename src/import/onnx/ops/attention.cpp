@@ -115,7 +115,6 @@ Value unpacked_heads(Value x, int64_t heads) {
 
 // Each head keeps a matrix [key size, value size], which every step decays, corrects and reads.
 Values lower_linear_attention(const Call& c) {
-  c.ignore("chunk_size");  // A hint that changes no result.
   const int64_t query_heads = c.integer("q_num_heads"), key_heads = c.integer("kv_num_heads");
   const int64_t stated = c.integer("v_num_heads", 0), heads = stated == 0 ? key_heads : stated;
   require(query_heads > 0 && key_heads > 0 && heads > 0 && heads % key_heads == 0 &&
@@ -186,7 +185,7 @@ Value lower_rotary_embedding(const Call& c) {
 
 Ops attention_ops() {
   return {{"Attention", Takes::Anything, lower_attention},
-          {"LinearAttention", Takes::Anything, lower_linear_attention},
+          {"LinearAttention: chunk_size", Takes::Anything, lower_linear_attention},
           {"RotaryEmbedding", Takes::Floats, lower_rotary_embedding}};
 }
 

@@ -74,13 +74,6 @@ Value lower_is_inf(const Call& c) {
   return detects("detect_positive", HUGE_VAL) | detects("detect_negative", -HUGE_VAL);
 }
 
-Value lower_cast(const Call& c, DType dtype) {
-  // These apply to 8-bit floats alone.
-  c.ignore("saturate");
-  c.ignore("round_mode");
-  return cast(c[0], dtype);
-}
-
 Value lower_shrink(const Call& c) {
   const double threshold = c.real("lambd", 0.5), bias = c.real("bias", 0);
   const Value x = is_float(c[0].dtype()) ? c[0] : cast(c[0], DType::F64);
@@ -116,8 +109,9 @@ Ops elementwise_ops() {
       {"Mean", Floats, [](const Call& c) { return combine_all(ScalarOp::Add, c) / c.inputs.size(); }},
       {"Where", Anything, [](const Call& c) { return select(c[0], c[1], c[2]); }},
       {"Clip", Numbers, lower_clip},
-      {"Cast", Anything, [](const Call& c) { return lower_cast(c, c.dtype("to")); }},
-      {"CastLike", Anything, [](const Call& c) { return lower_cast(c, c[1].dtype()); }},
+      // Their attributes apply to 8-bit floats alone.
+      {"Cast: saturate round_mode", Anything, [](const Call& c) { return cast(c[0], c.dtype("to")); }},
+      {"CastLike: saturate round_mode", Anything, [](const Call& c) { return cast(c[0], c[1].dtype()); }},
       {"BitCast", Anything, lower_bit_cast},
 
       {"Neg", Numbers, [](const Call& c) { return -c[0]; }},

@@ -40,7 +40,6 @@ Value centred(Value x, Value zero_point) {
 }
 
 Value lower_quantize(const Call& c) {
-  c.ignore("saturate");  // It applies to 8-bit floats alone.
   const DType precision = c.dtype("precision", c[1].dtype());
   require(is_float(precision), "a scale cannot be {}", precision);
   const auto rounded = [&](Value x) { return widen(cast(x, precision)); };
@@ -155,7 +154,7 @@ Value lower_qlinear_conv(const Call& c) {
 Ops quantization_ops() {
   using enum Takes;
   return {
-      {"QuantizeLinear", Anything, lower_quantize},
+      {"QuantizeLinear: saturate", Anything, lower_quantize},  // That applies to 8-bit floats alone.
       {"DequantizeLinear", Anything, lower_dequantize},
       {"DynamicQuantizeLinear", Floats, lower_dynamic_quantize},
       {"MatMulInteger", Numbers, lower_matmul_integer},

@@ -111,8 +111,6 @@ bool is_known_to_be_zero(Value x) {
 }
 
 Values lower_dropout(const Call& c) {
-  c.ignore("ratio");
-  c.ignore("seed");
   const Value x = c[0];
   const Value stated = c.has(1) ? cast(reshape(c[1], {}), DType::F32) : scalar(DType::F32, 0.5);
   check_that((stated >= 0) & (stated < 1), "the ratio is not in [0, 1)");
@@ -135,13 +133,13 @@ Ops random_ops() {
       {"RandomNormalLike", Anything, [](const Call& c) { return normal_numbers(c, type_like_input(c)); }},
       {"Bernoulli", Anything, lower_bernoulli},
       {"Multinomial", Floats, lower_multinomial},
-      {"Dropout", Anything, lower_dropout},
+      {"Dropout: ratio seed", Anything, lower_dropout},
   };
 }
 
 bool is_random_op(std::string_view name) {
-  static const Ops kOps = random_ops();
-  return std::ranges::count(kOps, name, &Op::name) > 0;
+  static const OpTable kOps(random_ops());
+  return kOps.find(name) != nullptr;
 }
 
 }  // namespace ingot::onnx

@@ -179,9 +179,10 @@ class Layer {
     Direction direction{index, units_, take(c_[2], 0, index), biases[1], {}, c_.real("clip", INFINITY)};
     const std::vector<std::string> names = c_.texts("activations");
     const size_t each = kind_.activations.size();
+    require(names.empty() || names.size() >= (index + 1) * each, "each direction needs {} activations", each);
     for (size_t i = 0; i < each; ++i)
       direction.activations.push_back(
-          reader_.read(names.empty() ? kind_.activations[i] : names.at(index * each + i)));
+          reader_.read(names.empty() ? kind_.activations[i] : names[index * each + i]));
     const CellPlan plan = kind_.plan(c_, direction);
     Recurrence recurrence{.inputs = x_,
                           .backwards = index == 1 || direction_ == "reverse",

@@ -44,8 +44,8 @@ std::vector<ResizedAxis> resized_to_sizes(Value x, const Axes& axes, const Shape
     resized.push_back(
         {axes[i], from, sizes[i], from == sizes[i] ? length_of(1) : length_of(sizes[i]) / length_of(from)});
   }
-  if (policy == "stretch") return resized;
-  Value scale = resized.at(0).scale;
+  if (policy == "stretch" || resized.empty()) return resized;
+  Value scale = resized[0].scale;
   for (const ResizedAxis& one : resized)
     scale = policy == "not_larger" ? minimum(scale, one.scale) : maximum(scale, one.scale);
   for (ResizedAxis& one : resized)

@@ -43,7 +43,8 @@ Sequence lower_split_to_sequence(const Call& c) {
 
 Value lower_concat_from_sequence(const Call& c) {
   const Values& items = c.sequence(0);
-  const int rank = items.at(0).rank();
+  require(!items.empty(), "the sequence is empty");
+  const int rank = items[0].rank();
   return c.flag("new_axis") ? stack(items, c.axis(rank + 1, {})) : concat(items, c.axis(rank, {}));
 }
 
@@ -57,7 +58,7 @@ Datum lower_optional_get_element(const Call& c) {
 Ops sequence_ops() {
   using enum Takes;
   return {
-      {"SequenceEmpty", Anything, [](const Call& c) { return c.ignore("dtype"), Sequence{}; }},
+      {"SequenceEmpty: dtype", Anything, [](const Call&) { return Sequence{}; }},
       {"SequenceConstruct", Anything, [](const Call& c) { return Sequence{c.tensors()}; }},
       {"SequenceInsert", Anything, lower_sequence_insert},
       {"SequenceErase", Anything, lower_sequence_erase},
@@ -67,8 +68,7 @@ Ops sequence_ops() {
        [](const Call& c) { return integer_scalar(DType::I64, std::ssize(c.sequence(0))); }},
       {"SplitToSequence", Anything, lower_split_to_sequence},
       {"ConcatFromSequence", Anything, lower_concat_from_sequence},
-      {"Optional", Anything,
-       [](const Call& c) { return c.ignore("type"), c.has(0) ? c.inputs[0] : Datum(); }},
+      {"Optional: type", Anything, [](const Call& c) { return c.has(0) ? c.inputs[0] : Datum(); }},
       {"OptionalHasElement", Anything, [](const Call& c) { return integer_scalar(DType::Bool, c.has(0)); }},
       {"OptionalGetElement", Anything, lower_optional_get_element},
   };

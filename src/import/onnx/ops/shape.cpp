@@ -77,7 +77,7 @@ Value lower_reshape(const Call& c) {
   const std::string message = fmt::format("cannot reshape {} to {}", x.shape(), shape);
   Dim* open = nullptr;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 0 && !allows_zero) shape[axis] = x.shape().at(axis);
+    if (shape[axis] == 0 && !allows_zero) shape[axis] = x.dim(static_cast<int>(axis));
     if (shape[axis] == -1 && !open) *(open = &shape[axis]) = 1;
     require_at_most(0, shape[axis], message);
   }
@@ -219,20 +219,20 @@ Value lower_center_crop_pad(const Call& c) {
 }
 
 // Column minus row.
-Value diagonal_numbers(const Shape& shape) {
-  const Shape matrix = {shape.at(shape.size() - 2), shape.back()};
+Value diagonal_numbers(Value x) {
+  const Shape matrix = {x.dim(-2), x.dim(-1)};
   return positions_along(matrix, 1, DType::I64) - positions_along(matrix, 0, DType::I64);
 }
 
 Value lower_trilu(const Call& c) {
   const Value k = c.has(1) ? reshape(c[1], {}) : integer_scalar(DType::I64, 0);
-  const Value diagonals = diagonal_numbers(c[0].shape());
+  const Value diagonals = diagonal_numbers(c[0]);
   return select(c.flag("upper", true) ? diagonals >= k : diagonals <= k, c[0], 0);
 }
 
 Value lower_eye_like(const Call& c) {
   require(c[0].rank() == 2, "the shape {} is not a matrix's", c[0].shape());
-  return cast(equal(diagonal_numbers(c[0].shape()), c.integer("k", 0)), c.dtype("dtype", c[0].dtype()));
+  return cast(equal(diagonal_numbers(c[0]), c.integer("k", 0)), c.dtype("dtype", c[0].dtype()));
 }
 
 Value lower_depth_to_space(const Call& c) {
@@ -254,7 +254,7 @@ Ops shape_ops() {
       {"Range", Numbers, lower_range},
       {"Shape", Anything, lower_shape},
       {"Size", Anything, [](const Call& c) { return size_scalar(product(c[0].shape()), DType::I64); }},
-      {"Identity", Anything, [](const Call& c) { return c.inputs.at(0); }},
+      {"Identity", Anything, [](const Call& c) { return c.input(0); }},
       {"Reshape", Anything, lower_reshape},
       {"Flatten", Anything, lower_flatten},
       {"Squeeze", Anything, lower_squeeze},

@@ -97,13 +97,16 @@ Value lower_conv_transpose(const Call& c) {
   const Extents extra = c.integers("output_padding", sizes.size(), 0);
   Extents stated = c.integers("output_shape");
   if (stated.size() == sizes.size() + 2) stated = part(stated, 2);
+  require(taps.size() == sizes.size(), "a kernel of shape {} does not fit the spatial shape {}", taps, sizes);
+  require(stated.empty() || stated.size() == sizes.size(), "output_shape does not fit the spatial shape {}",
+          sizes);
   Windows windows;
   for (size_t i = 0; i < sizes.size(); ++i) {
-    Window& window = windows.emplace_back(placement.window(i, taps.at(i)));
+    Window& window = windows.emplace_back(placement.window(i, taps[i]));
     const Dim whole = (sizes[i] - 1) * window.stride + window.span() + extra[i];
     window.count = whole - window.before - window.after;
     if (!stated.empty() || placement.is_same()) {
-      window.count = stated.empty() ? min(sizes[i] * window.stride, whole) : stated.at(i);
+      window.count = stated.empty() ? min(sizes[i] * window.stride, whole) : stated[i];
       const Dim cropped = max(whole - window.count, 0);
       window.before = placement.mode == "SAME_UPPER" ? floor_div(cropped, 2) : ceil_div(cropped, 2);
     }
@@ -144,11 +147,11 @@ Values lower_max_pool(const Call& c) {
 Value lower_max_unpool(const Call& c) {
   const Value x = c[0];
   const Shape sizes = spatial_shape(x);
-  const Extents taps = c.integers("kernel_shape");
+  const Extents taps = c.integers("kernel_shape", sizes.size());
   const Placement placement(c, sizes.size());
   Shape shape = part(x.shape(), 0, 2);
   for (size_t i = 0; i < sizes.size(); ++i) {
-    const Window window = placement.window(i, taps.at(i));
+    const Window window = placement.window(i, taps[i]);
     shape.push_back((sizes[i] - 1) * window.stride + window.span() - window.before - window.after);
   }
   if (c.has(2)) shape = shape_from(c[2]);

@@ -9,13 +9,13 @@ namespace ingot::tensorflow {
 namespace {
 
 Datum constant_tensor(const Call& c) {
-  const std::shared_ptr<const Literal>& literal = c.attribute("value").tensor;
-  require(literal != nullptr, "the attribute 'value' is missing or of the wrong kind");
-  return datum_of(*literal);
+  const Attribute* value = c.node.find("value");
+  require(value && value->tensor, "the attribute 'value' is missing or is not a tensor");
+  return datum_of(*value->tensor);
 }
 
 Shape shape_at(const Call& c, size_t position) {
-  const Datum datum = c.session.resolved(c.input(position));
+  const Datum datum = c.resolved(position);
   return holds<Complex>(datum) ? std::get<Complex>(datum).re.shape() : c[position].shape();
 }
 
@@ -28,7 +28,7 @@ Values shapes(const Call& c) {
 
 Value ensure_shape(const Call& c) {
   const Value x = c[0];
-  const DeclaredShape& declared = c.attribute("shape").shapes.at(0);
+  const DeclaredShape declared = c.shape("shape");
   if (!declared) return x;
   const std::string message = fmt::format("the shape {} is not the one that the model ensures", x.shape());
   require(std::ssize(*declared) == x.rank(), "{}", message);
@@ -50,7 +50,8 @@ Value linear_space(const Call& c) {
 Value reverse_flagged(const Call& c) {
   Value x = c[0];
   const std::vector<int64_t> flags = integers_of(c[1]);
-  for (int axis = 0; axis < x.rank(); ++axis) x = flags.at(axis) ? reverse(x, axis) : x;
+  require(std::ssize(flags) == x.rank(), "{} flags do not fit the shape {}", flags.size(), x.shape());
+  for (int axis = 0; axis < x.rank(); ++axis) x = flags[axis] ? reverse(x, axis) : x;
   return x;
 }
 
@@ -80,14 +81,14 @@ Ops array_ops() {
     return normalize_axis(integer_of(c[position]), rank);
   };
   return {
-      {"Const", constant_tensor, Plain},
-      {"Placeholder", [](const Call&) -> Value { fail("it is not fed"); }, Plain},
-      {"Identity PlaceholderWithDefault PreventGradient StopGradient",
+      {"Const: value dtype", constant_tensor, Plain},
+      {"Placeholder: dtype shape", [](const Call&) -> Value { fail("it is not fed"); }, Plain},
+      {"Identity StopGradient; PlaceholderWithDefault: dtype shape; PreventGradient: message",
        [](const Call& c) { return c.input(0); }, Plain},
       {"Snapshot", [](const Call& c) { return c[0]; }, Moves},
-      {"EnsureShape", ensure_shape, Moves},
-      {"Shape ShapeN", shapes, Plain},
-      {"Size",
+      {"EnsureShape: shape", ensure_shape, Moves},
+      {"Shape ShapeN: out_type", shapes, Plain},
+      {"Size: out_type",
        [](const Call& c) { return size_scalar(product(shape_at(c, 0)), c.dtype("out_type", DType::I32)); },
        Plain},
       {"Rank", [](const Call& c) { return integer_scalar(DType::I32, std::ssize(shape_at(c, 0))); }, Plain},
@@ -96,8 +97,9 @@ Ops array_ops() {
          return size_vector(broadcast_shapes(dims_of(c[0]), dims_of(c[1])), c[0].dtype());
        }},
       {"BroadcastTo", [](const Call& c) { return broadcast_to(c[0], shape_from(c[1])); }, Moves},
-      {"Fill", [](const Call& c) { return broadcast_to(reshape(c[1], {}), shape_from(c[0])); }, Moves},
-      {"Empty", [](const Call& c) { return zeros({c.dtype("dtype"), shape_from(c[0])}); }},
+      {"Fill: index_type", [](const Call& c) { return broadcast_to(reshape(c[1], {}), shape_from(c[0])); },
+       Moves},
+      {"Empty: dtype init", [](const Call& c) { return zeros({c.dtype("dtype"), shape_from(c[0])}); }},
       {"ZerosLike", [](const Call& c) { return zeros(c[0].type()); }, Moves},
       {"OnesLike", [](const Call& c) { return full(c[0].type(), 1); }},
       {"Range", [](const Call& c) { return range(c[0], c[1], c[2]); }},
@@ -105,7 +107,7 @@ Ops array_ops() {
       {"Reshape", [](const Call& c) { return reshape_to(c[0], dims_of(c[1])); }, Moves},
       {"ExpandDims", [=](const Call& c) { return expand_dims(c[0], axis_input(c, 1, c[0].rank() + 1)); },
        Moves},
-      {"Squeeze", [](const Call& c) { return squeeze_axes(c[0], c.attribute("squeeze_dims").integers); },
+      {"Squeeze: squeeze_dims", [](const Call& c) { return squeeze_axes(c[0], c.integers("squeeze_dims")); },
        Moves},
       {"Transpose",
        [](const Call& c) { return transpose(c[0], normalize_axes(integers_of(c[1]), c[0].rank())); }, Moves},
@@ -115,19 +117,17 @@ Ops array_ops() {
          return concat(c.tensors(0, c.size() - 1), axis_input(c, c.size() - 1, c[0].rank()));
        },
        Moves},
-      {"Pack",
-       [](const Call& c) {
-         return stack(c.tensors(), normalize_axis(c.integer("axis", 0), c[0].rank() + 1));
-       },
-       Moves},
-      {"Unpack", [](const Call& c) { return unstack(c[0], c.integer("axis", 0), c.integer("num")); }, Moves},
-      {"Split", [](const Call& c) { return split_evenly(c[1], integer_of(c[0]), c.integer("num_split")); },
-       Moves},
-      {"SplitV", [](const Call& c) { return split_by_sizes(c[0], integer_of(c[2]), dims_of(c[1])); }, Moves},
+      {"Pack: axis", [](const Call& c) { return stack(c.tensors(), c.axis(c[0].rank() + 1, 0)); }, Moves},
+      {"Unpack: num axis",
+       [](const Call& c) { return unstack(c[0], c.integer("axis", 0), c.integer("num")); }, Moves},
+      {"Split: num_split",
+       [](const Call& c) { return split_evenly(c[1], integer_of(c[0]), c.integer("num_split")); }, Moves},
+      {"SplitV: num_split",
+       [](const Call& c) { return split_by_sizes(c[0], integer_of(c[2]), dims_of(c[1])); }, Moves},
       {"Pad PadV2",
        [](const Call& c) { return pad_constant(c[0], c[1], c.size() > 2 ? c[2] : scalar(c[0].dtype(), 0)); },
        Moves},
-      {"MirrorPad",
+      {"MirrorPad: mode",
        [](const Call& c) {
          return pad_mirror(c[0], c[1], c.choice("mode", {"REFLECT", "SYMMETRIC"}) == "SYMMETRIC");
        },
@@ -136,16 +136,16 @@ Ops array_ops() {
       {"Reverse", reverse_flagged, Moves},
       {"ReverseV2", [](const Call& c) { return reverse_axes(c[0], integers_of(c[1])); }, Moves},
       {"Roll", roll, Moves},
-      {"DepthToSpace",
+      {"DepthToSpace: block_size data_format",
        [](const Call& c) { return depth_to_space(c[0], c.integer("block_size"), has_channels_first(c)); },
        Moves},
-      {"SpaceToDepth",
+      {"SpaceToDepth: block_size data_format",
        [](const Call& c) { return space_to_depth(c[0], c.integer("block_size"), has_channels_first(c)); },
        Moves},
-      {"BatchToSpace", [](const Call& c) { return batch_to_space(c[0], square_block(c), dims_of(c[1])); },
-       Moves},
-      {"SpaceToBatch", [](const Call& c) { return space_to_batch(c[0], square_block(c), dims_of(c[1])); },
-       Moves},
+      {"BatchToSpace: block_size",
+       [](const Call& c) { return batch_to_space(c[0], square_block(c), dims_of(c[1])); }, Moves},
+      {"SpaceToBatch: block_size",
+       [](const Call& c) { return space_to_batch(c[0], square_block(c), dims_of(c[1])); }, Moves},
       {"BatchToSpaceND", [](const Call& c) { return batch_to_space(c[0], integers_of(c[1]), dims_of(c[2])); },
        Moves},
       {"SpaceToBatchND", [](const Call& c) { return space_to_batch(c[0], integers_of(c[1]), dims_of(c[2])); },

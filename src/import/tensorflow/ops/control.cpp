@@ -14,23 +14,29 @@ Data resolved_inputs(const Call& c, size_t begin = 0) {
 Data two_way(const Call& c) {
   const Data arguments = resolved_inputs(c, 1);
   return lower_branches(
-      c, c.session.resolved(c.input(0)), [&] { return c.invoke(c.text("then_branch"), arguments); },
+      c, c.resolved(0), [&] { return c.invoke(c.text("then_branch"), arguments); },
       [&] { return c.invoke(c.text("else_branch"), arguments); });
 }
 
 // Chooses among the branches [first, end) by halves. An index that is out of range takes the very last.
-Data many_way(const Call& c, size_t first, size_t end) {
-  if (end - first <= 1) return c.invoke(c.attribute("branches").texts.at(first), resolved_inputs(c, 1));
+Data many_way(const Call& c, const std::vector<std::string>& branches, size_t first, size_t end) {
+  require(first < end, "it has no branches");
+  if (end - first == 1) return c.invoke(branches[first], resolved_inputs(c, 1));
   const size_t middle = (first + end) / 2;
   const Datum in_first_half = holds<Poison>(c.input(0)) ? c.input(0) : Datum((c[0] >= 0) & (c[0] < middle));
   return lower_branches(
-      c, in_first_half, [&] { return many_way(c, first, middle); }, [&] { return many_way(c, middle, end); });
+      c, in_first_half, [&] { return many_way(c, branches, first, middle); },
+      [&] { return many_way(c, branches, middle, end); });
 }
 
 Data repeat_while(const Call& c) {
+  const auto condition = [&](const Data& values) {
+    const Data results = c.invoke(c.text("cond"), values);
+    require(results.size() == 1, "the loop's condition gives {} results", results.size());
+    return results[0];
+  };
   return lower_loop(c, resolved_inputs(c),
-                    {[&](const Data& values) { return c.invoke(c.text("cond"), values).at(0); },
-                     [&](const Data& values) { return c.invoke(c.text("body"), values); }});
+                    {condition, [&](const Data& values) { return c.invoke(c.text("body"), values); }});
 }
 
 // A condition that cannot be compiled, such as one on text ahead of a fed tensor, is not checked.
@@ -50,7 +56,7 @@ Value check_numerics(const Call& c) {
 }
 
 Value device_index(const Call& c) {
-  const std::vector<std::string>& devices = c.attribute("device_names").texts;
+  const std::vector<std::string> devices = c.texts("device_names");
   return integer_scalar(DType::I32, std::ranges::find(devices, "CPU") - devices.begin());
 }
 
@@ -59,18 +65,18 @@ Value device_index(const Call& c) {
 Ops control_ops() {
   using enum Handling;
   return {
-      {"Assert", assert_condition, Routes},
-      {"CheckNumerics", check_numerics, Plain},
-      {"NoOp PrintV2", [](const Call&) { return Data{}; }, Routes},
+      {"Assert: summarize", assert_condition, Routes},
+      {"CheckNumerics: message", check_numerics, Plain},
+      {"NoOp; PrintV2: output_stream end", [](const Call&) { return Data{}; }, Routes},
       {"IdentityN", [](const Call& c) { return c.inputs; }, Routes},
-      {"PartitionedCall StatefulPartitionedCall",
+      {"PartitionedCall StatefulPartitionedCall: f config config_proto executor_type",
        [](const Call& c) { return c.invoke(c.text("f"), c.inputs); }, Routes},
-      {"If StatelessIf", two_way, Routes},
-      {"Case StatelessCase",
-       [](const Call& c) { return many_way(c, 0, c.attribute("branches").texts.size()); }, Routes},
-      {"While StatelessWhile", repeat_while, Routes},
+      {"If StatelessIf: then_branch else_branch output_shapes", two_way, Routes},
+      {"Case StatelessCase: branches output_shapes",
+       [](const Call& c) { return many_way(c, c.texts("branches"), 0, c.texts("branches").size()); }, Routes},
+      {"While StatelessWhile: cond body output_shapes parallel_iterations", repeat_while, Routes},
       {"ToBool", [](const Call& c) { return truth_of(c[0]); }},
-      {"DeviceIndex", device_index},
+      {"DeviceIndex: device_names", device_index},
   };
 }
 

@@ -12,9 +12,10 @@ class Band {
   Band(const Call& c, size_t position) {
     const std::vector<int64_t> ends =
         position < c.size() ? integers_of(c[position]) : std::vector<int64_t>{0};
-    low = ends.at(0);
+    require(ends.size() == 1 || ends.size() == 2, "a range of diagonals cannot have {} ends", ends.size());
+    low = ends.front();
     high = ends.back();
-    require(ends.size() <= 2 && low <= high && low > -limits::kAxisSize && high < limits::kAxisSize,
+    require(low <= high && low > -limits::kAxisSize && high < limits::kAxisSize,
             "[{}] is not a range of diagonals", fmt::join(ends, ", "));
     if (c.node.op.ends_with("V3"))
       alignment_ = c.choice("align", {"RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"});
@@ -115,9 +116,9 @@ Ops diagonal_ops() {
       {"Diag", tensor_of_diagonal, Moves},
       {"DiagPart", diagonal_of_tensor, Moves},
       {"MatrixBandPart", band_part, Moves},
-      {"MatrixDiag MatrixDiagV2 MatrixDiagV3", matrix_of_diagonals, Moves},
-      {"MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", diagonal_part, Moves},
-      {"MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3",
+      {"MatrixDiag MatrixDiagV2; MatrixDiagV3: align", matrix_of_diagonals, Moves},
+      {"MatrixDiagPart MatrixDiagPartV2; MatrixDiagPartV3: align", diagonal_part, Moves},
+      {"MatrixSetDiag MatrixSetDiagV2; MatrixSetDiagV3: align",
        [](const Call& c) { return with_diagonals(c[0], c[1], Band(c, 2)); }, Moves},
   };
 }

@@ -62,7 +62,7 @@ Value without_low_bits(Value x, DType narrower) {
 }
 
 Datum convert(const Call& c) {
-  const Datum x = c.session.resolved(c.input(0));
+  const Datum x = c.resolved(0);
   const auto* z = std::get_if<Complex>(&x);
   const Value re = z ? z->re : c[0];
   const auto to = [&](Value v, DType dtype) {
@@ -190,13 +190,14 @@ Ops elementwise_ops() {
       binary("Xlogy", [](Value a, Value b) { return select(equal(a, 0), 0, a * log(b)); }),
       binary("Xlog1py", [](Value a, Value b) { return select(equal(a, 0), 0, a * log1p(b)); }),
       {"AddN", add_all, Linear},
-      {"ApproximateEqual", [](const Call& c) { return abs(c[0] - c[1]) < c.real("tolerance", 1e-5F); }},
-      {"Bitcast", reinterpret, Plain},
-      {"Cast", convert, Plain},
+      {"ApproximateEqual: tolerance",
+       [](const Call& c) { return abs(c[0] - c[1]) < c.real("tolerance", 1e-5F); }},
+      {"Bitcast: type", reinterpret, Plain},
+      {"Cast: Truncate", convert, Plain},
       {"ClipByValue", [](const Call& c) { return clip(c[0], c[1], c[2]); }},
-      {"Equal", compare_equal},
-      {"NotEqual", [](const Call& c) { return ~compare_equal(c); }},
-      {"LeakyRelu", [](const Call& c) { return leaky_relu(c[0], c.real("alpha", 0.2F)); }},
+      {"Equal: incompatible_shape_error", compare_equal},
+      {"NotEqual: incompatible_shape_error", [](const Call& c) { return ~compare_equal(c); }},
+      {"LeakyRelu: alpha", [](const Call& c) { return leaky_relu(c[0], c.real("alpha", 0.2F)); }},
       {"Pow", raise_to_power},
       {"Select", select_rows, Moves},
   };

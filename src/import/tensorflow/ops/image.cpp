@@ -83,12 +83,13 @@ Value scale_and_translate(const Call& c) {
 Ops image_ops() {
   using enum Handling;
   return {
-      {"ResizeArea", resize_area, Plain},
-      {"ResizeBicubic", resize_bicubic, Plain},
-      {"ResizeBilinear", [](const Call& c) { return resize_bilinear(c[0], c[1], sampling_of(c)); }, Plain},
-      {"ResizeNearestNeighbor", [](const Call& c) { return resize_nearest(c[0], c[1], sampling_of(c)); },
-       Moves},
-      {"ScaleAndTranslate", scale_and_translate, Plain},
+      {"ResizeArea: align_corners", resize_area, Plain},
+      {"ResizeBicubic: align_corners half_pixel_centers", resize_bicubic, Plain},
+      {"ResizeBilinear: align_corners half_pixel_centers",
+       [](const Call& c) { return resize_bilinear(c[0], c[1], sampling_of(c)); }, Plain},
+      {"ResizeNearestNeighbor: align_corners half_pixel_centers",
+       [](const Call& c) { return resize_nearest(c[0], c[1], sampling_of(c)); }, Moves},
+      {"ScaleAndTranslate: kernel_type antialias", scale_and_translate, Plain},
   };
 }
 

@@ -16,7 +16,7 @@ Op tensor_scatter(std::string_view name, std::optional<ScalarOp> combine, Handli
 
 Op segment_op(std::string_view names, ScalarOp op) {
   return {names, [op](const Call& c) {
-            return reduce_segments(op, c[0], c[1], shape_from(c[2]).at(0), c.dtype("T", c[0].dtype()));
+            return reduce_segments(op, c[0], c[1], size_from(c[2]), c.dtype("T", c[0].dtype()));
           }};
 }
 
@@ -27,9 +27,9 @@ Dim bin_count(Value size) {
     const Value raised = size.operand(1 - side);
     const auto equals_most = [&](Value least) { return known_sizes(least) == most; };
     if (most && raised.is(ScalarOp::Max) && std::ranges::any_of(raised.node->operands, equals_most))
-      return most->at(0);
+      return size_from(size.operand(side));
   }
-  return shape_from(size).at(0);
+  return size_from(size);
 }
 
 // Values beyond the last bin are dropped, and no weights stands for ones.
@@ -80,14 +80,12 @@ Value densify(const Call& c) {
 }
 
 Value hot_positions(const Call& c) {
-  return select(one_hot(c[0], dim_of(c[1]), normalize_axis(c.integer("axis", -1), c[0].rank() + 1)), c[2],
-                c[3]);
+  return select(one_hot(c[0], dim_of(c[1]), c.axis(c[0].rank() + 1, -1)), c[2], c[3]);
 }
 
 Value reverse_steps(const Call& c) {
   const int rank = c[0].rank();
-  return reverse_sequences(c[0], c[1], normalize_axis(c.integer("batch_dim", 0), rank),
-                           normalize_axis(c.integer("seq_dim"), rank));
+  return reverse_sequences(c[0], c[1], c.axis(rank, 0, "batch_dim"), c.axis(rank, {}, "seq_dim"));
 }
 
 Op bound_op(std::string_view name, bool upper) {
@@ -109,37 +107,39 @@ Ops indexing_ops() {
   using enum Handling;
   return {
       {"Slice", [](const Call& c) { return slice_by_sizes(c[0], c[1], dims_of(c[2])); }, Moves},
-      {"StridedSlice", [](const Call& c) { return strided_slice(c, c[0]); }, Moves},
-      {"TensorStridedSliceUpdate", [](const Call& c) { return strided_update(c, c[0], c[4]); }, Moves},
-      {"Gather", [](const Call& c) { return gather_checked(c[0], c[1], 0, 0); }, Moves},
-      {"GatherV2",
+      {"StridedSlice: begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask",
+       [](const Call& c) { return strided_slice(c, c[0]); }, Moves},
+      {"TensorStridedSliceUpdate: begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask",
+       [](const Call& c) { return strided_update(c, c[0], c[4]); }, Moves},
+      {"Gather: validate_indices", [](const Call& c) { return gather_checked(c[0], c[1], 0, 0); }, Moves},
+      {"GatherV2: batch_dims",
        [](const Call& c) { return gather_checked(c[0], c[1], integer_of(c[2]), c.integer("batch_dims", 0)); },
        Moves},
-      {"GatherNd", [](const Call& c) { return gather_slices(c, c[0], c[1]); }, Moves},
-      {"ScatterNd",
+      {"GatherNd: bad_indices_policy", [](const Call& c) { return gather_slices(c, c[0], c[1]); }, Moves},
+      {"ScatterNd: bad_indices_policy",
        [](const Call& c) {
          return scatter_slices(c, zeros({c[1].dtype(), shape_from(c[2])}), c[0], c[1], ScalarOp::Add);
        },
        Linear},
-      tensor_scatter("TensorScatterUpdate", std::nullopt, Moves),
-      tensor_scatter("TensorScatterAdd", ScalarOp::Add, Linear),
-      tensor_scatter("TensorScatterSub", ScalarOp::Sub, Linear),
-      tensor_scatter("TensorScatterMax", ScalarOp::Max, Computes),
-      tensor_scatter("TensorScatterMin", ScalarOp::Min, Computes),
+      tensor_scatter("TensorScatterUpdate: bad_indices_policy", std::nullopt, Moves),
+      tensor_scatter("TensorScatterAdd: bad_indices_policy", ScalarOp::Add, Linear),
+      tensor_scatter("TensorScatterSub: bad_indices_policy", ScalarOp::Sub, Linear),
+      tensor_scatter("TensorScatterMax: bad_indices_policy", ScalarOp::Max, Computes),
+      tensor_scatter("TensorScatterMin: bad_indices_policy", ScalarOp::Min, Computes),
       segment_op("SegmentSumV2 UnsortedSegmentSum", ScalarOp::Add),
       segment_op("SegmentProdV2 UnsortedSegmentProd", ScalarOp::Mul),
       segment_op("SegmentMaxV2 UnsortedSegmentMax", ScalarOp::Max),
       segment_op("SegmentMinV2 UnsortedSegmentMin", ScalarOp::Min),
       {"DynamicStitch ParallelDynamicStitch", stitch, Moves},
-      {"Bincount DenseBincount", count_in_bins},
-      {"SparseToDense", densify, Moves},
+      {"Bincount; DenseBincount: binary_output", count_in_bins},
+      {"SparseToDense: validate_indices", densify, Moves},
       {"InvertPermutation", invert_permutation},
-      {"OneHot", hot_positions, Moves},
-      {"ReverseSequence", reverse_steps, Moves},
-      {"Bucketize", [](const Call& c) { return bucketize(c[0], c.attribute("boundaries").reals); }},
-      bound_op("LowerBound", false),
-      bound_op("UpperBound", true),
-      {"TopKV2", largest_k, Computes, "values indices"},
+      {"OneHot: axis", hot_positions, Moves},
+      {"ReverseSequence: seq_dim batch_dim", reverse_steps, Moves},
+      {"Bucketize: boundaries", [](const Call& c) { return bucketize(c[0], c.reals("boundaries")); }},
+      bound_op("LowerBound: out_type", false),
+      bound_op("UpperBound: out_type", true),
+      {"TopKV2: sorted index_type", largest_k, Computes, "values indices"},
   };
 }
 

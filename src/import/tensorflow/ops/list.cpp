@@ -14,8 +14,7 @@ using PartialShape = std::optional<Shape>;
 PartialShape partial_shape(Value sizes) { return sizes.rank() == 1 ? known_sizes(sizes) : std::nullopt; }
 
 PartialShape partial_shape(const Call& c, std::string_view attribute) {
-  const std::vector<DeclaredShape>& shapes = c.attribute(attribute).shapes;
-  const DeclaredShape declared = shapes.empty() ? std::nullopt : shapes[0];
+  const DeclaredShape declared = c.shape(attribute);
   if (!declared) return std::nullopt;
   Shape shape;
   for (const DeclaredAxis& axis : *declared) shape.emplace_back(axis.size.value_or(-1));
@@ -39,7 +38,10 @@ Value items_of(const List& list, const PartialShape& hint) {
   if (list.items) return list.items;
   PartialShape shape = list.declared ? list.declared : hint;
   for (size_t axis = 0; shape && hint && axis < shape->size(); ++axis) {
-    if ((*shape)[axis] == -1) (*shape)[axis] = hint->at(axis);
+    if ((*shape)[axis] != -1) continue;
+    require(hint->size() == shape->size(), "the list's items have {} axes, not {}", shape->size(),
+            hint->size());
+    (*shape)[axis] = (*hint)[axis];
   }
   if (!shape || std::ranges::count(*shape, Dim(-1)) > 0)
     fail("the list is read before the shape of its items is known");
@@ -167,11 +169,7 @@ Data new_array(const Call& c) {
   return {c.session.temporary_resource(list), flow()};
 }
 
-List array_of(const Call& c) {
-  const Datum contents = c.session.read(c.resource(0));
-  require(holds<List>(contents), "the handle is of {}, not of a TensorArray", describe(contents));
-  return std::get<List>(contents);
-}
+List array_of(const Call& c) { return as_kind<List>(c.session.read(c.resource(0)), "the resource"); }
 
 Value write_array(const Call& c, Value indices, Value values) {
   c.session.write(c.resource(0), write_items(array_of(c), indices, values, array_of(c).grows));
@@ -188,44 +186,47 @@ Value split_into_array(const Call& c) {
 Ops list_ops() {
   using enum Handling;
   return {
-      {"EmptyTensorList", empty_list, Plain},
-      {"TensorListReserve",
+      {"EmptyTensorList: element_dtype shape_type", empty_list, Plain},
+      {"TensorListReserve: element_dtype shape_type",
        [](const Call& c) {
          return reserved_list(c.dtype("element_dtype"), partial_shape(c[0]), dim_of(c[1]));
        },
        Plain},
-      {"TensorListFromTensor", [](const Call& c) { return list_of_rows(c[0], partial_shape(c[1])); }, Plain},
-      {"TensorListSplit",
+      {"TensorListFromTensor: element_dtype shape_type",
+       [](const Call& c) { return list_of_rows(c[0], partial_shape(c[1])); }, Plain},
+      {"TensorListSplit: element_dtype shape_type",
        [](const Call& c) { return list_of_rows(in_equal_pieces(c[0], c[2]), partial_shape(c[1])); }, Plain},
-      {"TensorListScatter TensorListScatterV2", scatter_new, Plain},
-      {"TensorListGather TensorListGetItem",
+      {"TensorListScatter TensorListScatterV2: element_dtype shape_type", scatter_new, Plain},
+      {"TensorListGather TensorListGetItem: element_dtype",
        [](const Call& c) { return read_items(c.list(0), c[1], partial_shape(c[2])); }, Plain},
-      {"TensorListSetItem",
+      {"TensorListSetItem: element_dtype resize_if_index_out_of_bounds",
        [](const Call& c) {
          return write_items(c.list(0), c[1], c[2], c.flag("resize_if_index_out_of_bounds"));
        },
        Plain},
-      {"TensorListScatterIntoExistingList",
+      {"TensorListScatterIntoExistingList: element_dtype",
        [](const Call& c) {
          return write_items(c.list(0), c[2], c[1], known_tensor(c[2]) || c[2].as<Iota>());
        },
        Plain},
-      {"TensorListPushBack", push_back, Plain},
-      {"TensorListPopBack", pop_back, Plain, "output_handle tensor"},
+      {"TensorListPushBack: element_dtype", push_back, Plain},
+      {"TensorListPopBack: element_dtype", pop_back, Plain, "output_handle tensor"},
       {"TensorListResize", [](const Call& c) { return resized(c.list(0), dim_of(c[1])); }, Plain},
-      {"TensorListStack", stack_list, Plain},
-      {"TensorListConcatV2", [](const Call& c) { return concatenated(c.list(0), partial_shape(c[1])); },
-       Plain, "tensor lengths"},
+      {"TensorListStack: element_dtype num_elements", stack_list, Plain},
+      {"TensorListConcatV2: element_dtype shape_type",
+       [](const Call& c) { return concatenated(c.list(0), partial_shape(c[1])); }, Plain, "tensor lengths"},
       {"TensorListLength", [](const Call& c) { return c.list(0).length; }, Plain},
-      {"TensorListElementShape", item_shape, Plain},
-      {"TensorArrayV3", new_array, Plain, "handle flow"},
-      {"TensorArrayGatherV3 TensorArrayReadV3",
+      {"TensorListElementShape: shape_type", item_shape, Plain},
+      {"TensorArrayV3: dtype element_shape dynamic_size clear_after_read identical_element_shapes "
+       "tensor_array_name",
+       new_array, Plain, "handle flow"},
+      {"TensorArrayGatherV3: dtype element_shape; TensorArrayReadV3: dtype",
        [](const Call& c) { return read_items(array_of(c), c[1], partial_shape(c, "element_shape")); }, Plain},
       {"TensorArrayScatterV3 TensorArrayWriteV3", [](const Call& c) { return write_array(c, c[1], c[2]); },
        Writes},
       {"TensorArraySplitV3", split_into_array, Writes},
-      {"TensorArrayConcatV3", [](const Call& c) { return concatenated(array_of(c), std::nullopt); }, Plain,
-       "value lengths"},
+      {"TensorArrayConcatV3: dtype element_shape_except0",
+       [](const Call& c) { return concatenated(array_of(c), std::nullopt); }, Plain, "value lengths"},
       {"TensorArraySizeV3", [](const Call& c) { return array_of(c).length; }, Plain},
       {"TensorArrayCloseV3", [](const Call&) { return Data{}; }, Plain},
   };

@@ -9,23 +9,13 @@
 namespace ingot::tensorflow {
 namespace {
 
-// An attribute with one number for every axis. Ones if it is absent.
-Extents per_axis(const Call& c, std::string_view name, int rank) {
-  Extents numbers = c.attribute(name).integers;
-  if (numbers.empty()) numbers.assign(rank, 1);
-  require(std::ssize(numbers) == rank, "the attribute '{}' has {} numbers for {} axes", name, numbers.size(),
-          rank);
-  return numbers;
-}
-
 // Places a window on an axis of this size, as the attribute `padding` says.
 Window placed(const Call& c, const Window& window, const Dim& size) {
   const std::string padding = c.choice("padding", {"VALID", "SAME", "EXPLICIT"});
   if (padding == "VALID") return window.valid(size);
   if (padding == "SAME") return window.same(size);
-  const Extents amounts =
-      part(c.attribute("explicit_paddings").integers, 2 * static_cast<size_t>(window.axis));
-  require(amounts.at(0) >= 0 && amounts.at(1) >= 0, "a padding is negative");
+  const Extents amounts = part(c.integers("explicit_paddings"), 2 * static_cast<size_t>(window.axis));
+  require(amounts.size() >= 2 && amounts[0] >= 0 && amounts[1] >= 0, "a padding is missing or negative");
   return window.padded(size, amounts[0], amounts[1]);
 }
 
@@ -34,8 +24,8 @@ Windows filter_windows(const Call& c, const Shape& shape, Value filter) {
   const int rank = static_cast<int>(shape.size());
   require(rank >= 3 && filter.rank() == rank, "a filter of shape {} does not fit the shape {}",
           filter.shape(), shape);
-  const Extents strides = per_axis(c, "strides", rank);
-  const Extents dilations = per_axis(c, "dilations", rank);
+  const Extents strides = c.integers("strides", rank, 1);
+  const Extents dilations = c.integers("dilations", rank, 1);
   const int first = has_channels_first(c) ? 2 : 1;
   for (const int axis : {0, first == 2 ? 1 : rank - 1})
     require(strides[axis] == 1 && dilations[axis] == 1, "only spatial axes can have strides and dilations");
@@ -100,9 +90,9 @@ Windows pool_windows(const Call& c, const Extents& sizes, const Extents& strides
 Value patches(const Call& c) {
   const Value x = c[0];
   require(x.rank() == 4, "images must have four axes, not the shape {}", x.shape());
-  const Extents sizes = per_axis(c, "ksizes", 4);
-  const Extents strides = per_axis(c, "strides", 4);
-  const Extents rates = per_axis(c, "rates", 4);
+  const Extents sizes = c.integers("ksizes", 4, 1);
+  const Extents strides = c.integers("strides", 4, 1);
+  const Extents rates = c.integers("rates", 4, 1);
   Windows windows;
   for (const int axis : {1, 2})
     windows.push_back(placed(c, {axis, sizes[axis], strides[axis], rates[axis]}, x.dim(axis)));
@@ -139,24 +129,33 @@ Value response_norm(const Call& c) {
 Ops network_ops() {
   using enum Handling;
   const auto fixed_windows = [](const Call& c) {
-    return pool_windows(c, c.attribute("ksize").integers, c.attribute("strides").integers);
+    return pool_windows(c, c.integers("ksize"), c.integers("strides"));
   };
   return {
-      {"BiasAdd BiasAddV1",
+      {"BiasAdd: data_format; BiasAddV1",
        [](const Call& c) { return c[0] + along_axis(c[1], has_channels_first(c) ? 1 : -1, c[0].rank()); },
        Linear},
-      {"Conv", convolve_batches},
-      {"Conv2D Conv3D", [](const Call& c) { return convolve(c, c[0], c[1]); }},
-      {"DepthwiseConv2dNative", convolve_depthwise},
-      {"Conv2DBackpropInput Conv3DBackpropInputV2", convolve_transposed},
-      {"AvgPool AvgPool3D", [=](const Call& c) { return average_pool(c[0], fixed_windows(c)); }},
-      {"MaxPool MaxPool3D", [=](const Call& c) { return max_pool(c[0], fixed_windows(c)); }},
-      {"MaxPoolV2",
+      {"Conv: strides padding explicit_paddings data_format dilations batch_dims groups", convolve_batches},
+      {"Conv2D: strides use_cudnn_on_gpu padding explicit_paddings data_format dilations; Conv3D: strides "
+       "padding data_format dilations",
+       [](const Call& c) { return convolve(c, c[0], c[1]); }},
+      {"DepthwiseConv2dNative: strides padding explicit_paddings data_format dilations", convolve_depthwise},
+      {"Conv2DBackpropInput: strides use_cudnn_on_gpu padding explicit_paddings data_format dilations; "
+       "Conv3DBackpropInputV2: strides padding data_format dilations",
+       convolve_transposed},
+      {"AvgPool AvgPool3D: ksize strides padding data_format",
+       [=](const Call& c) { return average_pool(c[0], fixed_windows(c)); }},
+      {"MaxPool: ksize strides padding explicit_paddings data_format; MaxPool3D: ksize strides padding "
+       "data_format",
+       [=](const Call& c) { return max_pool(c[0], fixed_windows(c)); }},
+      {"MaxPoolV2: padding data_format",
        [](const Call& c) { return max_pool(c[0], pool_windows(c, integers_of(c[1]), integers_of(c[2]))); }},
-      {"ExtractImagePatches", patches, Moves},
-      {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", fused_batch_norm, Plain,
+      {"ExtractImagePatches: ksizes strides rates padding", patches, Moves},
+      {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3: epsilon exponential_avg_factor data_format "
+       "is_training",
+       fused_batch_norm, Plain,
        "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"},
-      {"LRN", response_norm},
+      {"LRN: depth_radius bias alpha beta", response_norm},
       {"Softmax", [](const Call& c) { return softmax(c[0], -1); }},
       {"LogSoftmax", [](const Call& c) { return log_softmax(c[0], -1); }},
   };

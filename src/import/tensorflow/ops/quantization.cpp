@@ -76,16 +76,18 @@ Value dequantize(const Call& c) {
 
 Ops quantization_ops() {
   return {
-      {"Dequantize", [](const Call& c) { return cast(dequantize(c), c.dtype("dtype", DType::F32)); }},
-      {"FakeQuantWithMinMaxArgs",
+      {"Dequantize: mode narrow_range axis dtype",
+       [](const Call& c) { return cast(dequantize(c), c.dtype("dtype", DType::F32)); }},
+      {"FakeQuantWithMinMaxArgs: min max num_bits narrow_range",
        [](const Call& c) {
          return fake_quantize(c, scalar(DType::F32, c.real("min", -6)), scalar(DType::F32, c.real("max", 6)));
        }},
-      {"FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel",
+      {"FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel: num_bits narrow_range",
        [](const Call& c) { return fake_quantize(c, c[1], c[2]); }},
-      {"QuantizeAndDequantizeV2 QuantizeAndDequantizeV4",
+      {"QuantizeAndDequantizeV2 QuantizeAndDequantizeV4: signed_input num_bits range_given round_mode "
+       "narrow_range axis",
        [](const Call& c) { return quantize_and_back(c, c.integer("num_bits", 8), c.flag("range_given")); }},
-      {"QuantizeAndDequantizeV3",
+      {"QuantizeAndDequantizeV3: signed_input range_given narrow_range axis",
        [](const Call& c) { return quantize_and_back(c, integer_of(c[3]), c.flag("range_given", true)); }},
   };
 }

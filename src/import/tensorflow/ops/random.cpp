@@ -78,7 +78,7 @@ Value draw_integers(const Call& c) {
 }
 
 Value draw_categories(const Call& c) {
-  const Dim samples = shape_from(c[1]).at(0);
+  const Dim samples = size_from(c[1]);
   const RandomStream stream = stream_of(c, blocks_reserved_for_categories(c[0].dim(0), samples), 2);
   return cast(random_categories(stream, c[0], samples), c.dtype("output_dtype", DType::I64));
 }
@@ -107,13 +107,19 @@ Value read_and_skip(const Call& c) {
 Ops random_ops() {
   using enum Handling;
   return {
-      distribution("RandomUniform StatelessRandomUniform StatelessRandomUniformV2", random_uniform),
-      distribution("RandomStandardNormal StatelessRandomNormal StatelessRandomNormalV2", random_normal),
-      distribution("TruncatedNormal StatelessTruncatedNormal StatelessTruncatedNormalV2",
-                   random_truncated_normal),
-      distribution("StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2", random_bits, DType::U64),
-      {"RandomUniformInt StatelessRandomUniformInt StatelessRandomUniformIntV2", draw_integers, Plain},
-      {"Multinomial StatelessMultinomial", draw_categories, Plain},
+      distribution("RandomUniform: seed seed2 dtype; StatelessRandomUniform StatelessRandomUniformV2: dtype",
+                   random_uniform),
+      distribution(
+          "RandomStandardNormal: seed seed2 dtype; StatelessRandomNormal StatelessRandomNormalV2: dtype",
+          random_normal),
+      distribution(
+          "TruncatedNormal: seed seed2 dtype; StatelessTruncatedNormal StatelessTruncatedNormalV2: dtype",
+          random_truncated_normal),
+      distribution("StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2: dtype", random_bits,
+                   DType::U64),
+      {"RandomUniformInt: seed seed2; StatelessRandomUniformInt StatelessRandomUniformIntV2: dtype",
+       draw_integers, Plain},
+      {"Multinomial: seed seed2 output_dtype; StatelessMultinomial: output_dtype", draw_categories, Plain},
       {"StatelessRandomGetAlg", [](const Call&) { return integer_scalar(DType::I32, kPhilox); }, Plain},
       {"StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", key_and_counter, Plain,
        "key counter alg"},

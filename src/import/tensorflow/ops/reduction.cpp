@@ -65,23 +65,24 @@ Value converting_matmul(const Call& c) {
 Ops reduction_ops() {
   using enum Handling;
   return {
-      reduction("Sum", ScalarOp::Add, Linear),
-      reduction("Prod", ScalarOp::Mul),
-      reduction("Any Max", ScalarOp::Max),
-      reduction("All Min", ScalarOp::Min),
-      {"Mean", [](const Call& c) { return mean(c[0], reduced_axes(c), c.flag("keep_dims")); }, Linear},
-      arg_op("ArgMax", ScalarOp::Max),
-      arg_op("ArgMin", ScalarOp::Min),
-      running("Cumsum", ScalarOp::Add, Linear),
-      running("Cumprod", ScalarOp::Mul, Computes),
-      {"CumulativeLogsumexp", running_log_sum_exp},
+      reduction("Sum: keep_dims", ScalarOp::Add, Linear),
+      reduction("Prod: keep_dims", ScalarOp::Mul),
+      reduction("Any Max: keep_dims", ScalarOp::Max),
+      reduction("All Min: keep_dims", ScalarOp::Min),
+      {"Mean: keep_dims", [](const Call& c) { return mean(c[0], reduced_axes(c), c.flag("keep_dims")); },
+       Linear},
+      arg_op("ArgMax: output_type", ScalarOp::Max),
+      arg_op("ArgMin: output_type", ScalarOp::Min),
+      running("Cumsum: exclusive reverse", ScalarOp::Add, Linear),
+      running("Cumprod: exclusive reverse", ScalarOp::Mul, Computes),
+      {"CumulativeLogsumexp: exclusive reverse", running_log_sum_exp},
       {"L2Loss", [](const Call& c) { return sum(square(c[0]), axis_range(0, c[0].rank())) * 0.5; }},
-      {"MatMul",
+      {"MatMul: transpose_a transpose_b grad_a grad_b",
        [](const Call& c) { return matmul(c[0], c[1], c.flag("transpose_a"), c.flag("transpose_b")); }},
-      {"BatchMatMul BatchMatMulV2",
+      {"BatchMatMul BatchMatMulV2: adj_x adj_y grad_x grad_y",
        [](const Call& c) { return matmul(c[0], c[1], c.flag("adj_x"), c.flag("adj_y")); }},
-      {"BatchMatMulV3", converting_matmul, Plain},
-      {"Einsum", [](const Call& c) { return einsum(c.text("equation"), c.tensors()); }},
+      {"BatchMatMulV3: adj_x adj_y grad_x grad_y", converting_matmul, Plain},
+      {"Einsum: equation", [](const Call& c) { return einsum(c.text("equation"), c.tensors()); }},
   };
 }
 

@@ -19,7 +19,7 @@ Resource assign(const Call& c, const Datum& contents) {
 }
 
 Resource assign_input(const Call& c) {
-  return assign(c, holds<Stored>(c.input(1)) ? c.input(1) : c.session.resolved(c.input(1)));
+  return assign(c, holds<Stored>(c.input(1)) ? c.input(1) : c.resolved(1));
 }
 
 using Update = std::function<Value(const Call&, Value old)>;
@@ -82,22 +82,19 @@ Data fill_table(const Call& c) {
   return {};
 }
 
-Table table_of(const Call& c) {
-  const Datum contents = c.session.read(c.resource(0));
-  require(holds<Table>(contents), "the handle is of {}, not of a lookup table", describe(contents));
-  return std::get<Table>(contents);
-}
+Table table_of(const Call& c) { return as_kind<Table>(c.session.read(c.resource(0)), "the resource"); }
 
 }  // namespace
 
 Ops resource_ops() {
   using enum Handling;
   return {
-      {"VarHandleOp", handle, Plain},
-      {"Variable VariableV2", [](const Call& c) { return Resource{handle(c).slot, true}; }, Plain},
-      {"RestoreV2", restore, Routes},
-      {"ReadVariableOp", [](const Call& c) { return c.session.read(c.resource(0)); }, Plain},
-      {"VariableShape",
+      {"VarHandleOp: container shared_name debug_name dtype shape allowed_devices", handle, Plain},
+      {"Variable VariableV2: shape dtype container shared_name",
+       [](const Call& c) { return Resource{handle(c).slot, true}; }, Plain},
+      {"RestoreV2: dtypes", restore, Routes},
+      {"ReadVariableOp: dtype", [](const Call& c) { return c.session.read(c.resource(0)); }, Plain},
+      {"VariableShape: out_type",
        [](const Call& c) { return size_vector(c.variable().shape(), c.dtype("out_type", DType::I32)); },
        Plain},
       {"VarIsInitializedOp",
@@ -105,30 +102,33 @@ Ops resource_ops() {
          return integer_scalar(DType::Bool, !holds<Unset>(c.session.store[c.resource(0).slot]));
        },
        Plain},
-      {"ResourceGather",
+      {"ResourceGather: batch_dims validate_indices dtype",
        [](const Call& c) {
          const int64_t batch_dims = c.integer("batch_dims", 0);
          return gather_checked(c.variable(), c[1], batch_dims < 0 ? batch_dims + c[1].rank() : batch_dims,
                                batch_dims);
        },
        Plain},
-      {"ResourceGatherNd", [](const Call& c) { return gather_slices(c, c.variable(), c[1]); }, Plain},
-      {"Assign AssignVariableOp", assign_input, Writes},
-      updating("AssignAdd AssignAddVariableOp", [](const Call& c, Value old) { return old + widen(c[1]); }),
-      updating("AssignSub AssignSubVariableOp", [](const Call& c, Value old) { return old - widen(c[1]); }),
-      updating("ResourceStridedSliceAssign",
+      {"ResourceGatherNd: dtype", [](const Call& c) { return gather_slices(c, c.variable(), c[1]); }, Plain},
+      {"Assign: validate_shape use_locking; AssignVariableOp: dtype validate_shape", assign_input, Writes},
+      updating("AssignAdd: use_locking; AssignAddVariableOp: dtype",
+               [](const Call& c, Value old) { return old + widen(c[1]); }),
+      updating("AssignSub: use_locking; AssignSubVariableOp: dtype",
+               [](const Call& c, Value old) { return old - widen(c[1]); }),
+      updating("ResourceStridedSliceAssign: begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask",
                [](const Call& c, Value old) { return strided_update(c, old, widen(c[4])); }),
-      scatter_rows("ResourceScatterUpdate ScatterUpdate", std::nullopt),
-      scatter_rows("ResourceScatterAdd ScatterAdd", ScalarOp::Add),
-      scatter_rows("ResourceScatterSub ScatterSub", ScalarOp::Sub),
-      scatter_rows("ResourceScatterMul", ScalarOp::Mul),
-      scatter_rows("ResourceScatterDiv", ScalarOp::Div),
-      scatter_rows("ResourceScatterMax", ScalarOp::Max),
-      scatter_rows("ResourceScatterMin", ScalarOp::Min),
-      scatter_elements("ResourceScatterNdUpdate", std::nullopt),
-      scatter_elements("ResourceScatterNdAdd", ScalarOp::Add),
-      scatter_elements("ResourceScatterNdSub", ScalarOp::Sub),
-      {"HashTableV2 MutableHashTableV2", new_table, Plain},
+      scatter_rows("ResourceScatterUpdate: dtype; ScatterUpdate: use_locking", std::nullopt),
+      scatter_rows("ResourceScatterAdd: dtype; ScatterAdd: use_locking", ScalarOp::Add),
+      scatter_rows("ResourceScatterSub: dtype; ScatterSub: use_locking", ScalarOp::Sub),
+      scatter_rows("ResourceScatterMul: dtype", ScalarOp::Mul),
+      scatter_rows("ResourceScatterDiv: dtype", ScalarOp::Div),
+      scatter_rows("ResourceScatterMax: dtype", ScalarOp::Max),
+      scatter_rows("ResourceScatterMin: dtype", ScalarOp::Min),
+      scatter_elements("ResourceScatterNdUpdate: use_locking bad_indices_policy", std::nullopt),
+      scatter_elements("ResourceScatterNdAdd: use_locking bad_indices_policy", ScalarOp::Add),
+      scatter_elements("ResourceScatterNdSub: use_locking bad_indices_policy", ScalarOp::Sub),
+      {"HashTableV2 MutableHashTableV2: container shared_name use_node_name_sharing key_dtype value_dtype",
+       new_table, Plain},
       {"InitializeTableV2 LookupTableImportV2", fill_table, Writes},
       {"LookupTableFindV2",
        [](const Call& c) { return look_up(table_of(c).sorted_keys, table_of(c).values, c[1], c[2]); }, Plain},

@@ -78,8 +78,8 @@ Value floor_divide_checked(Value a, Value b) {
 }
 
 Value add_all(const Call& c) {
-  Value total;
-  for (const Value term : c.tensors()) total = total ? total + term : term;
+  Value total = c[0];
+  for (const Value term : c.tensors(1)) total = total + term;
   return total;
 }
 

@@ -42,7 +42,7 @@ bool is_known_as(Value sizes, int64_t start, int64_t value) {
 // depend on data, so they are poison, but the whole is a plain scatter. Gives no value if this is something
 // else.
 Value replace_list_item(const Call& c) {
-  if (c.inputs.size() != 3 || !c.inputs[0].is_poison() || !c.inputs[2].is_poison()) return {};
+  if (c.inputs.size() != 3 || !holds<Poison>(c.inputs[0]) || !holds<Poison>(c.inputs[2])) return {};
   const Operator* first = c.frame.subgraph.producer_of(c.op.inputs[0]);
   const Operator* last = c.frame.subgraph.producer_of(c.op.inputs[2]);
   if (!first || !last || first->code != schema::Builtin::SLICE || last->code != schema::Builtin::SLICE)
@@ -131,7 +131,7 @@ Value common_shape(const Call& c) {
   return size_vector(broadcast_shapes(shape_from(c[0]), shape_from(c[1])), c[0].dtype());
 }
 
-Op mover(std::string_view name, std::function<Outputs(const Call&)> lower) {
+Op mover(std::string_view name, std::function<OpResults<Datum>(const Call&)> lower) {
   return {name, std::move(lower), Handling::Moves};
 }
 

@@ -1,4 +1,5 @@
 // Branches and loops, and the ops that use the state which those must pass along.
+#include "import/kit/loop_nesting.h"
 #include "import/tflite/op_table.h"
 #include "ir/builder.h"
 #include "ir/fold.h"
@@ -36,10 +37,10 @@ class Carrier {
   Slots slots_;
 };
 
-bool has_poison(const Data& data) { return std::ranges::any_of(data, &Datum::is_poison); }
+bool has_poison(const Data& data) { return std::ranges::any_of(data, holds<Poison>); }
 
 Value condition_of(const Datum& datum) {
-  const Value value = value_of(datum);
+  const Value value = as_kind<Value>(datum);
   require(value.dtype() == DType::Bool, "a condition must be one bool, not {}", value.type().text());
   return reshape(value, {});
 }
@@ -49,7 +50,7 @@ Data choose_branch(const Call& c) {
   const Carrier carrier(c);
   const Data before = carrier.with_state(part(c.inputs, 1));
   require(c.has(0), "input 0 is missing");
-  const Value condition = c.inputs[0].is_poison() ? Value{} : condition_of(c.inputs[0]);
+  const Value condition = holds<Poison>(c.inputs[0]) ? Value{} : condition_of(c.inputs[0]);
   const auto taken = [&] {
     const int subgraph = integer_of(condition) != 0 ? options.then_subgraph() : options.else_subgraph();
     return carrier.without_state(carrier.call(subgraph, before));
@@ -72,11 +73,11 @@ Data choose_branch(const Call& c) {
   for (size_t i = 0; i < merged.size(); ++i) {
     if (first[i] == second[i]) {
       merged[i] = first[i];
-    } else if (const Data causes{c.inputs[0], first[i], second[i]}; has_poison(causes)) {
-      merged[i] = c.frame.session.poison(std::nullopt, causes);
-    } else if (first[i].is_set() && second[i].is_set()) {
-      if_true.results.push_back(value_of(first[i]));
-      if_false.results.push_back(value_of(second[i]));
+    } else if (const auto poison = c.frame.session.faults.poison_in({c.inputs[0], first[i], second[i]})) {
+      merged[i] = *poison;
+    } else if (!holds<Unset>(first[i]) && !holds<Unset>(second[i])) {
+      if_true.results.push_back(as_kind<Value>(first[i]));
+      if_false.results.push_back(as_kind<Value>(second[i]));
       differing.push_back(i);
     }
   }
@@ -84,7 +85,7 @@ Data choose_branch(const Call& c) {
   if (types_of(if_true.results) != types_of(if_false.results)) return taken();
   if (condition) {
     const Values results = Builder::current().add_if(condition, std::move(if_true), std::move(if_false));
-    for (size_t i = 0; i < results.size(); ++i) merged[differing[i]] = {results[i]};
+    for (size_t i = 0; i < results.size(); ++i) merged[differing[i]] = results[i];
   }
   return carrier.without_state(merged);
 }
@@ -96,17 +97,12 @@ class WhileLoop {
         carrier_(c),
         condition_(c.options<schema::WhileOptions>().condition_subgraph()),
         body_(session_.file.subgraph(c.options<schema::WhileOptions>().body_subgraph())),
-        start_(carrier_.with_state(c.inputs)) {
+        start_(carrier_.with_state(c.inputs)),
+        nesting_(session_.loop_depth) {
     require(body_.inputs.size() == c.inputs.size() && body_.outputs.size() == c.inputs.size() &&
                 session_.file.subgraph(condition_).outputs.size() == 1,
             "its subgraphs do not fit its {} inputs", c.inputs.size());
-    require(session_.loop_depth < limits::kLoopDepth, "loops are nested more than {} deep",
-            limits::kLoopDepth);
-    ++session_.loop_depth;
   }
-  WhileLoop(const WhileLoop&) = delete;
-  WhileLoop& operator=(const WhileLoop&) = delete;
-  ~WhileLoop() { --session_.loop_depth; }
 
   // A loop whose shapes change from step to step can still be unrolled, if the number of steps is known.
   Data lower() const {
@@ -125,7 +121,7 @@ class WhileLoop {
   Datum test(Data& all) const {
     const Data results = carrier_.call(condition_, all);
     std::ranges::copy(part(results, 1), all.begin() + std::ssize(body_.inputs));
-    return results[0].is_poison() ? results[0] : Datum{condition_of(results[0])};
+    return holds<Poison>(results[0]) ? results[0] : Datum{condition_of(results[0])};
   }
 
   Data as_loop() const {
@@ -133,14 +129,14 @@ class WhileLoop {
     Data causes{test(all)};
     // What the body hands straight back stays outside, so that weights and sizes remain known.
     std::vector<size_t> changing;
-    Values carried{causes[0].is_poison() ? scalar(DType::Bool, 0) : causes[0].value};
+    Values carried{holds<Poison>(causes[0]) ? scalar(DType::Bool, 0) : std::get<Value>(causes[0])};
     for (size_t i = 0; i < all.size(); ++i) {
-      if (!all[i].is_real() || (i < body_.inputs.size() && body_.inputs[i] == body_.outputs[i])) continue;
+      if (!holds<Value>(all[i]) || (i < body_.inputs.size() && body_.inputs[i] == body_.outputs[i])) continue;
       changing.push_back(i);
-      carried.push_back(all[i].value);
+      carried.push_back(std::get<Value>(all[i]));
     }
     const auto assign = [&](const Values& values) {
-      for (size_t i = 0; i < changing.size(); ++i) all[changing[i]] = {values[i + 1]};
+      for (size_t i = 0; i < changing.size(); ++i) all[changing[i]] = values[i + 1];
     };
     Region region = Builder::current().build_region(types_of(carried), [&](const Values& now) {
       assign(now);
@@ -148,14 +144,14 @@ class WhileLoop {
       const Datum again = test(next);
       causes = joined(causes, all, next, Data{again});
       if (has_poison(causes)) return Values{};
-      Values results{again.value};
-      for (const size_t i : changing) results.push_back(value_of(next[i]));
+      Values results{std::get<Value>(again)};
+      for (const size_t i : changing) results.push_back(as_kind<Value>(next[i]));
       for (size_t i = 0; i < all.size(); ++i)
-        require(all[i].is_real() || !all[i].is_set() || all[i] == next[i],
+        require(holds<Value>(all[i]) || holds<Unset>(all[i]) || all[i] == next[i],
                 "a loop can change only real numbers");
       return results;
     });
-    if (has_poison(causes)) return Data(all.size(), session_.poison(std::nullopt, causes));
+    if (const auto poison = session_.faults.poison_in(causes)) return Data(all.size(), *poison);
     assign(Builder::current().add_loop(carried, std::move(region)));
     return all;
   }
@@ -164,7 +160,8 @@ class WhileLoop {
     Data all = start_;
     for (int step = 0; step <= limits::kUnrolledSteps; ++step) {
       const Datum again = test(all);
-      const std::optional<Tensor> known = again.is_poison() ? std::nullopt : known_splat(again.value);
+      const std::optional<Tensor> known =
+          holds<Poison>(again) ? std::nullopt : known_splat(std::get<Value>(again));
       if (!known || has_poison(all)) break;
       if (known->integer(0) == 0) return all;
       all = carrier_.call(body_.index, all);
@@ -177,6 +174,7 @@ class WhileLoop {
   int condition_;
   const Subgraph& body_;
   Data start_;
+  LoopNesting nesting_;
 };
 
 Data initialize_once(const Call& c) {
@@ -187,30 +185,31 @@ Data initialize_once(const Call& c) {
 }
 
 const Slot& handle_of(const Call& c) {
-  const std::optional<Slot>& handle = c.input(0).handle;
-  if (!handle || c.declared(0).type() != schema::TensorType::RESOURCE)
-    fail("its first input is not a variable's handle");
-  return *handle;
+  require(c.declared(0).type() == schema::TensorType::RESOURCE, "its first input is not a variable's handle");
+  return c.input_as<Slot>(0);
 }
 
 Data read_variable(const Call& c) {
   const Datum& contents = c.frame.session.store[handle_of(c)];
-  require(contents.is_set(), "the variable '{}' is read before it has a value", handle_of(c).name);
+  require(!holds<Unset>(contents), "the variable '{}' is read before it has a value", handle_of(c).name);
   return {contents};
 }
 
 Data assign_variable(const Call& c) {
-  c.frame.session.store[handle_of(c)] = {c[1]};
+  c.frame.session.store[handle_of(c)] = c[1];
   return {};
 }
 
 // An op with seeds moves its own generator on by `blocks`.
 RandomStream draw_stream(const Call& c, const Dim& blocks) {
-  Datum& state = c.frame.session.store[random_slot(c.frame.subgraph, c.op)];
-  require(state.is_set(), "a variable cannot start with random numbers");
-  state = {value_of(state)};
+  Datum& stored = c.frame.session.store[random_slot(c.frame.subgraph, c.op)];
+  require(!holds<Unset>(stored), "a variable cannot start with random numbers");
+  Value state = as_kind<Value>(stored);
   const auto& o = c.options<schema::RandomOptions>();
-  return has_seeds(c.op) ? next_stream(state.value, o.seed(), o.seed2(), blocks) : next_stream(state.value);
+  const RandomStream stream =
+      has_seeds(c.op) ? next_stream(state, o.seed(), o.seed2(), blocks) : next_stream(state);
+  stored = state;
+  return stream;
 }
 
 Op distribution(std::string_view name, Value (*draw)(const RandomStream&, const Type&)) {
@@ -221,7 +220,7 @@ Op distribution(std::string_view name, Value (*draw)(const RandomStream&, const 
 }
 
 Value draw_categories(const Call& c) {
-  const Dim samples = shape_from(c[1]).at(0);
+  const Dim samples = size_from(c[1]);
   const RandomStream stream = draw_stream(c, blocks_reserved_for_categories(c[0].dim(0), samples));
   return cast(random_categories(stream, c[0], samples), c.output_dtype());
 }
@@ -236,7 +235,7 @@ Ops control_ops() {
       {"IF", choose_branch, Quantized},
       {"MULTINOMIAL", draw_categories},
       {"READ_VARIABLE", read_variable, Quantized},
-      {"VAR_HANDLE", [](const Call& c) { return Data{{.handle = resource_slot(c.op)}}; }},
+      {"VAR_HANDLE", [](const Call& c) { return resource_slot(c.op); }},
       {"WHILE", [](const Call& c) { return WhileLoop(c).lower(); }, Quantized},
       distribution("RANDOM_STANDARD_NORMAL", random_normal),
       distribution("RANDOM_UNIFORM", random_uniform),

@@ -61,22 +61,18 @@ Value reinterpret(const Call& c) {
   return bitcast(sum(cast(bits, to) << (iota(to, pieces) * bits_of(from)), {-1}), dtype);
 }
 
-Data fourier_2d(const Call& c) {
+Complex fourier_2d(const Call& c) {
   Value x = c[0];
   const std::vector<int64_t> lengths = integers_of(c[1]);
   require(x.dtype() == DType::F32 && x.rank() >= 2 && lengths.size() == 2 && std::ranges::min(lengths) > 0,
           "cannot transform {} with the lengths {}", x.type().text(), shape_of(lengths));
   const int rows = x.rank() - 2;
   for (const int i : {0, 1}) x = pad_with_zeros(x, rows + i, 0, lengths[i] - x.dim(rows + i));
-  const Complex terms = fft(real_fft(x, rows + 1), rows);
-  return {{terms.re, terms.im}};
+  return fft(real_fft(x, rows + 1), rows);
 }
 
-Op complex_part(std::string_view name, Value (*part_of)(const Datum&)) {
-  return {name, [part_of](const Call& c) {
-            require(!!c.input(0).imaginary, "its input is not complex");
-            return part_of(c.input(0));
-          }};
+Op complex_part(std::string_view name, Value (*part_of)(const Complex&)) {
+  return {name, [part_of](const Call& c) { return part_of(c.input_as<Complex>(0)); }};
 }
 
 }  // namespace
@@ -90,9 +86,9 @@ Ops conversion_ops() {
       {"FAKE_QUANT", fake_quantize},
       {"QUANTIZE", quantize_tensor, Quantized},
       {"RFFT2D", fourier_2d},
-      complex_part("COMPLEX_ABS", [](const Datum& z) { return hypot(z.value, z.imaginary); }),
-      complex_part("IMAG", [](const Datum& z) { return z.imaginary; }),
-      complex_part("REAL", [](const Datum& z) { return z.value; }),
+      complex_part("COMPLEX_ABS", [](const Complex& z) { return hypot(z.re, z.im); }),
+      complex_part("IMAG", [](const Complex& z) { return z.im; }),
+      complex_part("REAL", [](const Complex& z) { return z.re; }),
   };
 }
 

@@ -93,7 +93,7 @@ Value multiply_sizes(Value data, Value ids, const Dim& count) {
 
 Op unsorted_segments(std::string_view name, ScalarOp op) {
   return {name, [op](const Call& c) {
-            const Dim count = shape_from(c[2]).at(0);
+            const Dim count = size_from(c[2]);
             const Value sizes = op == ScalarOp::Mul ? multiply_sizes(c[0], c[1], count) : Value{};
             return sizes ? sizes : reduce_segments(op, c[0], c[1], count, c[0].dtype());
           }};

@@ -52,7 +52,7 @@ Value read_state(const Call& c, size_t position, const Dim& batch, const Dim& si
 Value keep_state(const Call& c, size_t position, const Recurred& result) {
   for (const Value state : result.states) {
     const Shape shape = c[position].shape();
-    c.frame.write(c.op.inputs[position++], {reshape(state, shape)});
+    c.frame.write(c.op.inputs[position++], reshape(state, shape));
   }
   return result.history;
 }
