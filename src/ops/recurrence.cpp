@@ -1,6 +1,7 @@
 #include "ops/recurrence.h"
 
 #include "ops/indexing.h"
+#include "ops/maths.h"
 
 namespace ingot {
 
@@ -27,6 +28,19 @@ Recurred recur(const Recurrence& recurrence, const Cell& cell) {
     return next;
   });
   return {part(carried, 0, count), recurrence.keeps_history ? carried.back() : Value{}};
+}
+
+Values LstmCell::step(const std::function<Value(Gate)>& sum_of, Value memory) const {
+  const auto open = [&](Gate gate) {
+    const Value total = sum_of(gate);
+    return activate(gate, peepholes[gate] ? total + peepholes[gate] * memory : total);
+  };
+  const Value admit = coupled == kInput ? 1 - open(kForget) : open(kInput);
+  const Value added = admit * open(kCandidate);
+  memory = (coupled == kForget ? 1 - admit : open(kForget)) * memory + added;
+  if (memory_bound > 0) memory = clip(memory, -memory_bound, memory_bound);
+  const Value shown = activate_memory(memory);
+  return {open(kOutput) * shown, memory};
 }
 
 }  // namespace ingot

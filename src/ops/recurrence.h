@@ -23,4 +23,19 @@ struct Recurred {
 
 Recurred recur(const Recurrence& recurrence, const Cell& cell);
 
+// The gates and the memory of an LSTM on real numbers.
+struct LstmCell {
+  enum Gate : uint8_t { kInput, kForget, kCandidate, kOutput };
+
+  std::function<Value(Gate, Value sum)> activate;
+  std::function<Value(Value)> activate_memory;
+  std::array<Value, 4> peepholes;  // By gate, for those that see the memory.
+  std::optional<Gate> coupled;     // The input or the forget gate, if it is one minus the other.
+  float memory_bound = 0;          // 0 for none.
+
+  // Gives the output and the next memory. `sum_of` gives a gate's products with the input and the last
+  // output.
+  Values step(const std::function<Value(Gate)>& sum_of, Value memory) const;
+};
+
 }  // namespace ingot

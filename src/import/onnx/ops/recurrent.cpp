@@ -105,19 +105,20 @@ CellPlan plan_gru(const Call& c, const Direction& d) {
 
 // The gates are input, output, forget and candidate; the first three may have peepholes.
 CellPlan plan_lstm(const Call& c, const Direction& d) {
-  const bool coupled = c.flag("input_forget");
-  const Value peepholes = c.has(7) ? take(c[7], 0, d.index) : Value{};
-  if (peepholes) require_equal(peepholes.dim(0), d.units * 3, "there must be three peepholes for each unit");
+  using enum LstmCell::Gate;
+  static constexpr std::array kPlaces{0, 2, 3, 1};
+  LstmCell lstm{[=](LstmCell::Gate gate, Value x) { return d.activate(gate == kCandidate ? 1 : 0, x); },
+                d.activations[2]};
+  if (c.flag("input_forget")) lstm.coupled = kForget;
+  if (c.has(7)) {
+    const Value peepholes = take(c[7], 0, d.index);
+    require_equal(peepholes.dim(0), d.units * 3, "there must be three peepholes for each unit");
+    for (const auto gate : {kInput, kForget, kOutput})
+      lstm.peepholes[gate] = d.gates(peepholes, kPlaces[gate]);
+  }
   const Cell cell = [=](Value input, const Values& states) {
     const Value sums = input + d.recurrent(states[0], 0, 4);
-    const auto gate = [&](int which, Value memory) {
-      const Value x = d.gates(sums, which);
-      return d.activate(0, peepholes ? x + d.gates(peepholes, which) * memory : x);
-    };
-    const Value admit = gate(0, states[1]);
-    const Value memory =
-        (coupled ? 1 - admit : gate(2, states[1])) * states[1] + admit * d.activate(1, d.gates(sums, 3));
-    return Values{gate(1, memory) * d.activations[2](memory), memory};
+    return lstm.step([&](LstmCell::Gate gate) { return d.gates(sums, kPlaces[gate]); }, states[1]);
   };
   return {cell, d.recurrent_bias};
 }

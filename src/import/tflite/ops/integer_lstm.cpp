@@ -47,7 +47,7 @@ Value clipped_steps(Value x, int64_t bound) { return bound > 0 ? clip(x, -bound,
 }  // namespace
 
 Recurred run_integer_lstm(const Call& c, const Lstm& lstm, Value x) {
-  using enum Lstm::Gate;
+  using enum LstmCell::Gate;
   require(!c.has(lstm.peephole(kOutput)) && !c.has(lstm.norm(kForget)),
           "peepholes and layer normalisation are not supported on int8");
   require(lstm.activation == schema::Activation::TANH, "on int8, the activation must be TANH");
@@ -81,7 +81,7 @@ Recurred run_integer_lstm(const Call& c, const Lstm& lstm, Value x) {
     const Value input = first_gate == kInput ? opening(kInput) : INT16_MAX - forget;
     const Value kept = rounding_shift(forget * cast(state[1], DType::I32), 15);
     const Value added =
-        rounding_shift(input * tanh16(sums[kCell - first_gate], kGateIntegerBits), 15 + cell_bits);
+        rounding_shift(input * tanh16(sums[kCandidate - first_gate], kGateIntegerBits), 15 + cell_bits);
     const Value cell =
         clipped_steps(saturate16(kept + added), steps_of(lstm.cell_clip, cell_affine.scale, DType::I16));
     const Value gate = opening(kOutput);

@@ -8,9 +8,10 @@ namespace ingot::tflite {
 
 // Where the inputs of one LSTM are, and its options.
 struct Lstm {
-  enum Gate : uint8_t { kInput, kForget, kCell, kOutput };
+  using Gate = LstmCell::Gate;
+  using enum LstmCell::Gate;
 
-  int peephole(Gate gate) const { return first + 8 + std::min<int>(gate, 2); }  // kCell has none.
+  int peephole(Gate gate) const { return first + 8 + std::min<int>(gate, 2); }  // kCandidate has none.
 
   int projection() const { return first + 15; }
   int projection_bias() const { return first + 16; }

@@ -69,7 +69,7 @@ Value one_step_of(const Call& c) {
 
 Recurred run_real_lstm(const Call& c, const Lstm& lstm, Value x, bool backwards) {
   require(x.dtype() == DType::F32, "this op is not supported on {}", x.dtype());
-  using enum Lstm::Gate;
+  using enum LstmCell::Gate;
   const int first_gate = lstm.first_gate(c);
   const Dim cells = lstm.cells(c);
   const bool normalizes = lstm.may_normalize && c.has(lstm.norm(kForget));
@@ -78,25 +78,26 @@ Recurred run_real_lstm(const Call& c, const Lstm& lstm, Value x, bool backwards)
   if (!normalizes) projected = projected + concat(biases, 0);
   const StackedWeights recurrent(c, lstm.recurrent_weights(c), lstm.asymmetric);
 
+  LstmCell gates{.activate_memory = [&](Value memory) { return activate_cell(memory, lstm.activation); },
+                 .memory_bound = lstm.cell_clip};
+  gates.activate = [&](Lstm::Gate gate, Value total) {
+    if (normalizes) total = standardize(total, {1}, 1e-8) * c[lstm.norm(gate)] + biases[gate - first_gate];
+    return gate == kCandidate ? activate_cell(total, lstm.activation) : sigmoid(total);
+  };
+  if (first_gate != kInput) gates.coupled = kInput;
+  for (const Lstm::Gate gate : {kInput, kForget, kOutput}) {
+    const int peephole = lstm.peephole(gate);
+    if (gate >= first_gate && c.has(lstm.peephole(kOutput)))
+      gates.peepholes[gate] = dequantized(c[peephole], c.declared(peephole));
+  }
+
   const auto step = [&](Value from_x, const Values& state) {
     const Values sums = split(from_x + recurrent.times(state[0]), 1, Shape(biases.size(), cells));
-    const auto gate_sum = [&](Lstm::Gate gate, Value cell) {
-      Value total = sums[gate - first_gate];
-      if (const int peephole = lstm.peephole(gate); gate != kCell && c.has(lstm.peephole(kOutput)))
-        total = total + cell * dequantized(c[peephole], c.declared(peephole));
-      return normalizes ? standardize(total, {1}, 1e-8) * c[lstm.norm(gate)] + biases[gate - first_gate]
-                        : total;
-    };
-    const Value forget = sigmoid(gate_sum(kForget, state[1]));
-    const Value input = first_gate == kInput ? sigmoid(gate_sum(kInput, state[1])) : 1 - forget;
-    const Value update = activate_cell(gate_sum(kCell, state[1]), lstm.activation);
-    const Value cell = clipped(forget * state[1] + input * update, lstm.cell_clip);
-    const Value gate = sigmoid(gate_sum(kOutput, cell));
-    Value output = gate * activate_cell(cell, lstm.activation);
-    if (!c.has(lstm.projection())) return Values{output, cell};
-    output = StackedWeights(c, {lstm.projection()}, lstm.asymmetric).times(output);
+    Values next = gates.step([&](Lstm::Gate gate) { return sums[gate - first_gate]; }, state[1]);
+    if (!c.has(lstm.projection())) return next;
+    Value output = StackedWeights(c, {lstm.projection()}, lstm.asymmetric).times(next[0]);
     if (c.has(lstm.projection_bias())) output = output + c[lstm.projection_bias()];
-    return Values{clipped(output, lstm.projection_clip), cell};
+    return Values{clipped(output, lstm.projection_clip), next[1]};
   };
   return recur({projected, lstm.start(c, x.dim(0)), backwards}, step);
 }
