@@ -88,6 +88,20 @@ Value saturating_cast(Value x, DType dtype) {
   return select(x < end, cast(maximum(x, least), dtype), highest(dtype));
 }
 
+Value reinterpret(Value x, DType dtype) {
+  const int from = size_of(x.dtype());
+  const int to = size_of(dtype);
+  if (from == to) return bitcast(x, dtype);
+  const DType wide = unsigned_of_size(std::max(from, to));
+  const int pieces = std::max(from, to) / std::min(from, to);
+  const Value shifts = iota(wide, pieces) * (8 * std::min(from, to));
+  const Value bits = cast(bitcast(x, unsigned_of_size(from)), wide);
+  if (from > to) return bitcast(cast(expand_dims(bits, -1) >> shifts, unsigned_of_size(to)), dtype);
+  require_equal(x.dim(-1), pieces,
+                fmt::format("the shape {} does not end in the {} pieces of a {}", x.shape(), pieces, dtype));
+  return bitcast(sum(bits << shifts, {-1}), dtype);
+}
+
 Value ceil(Value x) { return -floor(-x); }
 Value trunc(Value x) { return copy_sign(floor(abs(x)), x); }
 

@@ -27,6 +27,8 @@ Value clip(Value x, const Operand& low, const Operand& high);
 
 // As cast(), but a float beyond an integer type's range gives the nearest end of it, and NaN gives 0.
 Value saturating_cast(Value x, DType dtype);
+// As bitcast(), but between types of different sizes a last axis holds the wider one's pieces, lowest first.
+Value reinterpret(Value x, DType dtype);
 
 Value ceil(Value x);
 Value trunc(Value x);

@@ -33,9 +33,11 @@ Value softmax(Value x, int axis) {
   return weights * (1 / sum(weights, {axis}, true));
 }
 
+// The 1 of the greatest element stays out of the sum, so the log of a probability near 1 keeps its precision.
 Value log_softmax(Value x, int axis) {
-  const Value shifted = x - reduce(ScalarOp::Max, x, {axis}, true);
-  return shifted - log(sum(exp(shifted), {axis}, true));
+  const Value shifted = x - reduce(ScalarOp::Max, x, {axis}, true), greatest = equal(shifted, 0);
+  const Value ties = sum(cast(greatest, x.dtype()), {axis}, true) - 1;
+  return shifted - log1p(sum(select(greatest, 0, exp(shifted)), {axis}, true) + ties);
 }
 
 Value standardize(Value x, const Axes& axes, double epsilon) {

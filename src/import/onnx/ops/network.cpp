@@ -19,13 +19,6 @@ Op along_classes(std::string_view name, Value (*function)(Value, int)) {
           }};
 }
 
-// ONNX asks for the log of a probability near 1 to full relative precision, so the 1 stays out of the sum.
-Value precise_log_softmax(Value x, int axis) {
-  const Value shifted = x - reduce(ScalarOp::Max, x, {axis}, true), greatest = equal(shifted, 0);
-  const Value ties = sum(cast(greatest, x.dtype()), {axis}, true) - 1;
-  return shifted - log1p(sum(select(greatest, 0, exp(shifted)), {axis}, true) + ties);
-}
-
 Value hardmax(Value x, int axis) {
   return cast(one_hot(arg_extreme(ScalarOp::Max, x, axis), x.dim(axis), axis), x.dtype());
 }
@@ -137,7 +130,7 @@ Value likelihood_loss(const Call& c, Value log_probabilities) {
 }
 
 Values lower_cross_entropy(const Call& c) {
-  const Value log_probabilities = precise_log_softmax(c[0], 1);
+  const Value log_probabilities = log_softmax(c[0], 1);
   return {likelihood_loss(c, log_probabilities), log_probabilities};
 }
 
@@ -147,7 +140,7 @@ Ops network_ops() {
   using enum Takes;
   return {
       along_classes("Softmax", softmax),
-      along_classes("LogSoftmax", precise_log_softmax),
+      along_classes("LogSoftmax", log_softmax),
       along_classes("Hardmax", hardmax),
       {"BatchNormalization", Floats, lower_batch_normalization},
       {"InstanceNormalization", Floats, lower_instance_normalization},

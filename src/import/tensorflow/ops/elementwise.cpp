@@ -74,23 +74,6 @@ Datum convert(const Call& c) {
   return to(re, c.dtype("DstT"));
 }
 
-// Between types of different sizes, the last axis holds the pieces of the wider one, lowest first.
-Value reinterpret(const Call& c) {
-  const Value x = c[0];
-  const DType dtype = c.dtype("type");
-  const int from = size_of(x.dtype());
-  const int to = size_of(dtype);
-  if (from == to) return bitcast(x, dtype);
-  const DType wide = unsigned_of_size(std::max(from, to));
-  const int pieces = std::max(from, to) / std::min(from, to);
-  const Value shifts = iota(wide, pieces) * (8 * std::min(from, to));
-  const Value bits = cast(bitcast(x, unsigned_of_size(from)), wide);
-  if (from > to) return bitcast(cast(expand_dims(bits, -1) >> shifts, unsigned_of_size(to)), dtype);
-  require_equal(x.dim(-1), pieces,
-                fmt::format("the shape {} does not end in the {} pieces of a {}", x.shape(), pieces, dtype));
-  return bitcast(sum(bits << shifts, {-1}), dtype);
-}
-
 Value select_rows(const Call& c) {
   const Value condition = c[0];
   const int missing = std::max(c[1].rank() - condition.rank(), 0);
@@ -192,7 +175,7 @@ Ops elementwise_ops() {
       {"AddN", add_all, Linear},
       {"ApproximateEqual: tolerance",
        [](const Call& c) { return abs(c[0] - c[1]) < c.real("tolerance", 1e-5F); }},
-      {"Bitcast: type", reinterpret, Plain},
+      {"Bitcast: type", [](const Call& c) { return reinterpret(c[0], c.dtype("type")); }, Plain},
       {"Cast: Truncate", convert, Plain},
       {"ClipByValue", [](const Call& c) { return clip(c[0], c[1], c[2]); }},
       {"Equal: incompatible_shape_error", compare_equal},

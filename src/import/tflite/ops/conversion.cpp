@@ -44,21 +44,9 @@ Value fake_quantize(const Call& c) {
   return round_half_away((clip(c[0], low, (steps - zero) * step) - low) * (1 / step)) * step + low;
 }
 
-// A last axis holds the pieces of a wider type, the least significant first.
-Value reinterpret(const Call& c) {
-  const Value x = c[0];
-  const DType dtype = c.output_dtype();
-  const DType from = unsigned_of_size(size_of(x.dtype()));
-  const DType to = unsigned_of_size(size_of(dtype));
-  require(x.dtype() != DType::Bool && dtype != DType::Bool, "this op is not supported on bool");
-  if (from == to) return bitcast(x, dtype);
-  const Value bits = bitcast(x, from);
-  if (size_of(from) > size_of(to))
-    return bitcast(cast(expand_dims(bits, -1) >> (iota(from, size_of(from) / size_of(to)) * bits_of(to)), to),
-                   dtype);
-  const int pieces = size_of(to) / size_of(from);
-  require_equal(x.dim(-1), pieces, fmt::format("{} does not make {}", x.type().text(), dtype));
-  return bitcast(sum(cast(bits, to) << (iota(to, pieces) * bits_of(from)), {-1}), dtype);
+Value reinterpret_bytes(const Call& c) {
+  require(c[0].dtype() != DType::Bool && c.output_dtype() != DType::Bool, "this op is not supported on bool");
+  return reinterpret(c[0], c.output_dtype());
 }
 
 Complex fourier_2d(const Call& c) {
@@ -80,7 +68,7 @@ Op complex_part(std::string_view name, Value (*part_of)(const Complex&)) {
 Ops conversion_ops() {
   using enum Handling;
   return {
-      {"BITCAST", reinterpret, Quantized},
+      {"BITCAST", reinterpret_bytes, Quantized},
       {"CAST", convert_elements, Quantized},
       {"DEQUANTIZE", [](const Call& c) { return dequantized(c[0], c.declared(0)); }, Quantized},
       {"FAKE_QUANT", fake_quantize},
