@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "ir/builder.h"
+#include "ir/replay.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -11,9 +12,6 @@ namespace {
 thread_local RewriteLog* current_log = nullptr;
 
 using UseCounts = std::unordered_map<Value, int, ValueHash>;
-
-// Stands for a branch or a loop that must run because of a Check inside it.
-Value running_of(const Node& control) { return {&control, -1}; }
 
 // Adds the Checks that are kept, and the control flow around them. Returns whether there are any.
 bool add_checks(const Region& region, const CheckFilter& keeps, Values& roots) {
@@ -61,7 +59,7 @@ UseCounts count_live_uses(const Graph& graph, const Values& outputs, const Check
   return uses;
 }
 
-class Rewriter {
+class Rewriter final : Replay {
  public:
   Rewriter(const Graph& graph, const Values& outputs, const Rule& rule, const LoopRule& loop_rule,
            const CheckFilter& keeps = {})
@@ -87,65 +85,25 @@ class Rewriter {
       bind(parameter, parameters.back());
     }
     for (const Condition& condition : graph_.conditions) builder_.add_condition(condition);
-    copy_nodes(graph_.body);
+    add_nodes(graph_.body, [&](const Node& node, const Values& operands) {
+      const Value replacement = RewriteLog::allows_another() ? rule_({node, operands, shared_}) : Value{};
+      if (replacement) RewriteLog::note(node);
+      return replacement;
+    });
     return builder_.finish(parameters, copies_of(results), std::move(output_names), std::move(variables));
   }
 
  private:
-  void bind(Value old, Value copy) {
+  void bind(Value old, Value copy) override {
     expect(old.type() == copy.type(), "a rewrite keeps a value's type");
-    copies_[old] = copy;
+    Replay::bind(old, copy);
     if (const auto count = uses_.find(old); count != uses_.end() && count->second > 1) shared_.insert(copy);
   }
 
-  Values copies_of(const Values& values) const {
-    Values copies;
-    for (const Value value : values) copies.push_back(copies_.at(value));
-    return copies;
-  }
+  Value unbound(Value /*value*/) const override { throw InternalError("a value is copied before its users"); }
+  bool is_needed(Value value) const override { return uses_.contains(value); }
 
-  void copy_nodes(const Region& region) {
-    for (const Node* node : region.nodes) {
-      builder_.set_origin(node->origin);
-      if (!node->regions.empty()) {
-        copy_control(*node);
-      } else if (uses_.contains({node}) && !node->as<Parameter>()) {
-        const Values operands = copies_of(node->operands);
-        const Value replacement = RewriteLog::allows_another() ? rule_({*node, operands, shared_}) : Value{};
-        if (replacement) RewriteLog::note(*node);
-        bind({node}, replacement ? replacement : builder_.add(node->primitive, operands));
-      }
-    }
-  }
-
-  void copy_control(const Node& node) {
-    Axes live;
-    for (int i = 0; i < std::ssize(node.types); ++i) {
-      if (uses_.contains({&node, i})) live.push_back(i);
-    }
-    if (live.empty() && !uses_.contains(running_of(node))) return;
-    const auto live_part = [&](const Values& values) {
-      Values kept;
-      for (const int i : values.empty() ? Axes{} : live) kept.push_back(values[i]);
-      return kept;
-    };
-    std::vector<Region> regions;
-    for (const Region& region : node.regions) {
-      const Values parameters = live_part(region.parameters);
-      regions.push_back(builder_.build_region(types_of(parameters), [&](const Values& copies) {
-        for (size_t i = 0; i < copies.size(); ++i) bind(parameters[i], copies[i]);
-        copy_nodes(region);
-        return copies_of(live_part(region.results));
-      }));
-    }
-    builder_.set_origin(node.origin);
-    const Values results = node.as<If>()
-                               ? builder_.add_if(copies_.at(node.operands[0]), regions[0], regions[1])
-                               : add_loop(node, copies_of(live_part(node.operands)), regions[0]);
-    for (size_t i = 0; i < live.size(); ++i) bind({&node, live[i]}, results[i]);
-  }
-
-  Values add_loop(const Node& node, const Values& initial, const Region& body) {
+  Values add_loop(const Node& node, const Values& initial, const Region& body) override {
     const Values replacement =
         loop_rule_ && RewriteLog::allows_another() ? loop_rule_(initial, body) : Values{};
     if (!replacement.empty()) RewriteLog::note(node);
@@ -158,7 +116,6 @@ class Rewriter {
   const LoopRule& loop_rule_;
   UseCounts uses_;
   Builder builder_;
-  std::unordered_map<Value, Value, ValueHash> copies_;
   std::unordered_set<Value, ValueHash> shared_;
 };
 

@@ -8,12 +8,12 @@
 #include "ir/exactness.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
+#include "ir/replay.h"
 #include "ir/rewrite.h"
 #include "passes/costs.h"
 #include "passes/counted_loop.h"
 #include "passes/fixed_index.h"
 #include "passes/passes.h"
-#include "passes/replay.h"
 #include "passes/stacking.h"
 
 namespace ingot {
