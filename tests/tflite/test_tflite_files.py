@@ -1,7 +1,9 @@
 """Choosing what to compile, and what the user is told when that cannot be done."""
 
+import itertools
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -225,3 +227,19 @@ def test_flipped_bytes_never_crash(tmp_path):
         path.write_bytes(data.tobytes())
         done = ingot("check", path, status=None)
         assert done.returncode in (0, 1) and "internal" not in done.stderr.lower(), done.stderr
+
+
+def test_too_few_inputs_axes_or_elements_are_faults_of_the_model(tmp_path: Path) -> None:
+    model = Model()
+    g = model.main
+    values = itertools.product((1, [], [1], [[]], [[[[1]]]]), (np.float32, np.int32))
+    operands = [g.const(np.array(value, dtype)) for value, dtype in values]
+    # Without options, these would call the first subgraph, which is this one.
+    for op in sorted(set(json.loads(ingot("ops", "--json").stdout)["tflite"]) - {"CALL_ONCE", "IF", "WHILE"}):
+        g.case(op, to="float32")
+        for first, rest, others in itertools.product(operands, operands[::3], range(4)):
+            g.case(op, first, *[rest] * others)
+    said = refusal(model.save(tmp_path))
+    assert "internal error" not in said
+    for expected in ("input 0 is missing", "input 1 is missing", "has too few axes"):
+        assert expected in said
