@@ -50,6 +50,7 @@ function(ingot_library name)
 endfunction()
 
 add_subdirectory(src/support)
+add_subdirectory(src/abi)
 add_subdirectory(src/ir)
 add_subdirectory(src/ops)
 add_subdirectory(src/import)

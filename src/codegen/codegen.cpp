@@ -1,5 +1,6 @@
 #include "codegen/codegen.h"
 
+#include "abi/interface.h"
 #include "codegen/amx.h"
 #include "codegen/failures.h"
 #include "codegen/next_chunk.h"
@@ -8,8 +9,14 @@
 namespace ingot::codegen {
 namespace {
 
-enum Status { kDone = 0, kInvalidSizes = 2, kUnsupportedCpu = 3 };
+using enum abi::Status;
 enum RunArgument { kRunDims, kRunInputs, kRunOutputs, kRunState, kRunScratch, kRunArgumentCount };
+
+template <class T>
+constexpr Slot kSlotOf = std::is_void_v<T>        ? Slot::Void
+                         : std::is_pointer_v<T>   ? Slot::Pointer
+                         : std::is_same_v<T, int> ? Slot::I32
+                                                  : Slot::I64;
 
 // An upper bound in floating point, which cannot overflow.
 Vec rough_size(const Dim& size, VectorBuilder& builder, DimEmitter& dims) {
@@ -70,9 +77,9 @@ class Interface {
     define_size_functions();
     define_enable_amx();
     define_run();
-    export_function("failed_check", Slot::Pointer, {Slot::Pointer, Slot::Pointer},
+    export_function(abi::kFailedCheck,
                     [&](VectorBuilder& builder) { emit_failed_check(builder, program_.checks); });
-    export_function("manifest", Slot::Pointer, {}, [&](VectorBuilder& builder) {
+    export_function(abi::kManifest, [&](VectorBuilder& builder) {
       const std::string_view text(options_.manifest.c_str(), options_.manifest.size() + 1);
       builder.finish(builder.table(Tensor::from_bytes(DType::U8, {std::ssize(text)}, text)).ir);
     });
@@ -80,10 +87,14 @@ class Interface {
   }
 
  private:
-  void export_function(std::string_view suffix, Slot result, std::vector<Slot> parameters,
+  template <class Result, class... Parameters>
+  void export_function(const abi::Function<Result(Parameters...)>& function,
                        const std::function<void(VectorBuilder&)>& body) {
-    module_.define({fmt::format("{}_{}", options_.name, suffix), result, std::move(parameters),
-                    *schedule_.target.baseline, true},
+    module_.define({function.symbol(options_.name),
+                    kSlotOf<Result>,
+                    {kSlotOf<Parameters>...},
+                    *schedule_.target.baseline,
+                    true},
                    body);
   }
 
@@ -92,15 +103,14 @@ class Interface {
     for (const loops::Routine* routine : program_.routines())
       loops::for_each_step(routine->steps, [&](const loops::Step&) { ++steps; });
     counters_ = module_.zeroed_global(16 * steps + 1);
-    export_function("counters", Slot::Pointer, {},
-                    [&](VectorBuilder& builder) { builder.finish(counters_.ir); });
+    export_function(abi::kCounters, [&](VectorBuilder& builder) { builder.finish(counters_.ir); });
   }
 
   void define_state_functions() {
-    export_function("state_bytes", Slot::I64, {}, [&](VectorBuilder& builder) {
+    export_function(abi::kStateBytes, [&](VectorBuilder& builder) {
       builder.finish(builder.integer(program_.state_bytes).ir);
     });
-    export_function("init_state", Slot::Void, {Slot::Pointer, Slot::I64}, [&](VectorBuilder& builder) {
+    export_function(abi::kInitState, [&](VectorBuilder& builder) {
       for (size_t number = 0; number < program_.state.size(); ++number) {
         const loops::Program::StateSlot& slot = program_.state[number];
         const auto [block, offset] = weights_.find(program_.initial_state[number]);
@@ -143,26 +153,25 @@ class Interface {
   }
 
   void define_size_functions() {
-    export_function("scratch_bytes", Slot::I64, {Slot::Pointer}, [&](VectorBuilder& builder) {
+    export_function(abi::kScratchBytes, [&](VectorBuilder& builder) {
       finish_if_valid(builder, builder.integer(0),
                       [&](DimEmitter& dims) { return dims.emit(program_.scratch_bytes); });
     });
-    export_function(
-        "output_shape", Slot::I32, {Slot::Pointer, Slot::I64, Slot::Pointer}, [&](VectorBuilder& builder) {
-          const Vec invalid = builder.integer(kInvalidSizes, DType::I32);
-          finish_if_valid(builder, invalid, [&](DimEmitter& dims) {
-            const Vec index = builder.argument(1, DType::U64);
-            for (int64_t output = 0; output < std::ssize(program_.outputs); ++output) {
-              Vecs sizes;
-              for (const Dim& size : program_.outputs[output].type.shape) sizes.push_back(dims.emit(size));
-              builder.when(equal(index, output), [&] {
-                for (int axis = 0; axis < std::ssize(sizes); ++axis)
-                  builder.store(builder.advance(builder.pointer_argument(2), DType::I64, axis), sizes[axis]);
-              });
-            }
-            return select(index < int64_t{std::ssize(program_.outputs)}, kDone, invalid);
+    export_function(abi::kOutputShape, [&](VectorBuilder& builder) {
+      const Vec invalid = builder.integer(kInvalidSizes, DType::I32);
+      finish_if_valid(builder, invalid, [&](DimEmitter& dims) {
+        const Vec index = builder.argument(1, DType::U64);
+        for (int64_t output = 0; output < std::ssize(program_.outputs); ++output) {
+          Vecs sizes;
+          for (const Dim& size : program_.outputs[output].type.shape) sizes.push_back(dims.emit(size));
+          builder.when(equal(index, output), [&] {
+            for (int axis = 0; axis < std::ssize(sizes); ++axis)
+              builder.store(builder.advance(builder.pointer_argument(2), DType::I64, axis), sizes[axis]);
           });
-        });
+        }
+        return select(index < int64_t{std::ssize(program_.outputs)}, kDone, invalid);
+      });
+    });
   }
 
   // It takes the arguments of net_run, with sizes that are known to be valid.
@@ -231,7 +240,7 @@ class Interface {
   void define_enable_amx() {
     const Cpu* best = schedule_.target.cpus.back();
     if (best->has_amx) amx_granted_ = module_.zeroed_global(4);
-    export_function("enable_amx", Slot::I32, {}, [&](VectorBuilder& builder) {
+    export_function(abi::kEnableAmx, [&](VectorBuilder& builder) {
       if (!best->has_amx) return builder.finish(builder.integer(0, DType::I32).ir);
       builder.when(detect_level({best}, builder) > 0, [&] {
         builder.when(request_amx(builder),
@@ -262,23 +271,21 @@ class Interface {
   }
 
   void define_run() {
-    export_function("run", Slot::I32, std::vector<Slot>(kRunArgumentCount, Slot::Pointer),
-                    [&](VectorBuilder& builder) {
-                      std::vector<llvm::Value*> arguments(kRunArgumentCount);
-                      for (int i = 0; i < kRunArgumentCount; ++i)
-                        arguments[i] = builder.pointer_argument(i).ir;
-                      finish_if_valid(builder, builder.integer(kInvalidSizes, DType::I32), [&](DimEmitter&) {
-                        const Vec level = level_to_run(builder);
-                        Vecs status{builder.integer(kUnsupportedCpu, DType::I32)};
-                        for (int i = 0; i < std::ssize(schedule_.target.cpus); ++i) {
-                          llvm::Function* function = define_level(i);
-                          status = builder.branch(
-                              equal(level, i + 1), [&] { return Vecs{builder.call(function, arguments)}; },
-                              [&] { return status; });
-                        }
-                        return status[0];
-                      });
-                    });
+    export_function(abi::kRun, [&](VectorBuilder& builder) {
+      std::vector<llvm::Value*> arguments(kRunArgumentCount);
+      for (int i = 0; i < kRunArgumentCount; ++i) arguments[i] = builder.pointer_argument(i).ir;
+      finish_if_valid(builder, builder.integer(kInvalidSizes, DType::I32), [&](DimEmitter&) {
+        const Vec level = level_to_run(builder);
+        Vecs status{builder.integer(kUnsupportedCpu, DType::I32)};
+        for (int i = 0; i < std::ssize(schedule_.target.cpus); ++i) {
+          llvm::Function* function = define_level(i);
+          status = builder.branch(
+              equal(level, i + 1), [&] { return Vecs{builder.call(function, arguments)}; },
+              [&] { return status; });
+        }
+        return status[0];
+      });
+    });
   }
 
   const cpu::Plan& program_;

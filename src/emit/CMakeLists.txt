@@ -1,1 +1,1 @@
-ingot_library(emit USES ingot_codegen PRIVATE lld_elf nlohmann_json::nlohmann_json)
+ingot_library(emit USES ingot_codegen PRIVATE lld_elf)

@@ -1,8 +1,12 @@
 #include "emit/headers.h"
 
+#include <fmt/args.h>
+
+#include "abi/interface.h"
 #include "emit/batch_split.h"
 #include "emit/identifiers.h"
 #include "emit/manifest.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {
@@ -35,32 +39,32 @@ enum {{
 }};
 
 /* What lasts between calls: 0 bytes unless the model writes variables or draws random numbers. */
-size_t {name}_state_bytes(void);
-void {name}_init_state(void* state, uint64_t seed);
+{state_bytes};
+{init_state};
 
 /* The working memory of one call. It need not be cleared. */
-size_t {name}_scratch_bytes(const int64_t* dims);
+{scratch_bytes};
 
 /* Writes one size for each axis of an output. Returns 0, or 2 for invalid `dims` or `index`. */
-int {name}_output_shape(const int64_t* dims, size_t index, int64_t* shape);
+{output_shape};
 
 /* The text of {name}.json. */
-const char* {name}_manifest(void);
+{manifest};
 
 /* Runs the model. `state` and `scratch` are 64-byte aligned; calls with their own may run at the same time.
  * Returns 0 on success;
  *         1 if it finished, but on inputs for which the model's own framework raises an error;
  *         2 for invalid `dims`, and 3 on a CPU below every compiled level, having touched nothing. */
-int {name}_run(const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch);
+{run};
 
 /* From the scratch of a call that returned 0 or 1: the node and the cause of the first check that failed, or "" if none
  * did. The text is constant. Sets `*row` to the first row of the batch in which it failed, or to -1 if that is unknown. */
-const char* {name}_failed_check(const void* scratch, int64_t* row);
+{failed_check};
 
 /* Lets the model use Intel's AMX from now on, with the same results, and returns 1 if it does. If both the model and
  * the CPU can, this asks Linux for the registers, after which the process cannot set up small signal stacks. No other
  * function makes a system call. It may be called at any time, from any thread. */
-int {name}_enable_amx(void);
+{enable_amx};
 
 /* Calls task(job, i) once for each i below `count`, in any order and on any threads, and returns when all are done. */
 typedef void (*{name}_task)(void* job, size_t index);
@@ -102,11 +106,11 @@ constexpr std::string_view kCppHeader = R"(// The C++ interface of the model "{n
 namespace {name} {{
 
 enum class Status {{
-  Ok = 0,
-  CheckFailed = 1,     // The outputs are written, but the model's own framework would have raised an error.
-  IndexClamped = 1,    // The same status, by its commonest cause.
-  InvalidSizes = 2,    // Nothing was touched.
-  UnsupportedCpu = 3,  // Nothing was touched.
+  Ok = {done},
+  CheckFailed = {check_failed},     // The outputs are written, but the model's own framework would have raised an error.
+  IndexClamped = {check_failed},    // The same status, by its commonest cause.
+  InvalidSizes = {invalid_sizes},    // Nothing was touched.
+  UnsupportedCpu = {unsupported_cpu},  // Nothing was touched.
 }};
 
 struct FailedCheck {{
@@ -213,34 +217,25 @@ static inline {result} {function}_own({parameters}) {{
 #define {function} {function}_own
 )";
 
-struct ExportedFunction {
-  std::string_view result, suffix, parameters, arguments;
-};
-
-constexpr ExportedFunction kExportedFunctions[] = {
-    {"size_t", "state_bytes", "void", ""},
-    {"void", "init_state", "void* state, uint64_t seed", "state, seed"},
-    {"size_t", "scratch_bytes", "const int64_t* dims", "dims"},
-    {"int", "output_shape", "const int64_t* dims, size_t index, int64_t* shape", "dims, index, shape"},
-    {"const char*", "manifest", "void", ""},
-    {"int", "run",
-     "const int64_t* dims, const void* const* inputs, void* const* outputs, void* state, void* scratch",
-     "dims, inputs, outputs, state, scratch"},
-    {"const char*", "failed_check", "const void* scratch, int64_t* row", "scratch, row"},
-    {"int", "enable_amx", "void", ""},
-};
+// The names of its parameters.
+std::string arguments_for(const abi::Declaration& function) {
+  std::vector<std::string> names;
+  for (const std::string& parameter : split(std::string(function.parameters), ',')) {
+    if (parameter != "void") names.push_back(split(parameter, ' ').back());
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
 
 // The plain names remain for a library that exports no others, or that was replaced by a retrained one.
 // Protected visibility would be shorter, but a program that is not position-independent could not take the
 // address of such a function.
 std::string own_functions(const std::string& name, const std::string& fingerprint) {
   std::string text;
-  for (const ExportedFunction& function : kExportedFunctions) {
-    text +=
-        fmt::format(kOwnFunction, fmt::arg("function", fmt::format("{}_{}", name, function.suffix)),
-                    fmt::arg("fingerprint", fingerprint), fmt::arg("result", function.result),
-                    fmt::arg("return", function.result == "void" ? "" : "return "),
-                    fmt::arg("parameters", function.parameters), fmt::arg("arguments", function.arguments));
+  for (const abi::Declaration& function : abi::kDeclared) {
+    text += fmt::format(
+        kOwnFunction, fmt::arg("function", function.symbol(name)), fmt::arg("fingerprint", fingerprint),
+        fmt::arg("result", function.result), fmt::arg("return", function.result == "void" ? "" : "return "),
+        fmt::arg("parameters", function.parameters), fmt::arg("arguments", arguments_for(function)));
   }
   return text;
 }
@@ -287,12 +282,20 @@ std::string make_c_header(const Program& program, const std::string& name, const
     dims += fmt::format("  {}_dim_{}, /* at least {}{} */\n", name, axes[i], axis.least(),
                         axis.most() < limits::kAxisSize ? fmt::format(", at most {}", axis.most()) : "");
   }
-  return fmt::format(
-      kCHeader, fmt::arg("name", name), fmt::arg("dims", dims),
-      fmt::arg("own_functions", own_functions(name, fingerprint)),
-      fmt::arg("parallel", make_parallel_functions(program, name)),
-      fmt::arg("inputs", port_lines(program, program.inputs, "  " + name + "_in_{id}, /* {about} */\n")),
-      fmt::arg("outputs", port_lines(program, program.outputs, "  " + name + "_out_{id}, /* {about} */\n")));
+  fmt::dynamic_format_arg_store<fmt::format_context> fields;
+  const auto set = [&](std::string_view key, const std::string& text) {
+    fields.push_back(fmt::arg(std::string(key).c_str(), text));
+  };
+  set("name", name);
+  set("dims", dims);
+  set("inputs", port_lines(program, program.inputs, "  " + name + "_in_{id}, /* {about} */\n"));
+  set("outputs", port_lines(program, program.outputs, "  " + name + "_out_{id}, /* {about} */\n"));
+  for (const abi::Declaration& function : abi::kDeclared)
+    set(function.suffix,
+        fmt::format("{} {}({})", function.result, function.symbol(name), function.parameters));
+  set("own_functions", own_functions(name, fingerprint));
+  set("parallel", make_parallel_functions(program, name));
+  return fmt::vformat(kCHeader, fields);
 }
 
 std::string make_cpp_header(const Program& program, const std::string& name, const std::string& fingerprint) {
@@ -311,9 +314,11 @@ std::string make_cpp_header(const Program& program, const std::string& name, con
   // The axes are parameters of the same function, and keep their names.
   const std::vector<std::string> own =
       identifiers_for({"workers", "executor", "Executor"}, {axes.begin(), axes.end()});
-  return fill(kCppHeader, fmt::arg("fingerprint", fingerprint), fmt::arg("workers", own[0]),
-              fmt::arg("executor", own[1]), fmt::arg("Executor", own[2]), fmt::arg("shapes", shapes),
-              fmt::arg("comma", axes.empty() ? "" : ", "),
+  return fill(kCppHeader, fmt::arg("done", int{abi::kDone}), fmt::arg("check_failed", int{abi::kCheckFailed}),
+              fmt::arg("invalid_sizes", int{abi::kInvalidSizes}),
+              fmt::arg("unsupported_cpu", int{abi::kUnsupportedCpu}), fmt::arg("fingerprint", fingerprint),
+              fmt::arg("workers", own[0]), fmt::arg("executor", own[1]), fmt::arg("Executor", own[2]),
+              fmt::arg("shapes", shapes), fmt::arg("comma", axes.empty() ? "" : ", "),
               fmt::arg("inputs", port_lines(program, program.inputs, "  const {type}* {id};  // {about}\n")),
               fmt::arg("outputs", port_lines(program, program.outputs, "  {type}* {id};  // {about}\n")),
               fmt::arg("input_count", program.inputs.size()), fmt::arg("output_count", outputs.size()),

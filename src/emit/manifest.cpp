@@ -1,21 +1,21 @@
 #include "emit/manifest.h"
 
-#include <nlohmann/json.hpp>
+#include "abi/manifest.h"
 
 namespace ingot {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-Json describe_ports(const loops::Program& program, const std::vector<loops::Port>& ports) {
-  Json list = Json::array();
+std::vector<abi::Manifest::Tensor> describe_ports(const loops::Program& program,
+                                                  const std::vector<loops::Port>& ports) {
+  using Tensor = abi::Manifest::Tensor;
+  std::vector<Tensor> tensors;
   for (const loops::Port& port : ports) {
-    Json shape = Json::array();
+    tensors.push_back({port.name, std::string(name_of(port.type.dtype))});
     for (const Dim& size : named_shape(program, port))
-      shape.push_back(size.is_constant() ? Json(size.value()) : Json(size.text()));
-    list.push_back({{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", shape}});
+      tensors.back().shape.push_back(size.is_constant() ? Tensor::Size(size.value())
+                                                        : Tensor::Size(size.text()));
   }
-  return list;
+  return tensors;
 }
 
 // A derived size is named after the first place where it occurs.
@@ -43,27 +43,22 @@ Shape named_shape(const loops::Program& program, const loops::Port& port) {
 
 std::string make_manifest(const loops::Program& program, const std::string& name, const Target& target,
                           bool reproducible, const std::vector<bool>& inputs_in_use) {
-  Json manifest{{"abi", 1},
-                {"name", name},
-                {"dims", Json::array()},
-                {"min_dims", Json::array()},
-                {"max_dims", Json::array()}};
+  abi::Manifest manifest{.name = name,
+                         .inputs = describe_ports(program, program.inputs),
+                         .outputs = describe_ports(program, program.outputs),
+                         .state_bytes = program.state_bytes,
+                         .target = target.triple,
+                         .reproducible = reproducible};
   for (const Dim& axis : program.axes) {
-    manifest["dims"].push_back(axis.text());
-    manifest["min_dims"].push_back(axis.least());
-    manifest["max_dims"].push_back(axis.most());
+    manifest.dims.push_back(axis.text());
+    manifest.min_dims.push_back(axis.least());
+    manifest.max_dims.push_back(axis.most());
   }
-  manifest["inputs"] = describe_ports(program, program.inputs);
-  manifest["outputs"] = describe_ports(program, program.outputs);
-  manifest["unused_inputs"] = Json::array();
   for (size_t i = 0; i < inputs_in_use.size(); ++i) {
-    if (!inputs_in_use[i]) manifest["unused_inputs"].push_back(program.inputs[i].name);
+    if (!inputs_in_use[i]) manifest.unused_inputs.push_back(program.inputs[i].name);
   }
-  manifest["state_bytes"] = program.state_bytes;
-  manifest["target"] = target.triple;
-  for (const Cpu* cpu : target.cpus) manifest["cpus"].push_back(cpu->name);
-  manifest["reproducible"] = reproducible;
-  return manifest.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+  for (const Cpu* cpu : target.cpus) manifest.cpus.emplace_back(cpu->name);
+  return manifest.text();
 }
 
 }  // namespace ingot

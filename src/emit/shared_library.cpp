@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "abi/interface.h"
 #include "support/error.h"
 
 LLD_HAS_DRIVER(elf)
@@ -41,7 +42,8 @@ bool holds_another_model(const std::filesystem::path& library, const std::string
     if (!function.consume_front(name + "_")) return false;
     functions.insert(function);
   }
-  return functions.contains("manifest") && !functions.contains("run_" + fingerprint);
+  return functions.contains(abi::kManifest.suffix) &&
+         !functions.contains(fmt::format("{}_{}", abi::kRun.suffix, fingerprint));
 }
 
 }  // namespace ingot

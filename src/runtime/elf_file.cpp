@@ -6,6 +6,7 @@
 #include <cstring>
 #include <set>
 
+#include "abi/interface.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
@@ -71,12 +72,12 @@ std::string model_name_in(const File& library) {
   require(is_elf(library) && header.e_type == ET_DYN,
           "{} is not a shared library; compile the model with --shared", path);
   require(header.e_machine == kThisMachine, "{} was compiled for another architecture", path);
-  constexpr std::string_view kSuffix = "_init_state";
+  const std::string suffix = abi::kInitState.symbol("");
   const std::set<std::string> symbols = exported_symbols(library, header);
   std::vector<std::string> names;
   for (const std::string& symbol : symbols) {
-    const std::string name = symbol.substr(0, symbol.size() - kSuffix.size());
-    if (symbol.ends_with(kSuffix) && symbols.contains(name + "_manifest")) names.push_back(name);
+    const std::string name = symbol.substr(0, symbol.size() - suffix.size());
+    if (symbol.ends_with(suffix) && symbols.contains(abi::kManifest.symbol(name))) names.push_back(name);
   }
   require(!names.empty(), "{} holds no model that Ingot compiled", path);
   require(names.size() == 1, "{} holds several models: {}", path, fmt::join(names, ", "));

@@ -4,15 +4,13 @@
 #include <fmt/ranges.h>
 #include <sys/stat.h>
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "runtime/elf_file.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
 namespace {
-
-constexpr int kNewestAbi = 1;
 
 // dlopen gives back what it already has under the same name, even if the file has been replaced since. So a
 // name that is taken gets the file's inode spelt into it, in steps that lead nowhere.
@@ -32,13 +30,14 @@ std::string name_for_dlopen(const File& file) {
   return steps + path;
 }
 
-TensorInfo read_tensor(const nlohmann::json& port, const std::vector<std::string>& dims) {
-  TensorInfo tensor{port.at("name"), port.at("dtype"), 1};
+TensorInfo read_tensor(const abi::Manifest::Tensor& port, const std::vector<std::string>& dims) {
+  TensorInfo tensor{port.name, port.dtype, 1};
   if (tensor.dtype != "bool")
     tensor.element_bytes = std::stoul(tensor.dtype.substr(tensor.dtype.rfind('t') + 1)) / 8;
-  for (const nlohmann::json& size : port.at("shape")) {
-    tensor.shape.push_back(size.is_string() ? -1 : size.get<int64_t>());
-    tensor.axes.push_back(size.is_string() ? size.get<std::string>() : "");
+  for (const auto& size : port.shape) {
+    const auto* axis = std::get_if<std::string>(&size);
+    tensor.shape.push_back(axis ? -1 : std::get<int64_t>(size));
+    tensor.axes.push_back(axis ? *axis : "");
     const auto place = std::ranges::find(dims, tensor.axes.back());
     tensor.places.push_back(place == dims.end() ? -1 : static_cast<int>(place - dims.begin()));
   }
@@ -62,52 +61,29 @@ std::string TensorInfo::shape_text() const {
   return fmt::format("[{}]", fmt::join(sizes, ", "));
 }
 
-void* Memory::reserve(size_t bytes) {
-  if (bytes <= bytes_) return data();
-  lines_.reset();
-  bytes_ = 0;
-  lines_.reset(new Line[bytes / sizeof(Line) + 1]);
-  bytes_ = bytes;
-  return data();
-}
-
 Library::Library(File file) : file_(std::move(file)) {
   const std::string name = model_name_in(file_);
   void* handle = dlopen(name_for_dlopen(file_).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) fail("cannot load {}: {}", file_.name().string(), dlerror());
   handle_.reset(handle, dlclose);
-  const auto find = [&]<class Function>(Function*& function, std::string_view suffix) {
-    function = reinterpret_cast<Function*>(dlsym(handle, fmt::format("{}_{}", name, suffix).c_str()));
-    require(function != nullptr, "{} lacks the function {}_{}", file_.name().string(), name, suffix);
+  const auto find = [&]<class Signature>(const abi::Function<Signature>& function, bool is_required = true) {
+    void* address = dlsym(handle, function.symbol(name).c_str());
+    require(address || !is_required, "{} lacks the function {}", file_.name().string(),
+            function.symbol(name));
+    return reinterpret_cast<Signature*>(address);
   };
-  const char* (*manifest)() = nullptr;
-  find(manifest, "manifest");
-  manifest_ = manifest();
-  read_manifest();
-  size_t (*state_bytes)() = nullptr;
-  find(state_bytes, "state_bytes");
-  state_bytes_ = state_bytes();
-  find(init_state_, "init_state");
-  find(scratch_bytes_, "scratch_bytes");
-  find(output_shape_, "output_shape");
-  find(run_, "run");
-  enable_amx_ = reinterpret_cast<int (*)()>(dlsym(handle, (name + "_enable_amx").c_str()));
-  failed_check_ = reinterpret_cast<decltype(failed_check_)>(dlsym(handle, (name + "_failed_check").c_str()));
-}
-
-void Library::read_manifest() try {
-  const auto manifest = nlohmann::json::parse(manifest_);
-  require(manifest.at("abi") <= kNewestAbi, "{} was compiled by a later Ingot", file_.name().string());
-  manifest.at("dims").get_to(dim_names_);
-  manifest.at("min_dims").get_to(least_dims_);
-  most_dims_ = manifest.value("max_dims", std::vector<int64_t>(least_dims_.size(), INT32_MAX));
-  require(most_dims_.size() == least_dims_.size(), "the manifest in {} is damaged", file_.name().string());
-  for (const auto& port : manifest.at("inputs")) inputs_.push_back(read_tensor(port, dim_names_));
-  for (const auto& port : manifest.at("outputs")) outputs_.push_back(read_tensor(port, dim_names_));
-  for (const std::string name : manifest.value("unused_inputs", nlohmann::json::array()))
-    inputs_[input_named(name)].is_unused = true;
-} catch (const nlohmann::json::exception& error) {
-  fail("the manifest in {} is damaged: {}", file_.name().string(), error.what());
+  manifest_text_ = find(abi::kManifest)();
+  manifest_ = abi::Manifest::read(manifest_text_, file_.name().string());
+  for (const auto& port : manifest_.inputs) inputs_.push_back(read_tensor(port, manifest_.dims));
+  for (const auto& port : manifest_.outputs) outputs_.push_back(read_tensor(port, manifest_.dims));
+  for (const std::string& unused : manifest_.unused_inputs) inputs_[input_named(unused)].is_unused = true;
+  state_bytes_ = find(abi::kStateBytes)();
+  init_state_ = find(abi::kInitState);
+  scratch_bytes_ = find(abi::kScratchBytes);
+  output_shape_ = find(abi::kOutputShape);
+  run_ = find(abi::kRun);
+  enable_amx_ = find(abi::kEnableAmx, false);
+  failed_check_ = find(abi::kFailedCheck, false);
 }
 
 size_t Library::input_named(std::string_view name) const { return index_of(inputs_, name, "input"); }
@@ -133,25 +109,26 @@ void Library::take_sizes(size_t input, std::span<const int64_t> shape, std::span
 void Library::refuse_sizes(std::span<const int64_t> dims) const {
   std::vector<std::string> sizes;
   for (size_t i = 0; i < dims.size(); ++i) {
-    require(dims[i] >= least_dims_[i], "the axis '{}' has the size {}, but the model needs at least {}",
-            dim_names_[i], dims[i], least_dims_[i]);
-    require(dims[i] <= most_dims_[i], "the axis '{}' has the size {}, but the model takes at most {}",
-            dim_names_[i], dims[i], most_dims_[i]);
-    sizes.push_back(fmt::format("{} = {}", dim_names_[i], dims[i]));
+    require(dims[i] >= manifest_.min_dims[i],
+            "the axis '{}' has the size {}, but the model needs at least {}", manifest_.dims[i], dims[i],
+            manifest_.min_dims[i]);
+    require(dims[i] <= manifest_.max_dims[i], "the axis '{}' has the size {}, but the model takes at most {}",
+            manifest_.dims[i], dims[i], manifest_.max_dims[i]);
+    sizes.push_back(fmt::format("{} = {}", manifest_.dims[i], dims[i]));
   }
   fail("the model cannot take the sizes {}", fmt::join(sizes, ", "));
 }
 
 void Library::output_shape(std::span<const int64_t> dims, size_t output, int64_t* shape) const {
-  if (output_shape_(dims.data(), output, shape) != 0) refuse_sizes(dims);
+  if (output_shape_(dims.data(), output, shape) != abi::kDone) refuse_sizes(dims);
 }
 
 std::optional<Failure> Library::run(std::span<const int64_t> dims, const void* const* inputs,
                                     void* const* outputs, void* state, Memory& scratch) const {
   const int status = run_(dims.data(), inputs, outputs, state, scratch.reserve(scratch_bytes_(dims.data())));
-  if (status == 2) refuse_sizes(dims);
-  require(status != 3, "this CPU is below every level that the model was compiled for");
-  if (status == 0) return std::nullopt;
+  if (status == abi::kInvalidSizes) refuse_sizes(dims);
+  require(status != abi::kUnsupportedCpu, "this CPU is below every level that the model was compiled for");
+  if (status == abi::kDone) return std::nullopt;
   Failure failure{"an index is out of range"};
   if (failed_check_) failure.check = failed_check_(scratch.data(), &failure.row);
   return failure;

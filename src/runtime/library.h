@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "abi/interface.h"
+#include "abi/manifest.h"
+#include "abi/memory.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -22,19 +25,7 @@ struct TensorInfo {
   std::string shape_text() const;
 };
 
-// 64-byte aligned, as state and scratch must be. It only grows, and growing loses the contents.
-class Memory {
- public:
-  void* reserve(size_t bytes);
-  void* data() const { return lines_.get(); }
-
- private:
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-  std::unique_ptr<Line[]> lines_;
-  size_t bytes_ = 0;
-};
+using abi::Memory;
 
 // A compiled model's shared library, loaded.
 class Library {
@@ -42,10 +33,10 @@ class Library {
   explicit Library(File file);
 
   const File& file() const { return file_; }
-  const char* manifest() const { return manifest_; }
+  const char* manifest() const { return manifest_text_; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
-  size_t dim_count() const { return least_dims_.size(); }
+  size_t dim_count() const { return manifest_.dims.size(); }
   size_t state_bytes() const { return state_bytes_; }
 
   // These throw an Error that lists the names.
@@ -66,23 +57,21 @@ class Library {
                              void* state, Memory& scratch) const;
 
  private:
-  void read_manifest();
   [[noreturn]] void refuse_sizes(std::span<const int64_t> dims) const;
 
   File file_;
   std::shared_ptr<void> handle_;
-  const char* manifest_;
+  const char* manifest_text_;
+  abi::Manifest manifest_;
   size_t state_bytes_;
-  void (*init_state_)(void*, uint64_t);
-  size_t (*scratch_bytes_)(const int64_t*);
-  int (*output_shape_)(const int64_t*, size_t, int64_t*);
-  int (*run_)(const int64_t*, const void* const*, void* const*, void*, void*);
+  decltype(abi::kInitState)::Pointer init_state_;
+  decltype(abi::kScratchBytes)::Pointer scratch_bytes_;
+  decltype(abi::kOutputShape)::Pointer output_shape_;
+  decltype(abi::kRun)::Pointer run_;
   // These are null in a library that an earlier Ingot compiled.
-  int (*enable_amx_)();
-  const char* (*failed_check_)(const void*, int64_t*);
+  decltype(abi::kEnableAmx)::Pointer enable_amx_;
+  decltype(abi::kFailedCheck)::Pointer failed_check_;
   std::vector<TensorInfo> inputs_, outputs_;
-  std::vector<std::string> dim_names_;
-  std::vector<int64_t> least_dims_, most_dims_;
 };
 
 }  // namespace ingot::runtime

@@ -8,24 +8,20 @@
 namespace ingot {
 
 Runner::Runner(const Compiled& compiled, uint64_t seed) : compiled_(compiled), object_(compiled.object) {
-  object_.function<int()>(compiled.name + "_enable_amx")();
-  state_.resize(object_.function<size_t()>(compiled.name + "_state_bytes")() / sizeof(Line));
-  object_.function<void(void*, uint64_t)>(compiled.name + "_init_state")(state_.data(), seed);
+  function(abi::kEnableAmx)();
+  function(abi::kInitState)(state_.reserve(function(abi::kStateBytes)()), seed);
 }
 
 Runner::Call Runner::bind(const AxisSizes& sizes, std::vector<Tensor> inputs, std::vector<Tensor> outputs) {
   Call call;
-  call.run_ = object_.function<std::remove_pointer_t<decltype(call.run_)>>(compiled_.name + "_run");
+  call.run_ = function(abi::kRun);
   call.dims_ = extents_of(compiled_.program.axes, sizes);
   call.inputs_ = std::move(inputs);
   call.outputs_ = std::move(outputs);
   for (const Tensor& input : call.inputs_) call.sources_.push_back(input.data());
   for (Tensor& output : call.outputs_) call.targets_.push_back(output.data());
   call.state_ = state_.data();
-  call.scratch_.resize(
-      object_.function<size_t(const int64_t*)>(compiled_.name + "_scratch_bytes")(call.dims_.data()) /
-          sizeof(Line) +
-      1);
+  call.scratch_.reserve(function(abi::kScratchBytes)(call.dims_.data()));
   return call;
 }
 
@@ -65,8 +61,7 @@ std::vector<Runner::Call> Runner::split(const Call& whole, const BatchSplit& rul
 
 Failure Runner::failure_of(const Call& call) const {
   Failure failure;
-  failure.check = object_.function<const char*(const void*, int64_t*)>(compiled_.name + "_failed_check")(
-      call.scratch_.data(), &failure.row);
+  failure.check = function(abi::kFailedCheck)(call.scratch_.data(), &failure.row);
   if (failure.row >= 0) failure.row += call.first_row_;
   return failure;
 }
@@ -95,8 +90,8 @@ Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
     status = whole();
     if (status == 1) failures.push_back(failure_of(whole));
   }
-  require(status != 2, "the inputs' sizes are not valid for the model");
-  require(status != 3, "this CPU is below every level that --cpu names");
+  require(status != abi::kInvalidSizes, "the inputs' sizes are not valid for the model");
+  require(status != abi::kUnsupportedCpu, "this CPU is below every level that --cpu names");
   if (failures.empty()) return {whole.outputs()};
   const auto number = [&](const Failure& failure) {
     return std::ranges::find(compiled_.program.checks, failure.check);
@@ -105,7 +100,7 @@ Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
 }
 
 std::span<int64_t> Runner::counters() const {
-  return {object_.function<int64_t*()>(compiled_.name + "_counters")(), 2 * compiled_.counted.size()};
+  return {function(abi::kCounters)(), 2 * compiled_.counted.size()};
 }
 
 }  // namespace ingot

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "abi/interface.h"
+#include "abi/memory.h"
 #include "driver/compile.h"
 #include "emit/batch_split.h"
 #include "emit/loaded_object.h"
@@ -10,10 +12,6 @@ namespace ingot {
 
 // Compiled code, loaded into this process and called through its C interface.
 class Runner {
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-
  public:
   // All the memory of one call, so that it can be repeated with no overhead.
   class Call {
@@ -23,14 +21,14 @@ class Runner {
 
    private:
     friend class Runner;
-    int (*run_)(const int64_t*, const void* const*, void* const*, void*, void*) = nullptr;
+    decltype(abi::kRun)::Pointer run_ = nullptr;
     Extents dims_;
     std::vector<Tensor> inputs_, outputs_;
     std::vector<const void*> sources_;
     std::vector<void*> targets_;
     void* state_ = nullptr;
     int64_t first_row_ = 0;  // If it computes a part of a batch.
-    std::vector<Line> scratch_;
+    abi::Memory scratch_;
   };
 
   struct Result {
@@ -50,13 +48,18 @@ class Runner {
   std::span<int64_t> counters() const;
 
  private:
+  template <class Signature>
+  Signature* function(const abi::Function<Signature>& which) const {
+    return object_.function<Signature>(which.symbol(compiled_.name));
+  }
+
   Call bind(const AxisSizes& sizes, std::vector<Tensor> inputs, std::vector<Tensor> outputs);
   Failure failure_of(const Call& call) const;
   std::vector<Call> split(const Call& whole, const BatchSplit& rule, int workers);
 
   const Compiled& compiled_;
   LoadedObject object_;
-  std::vector<Line> state_;
+  abi::Memory state_;
 };
 
 }  // namespace ingot

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// The C interface of a compiled model, which docs/interface.md describes. Programs and stored libraries rely
+// on it, so it only grows.
+namespace ingot::abi {
+
+enum Status { kDone = 0, kCheckFailed = 1, kInvalidSizes = 2, kUnsupportedCpu = 3 };
+
+// A function as C spells it.
+struct Declaration {
+  std::string_view result, suffix, parameters;
+
+  std::string symbol(std::string_view model) const { return std::string(model).append("_").append(suffix); }
+};
+
+template <class Signature>
+struct Function : Declaration {
+  using Pointer = Signature*;
+};
+
+#define INGOT_FUNCTION(result, suffix, ...) \
+  Function<result(__VA_ARGS__)> {           \
+    {                                       \
+      #result, #suffix, #__VA_ARGS__        \
+    }                                       \
+  }
+
+// clang-format off
+inline constexpr auto kStateBytes = INGOT_FUNCTION(size_t, state_bytes, void);
+inline constexpr auto kInitState = INGOT_FUNCTION(void, init_state, void* state, uint64_t seed);
+inline constexpr auto kScratchBytes = INGOT_FUNCTION(size_t, scratch_bytes, const int64_t* dims);
+inline constexpr auto kOutputShape = INGOT_FUNCTION(int, output_shape, const int64_t* dims, size_t index, int64_t* shape);
+inline constexpr auto kManifest = INGOT_FUNCTION(const char*, manifest, void);
+inline constexpr auto kRun = INGOT_FUNCTION(int, run, const int64_t* dims, const void* const* inputs,
+                                            void* const* outputs, void* state, void* scratch);
+// A library of an earlier release may lack these two.
+inline constexpr auto kFailedCheck = INGOT_FUNCTION(const char*, failed_check, const void* scratch, int64_t* row);
+inline constexpr auto kEnableAmx = INGOT_FUNCTION(int, enable_amx, void);
+// Only in code compiled for a profile, and in no header.
+inline constexpr auto kCounters = INGOT_FUNCTION(int64_t*, counters, void);
+// clang-format on
+
+#undef INGOT_FUNCTION
+
+// Those of net.h.
+inline constexpr Declaration kDeclared[] = {kStateBytes, kInitState, kScratchBytes, kOutputShape,
+                                            kManifest,   kRun,       kFailedCheck,  kEnableAmx};
+
+}  // namespace ingot::abi

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace ingot::abi {
+
+// What net.json says. docs/interface.md describes the keys.
+struct Manifest {
+  static constexpr int kNewestAbi = 1;
+
+  struct Tensor {
+    using Size = std::variant<int64_t, std::string>;  // A number, or the name of an axis.
+    std::string name, dtype;
+    std::vector<Size> shape;
+  };
+
+  int abi = kNewestAbi;
+  std::string name;
+  std::vector<std::string> dims;
+  std::vector<int64_t> min_dims, max_dims;
+  std::vector<Tensor> inputs, outputs;
+  std::vector<std::string> unused_inputs;
+  int64_t state_bytes = 0;
+  std::string target;
+  std::vector<std::string> cpus;
+  bool reproducible = false;
+
+  std::string text() const;
+  // Throws an Error that names the `file` if the text is damaged, or is of a later ABI.
+  static Manifest read(const char* text, const std::string& file);
+};
+
+}  // namespace ingot::abi
