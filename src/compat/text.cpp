@@ -12,10 +12,6 @@ Words split_at(std::string_view text, std::string_view separator) {
   return pieces;
 }
 
-std::string replace_all(std::string text, std::string_view old_text, std::string_view new_text) {
-  return CLI::detail::find_and_replace(std::move(text), std::string(old_text), std::string(new_text));
-}
-
 std::string to_upper(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::toupper(c); });
   return text;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "compat/tools.h"
+#include "support/text.h"
 
 namespace ingot::compat {
 
 // The pieces between separators, without white space around them. Empty text has none.
 Words split_at(std::string_view text, std::string_view separator);
-std::string replace_all(std::string text, std::string_view old_text, std::string_view new_text);
 std::string to_upper(std::string text);
 std::string to_lower(std::string text);
 // Each run of characters other than letters and digits becomes one underscore.

@@ -1,10 +1,14 @@
 #include "emit/batch_split.h"
 
+#include "abi/interface.h"
+#include "support/text.h"
+
 namespace ingot {
 namespace {
 
-// So few that their statuses fit on the stack, and that their scratch together cannot overflow a size_t.
-constexpr int64_t kMostParts = 256;
+constexpr std::string_view kParts =
+#include "parts_generated.h"
+    ;
 
 constexpr std::string_view kOneTask = R"(/* This model's batch cannot be split. */
 static inline size_t {name}_task_count(const int64_t* dims, size_t workers) {{
@@ -23,13 +27,7 @@ static inline int {name}_run_parallel(const int64_t* dims, const void* const* in
 }}
 )";
 
-// It follows BatchSplit::bounds.
-constexpr std::string_view kManyTasks = R"(#ifdef __cplusplus
-#define INGOT_CAST(type, value) static_cast<type>(value)
-#else
-#define INGOT_CAST(type, value) ((type)(value))
-#endif
-
+constexpr std::string_view kManyTasks = R"({parts}
 struct {name}_job {{
   const int64_t* dims;
   const void* const* inputs;
@@ -37,12 +35,8 @@ struct {name}_job {{
   void* state;
   void* scratch;
   size_t count;
-  int statuses[{most_parts}];
+  int statuses[{name}_most_parts];
 }};
-
-static inline size_t {name}_tile_count(const int64_t* dims) {{
-  return (INGOT_CAST(size_t, dims[{batch}]) + {tile_rows} - 1) / {tile_rows};
-}}
 
 static inline size_t {name}_scratch_stride(const int64_t* dims) {{
   return ({name}_scratch_bytes(dims) + 63) / 64 * 64;
@@ -50,27 +44,22 @@ static inline size_t {name}_scratch_stride(const int64_t* dims) {{
 
 static inline size_t {name}_task_count(const int64_t* dims, size_t workers) {{
   int64_t shape[{rank}];
-  size_t count = {name}_output_shape(dims, 0, shape) == 0 ? {name}_tile_count(dims) : 0;
-  if (count > workers) count = workers;
-  return count < 1 ? 1 : count < {most_parts} ? count : {most_parts};
+  return {name}_output_shape(dims, 0, shape) == 0 ? {name}_part_count(dims[{batch}], {chunk_rows}, workers) : 1;
 }}
 
 static inline size_t {name}_scratch_bytes_parallel(const int64_t* dims, size_t workers) {{
   return {name}_task_count(dims, workers) * {name}_scratch_stride(dims);
 }}
 
-/* A part is a run of whole tiles, so that each row takes the path that it would in one call. */
 static inline void {name}_do_part(void* opaque, size_t index) {{
   struct {name}_job* job = INGOT_CAST(struct {name}_job*, opaque);
-  const size_t tiles = {name}_tile_count(job->dims);
-  const int64_t first = INGOT_CAST(int64_t, tiles * index / job->count) * {tile_rows};
-  const int64_t end = INGOT_CAST(int64_t, tiles * (index + 1) / job->count) * {tile_rows};
+  const int64_t first = {name}_part_start(job->dims[{batch}], {chunk_rows}, job->count, index);
   int64_t dims[{name}_dims_count], shape[{rank}];
   const void* inputs[{name}_inputs_count];
   void* outputs[{name}_outputs_count];
   size_t i;
   for (i = 0; i < {name}_dims_count; ++i) dims[i] = job->dims[i];
-  dims[{batch}] = (end < dims[{batch}] ? end : dims[{batch}]) - first;
+  dims[{batch}] = {name}_part_start(job->dims[{batch}], {chunk_rows}, job->count, index + 1) - first;
 {pointers}  job->statuses[index] = {name}_run(dims, inputs, outputs, job->state,
       INGOT_CAST(char*, job->scratch) + index * {name}_scratch_stride(job->dims));
 }}
@@ -95,14 +84,9 @@ static inline int {name}_run_parallel(const int64_t* dims, const void* const* in
 #undef INGOT_CAST
 )";
 
-// Leaves the record that loops::kNoFailure describes as one call would.
-constexpr std::string_view kFirstFailure = R"(  for (i = 1; status == 1 && i < job.count; ++i) {{
-    char* const start = INGOT_CAST(char*, scratch);
-    int64_t earliest[2], own[2]; /* A check's number, and its row. */
-    __builtin_memcpy(earliest, start, sizeof earliest);
-    __builtin_memcpy(own, start + i * {name}_scratch_stride(dims), sizeof own);
-    if (own[1] >= 0) own[1] += INGOT_CAST(int64_t, {name}_tile_count(dims) * i / job.count) * {tile_rows};
-    if (own[0] < earliest[0]) __builtin_memcpy(start, own, sizeof own);
+constexpr std::string_view kFirstFailure = R"(  for (i = 1; status == {check_failed} && i < job.count; ++i) {{
+    {name}_keep_first_failure(scratch, INGOT_CAST(char*, scratch) + i * {name}_scratch_stride(dims),
+        {name}_part_start(dims[{batch}], {chunk_rows}, job.count, i));
   }}
 )";
 
@@ -154,29 +138,21 @@ std::optional<BatchSplit> BatchSplit::of(const loops::Program& program) {
   return split;
 }
 
-std::vector<int64_t> BatchSplit::bounds(int64_t batch, int64_t workers) const {
-  const int64_t tiles = (batch + tile_rows_ - 1) / tile_rows_;
-  const int64_t count = std::clamp<int64_t>(std::min(tiles, workers), 1, kMostParts);
-  std::vector<int64_t> rows;
-  for (int64_t index = 0; index <= count; ++index)
-    rows.push_back(std::min(tiles * index / count * tile_rows_, batch));
-  return rows;
-}
-
 std::string make_parallel_functions(const loops::Program& program, const std::string& name) {
   const std::optional<BatchSplit> split = BatchSplit::of(program);
   if (!split) return fmt::format(kOneTask, fmt::arg("name", name));
   int rank = 1;
   for (const loops::Port& port : program.outputs) rank = std::max(rank, port.type.rank());
+  const auto fill = [&](std::string_view pattern, const auto&... more) {
+    return fmt::format(fmt::runtime(pattern), fmt::arg("name", name),
+                       fmt::arg("chunk_rows", split->chunk_rows()),
+                       fmt::arg("batch", place_in_dims(program, split->axis()).value()), more...);
+  };
   const std::string first_failure =
-      program.checks.empty()
-          ? ""
-          : fmt::format(kFirstFailure, fmt::arg("name", name), fmt::arg("tile_rows", split->tile_rows()));
-  return fmt::format(kManyTasks, fmt::arg("name", name), fmt::arg("first_failure", first_failure),
-                     fmt::arg("most_parts", kMostParts),
-                     fmt::arg("batch", place_in_dims(program, split->axis()).value()),
-                     fmt::arg("tile_rows", split->tile_rows()), fmt::arg("rank", rank),
-                     fmt::arg("pointers", part_pointers(program, *split, name)));
+      program.checks.empty() ? "" : fill(kFirstFailure, fmt::arg("check_failed", int{abi::kCheckFailed}));
+  return fill(kManyTasks, fmt::arg("parts", replace_all(std::string(kParts), "ingot_", name + "_")),
+              fmt::arg("first_failure", first_failure), fmt::arg("rank", rank),
+              fmt::arg("pointers", part_pointers(program, *split, name)));
 }
 
 }  // namespace ingot

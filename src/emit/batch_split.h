@@ -4,8 +4,7 @@
 
 namespace ingot {
 
-// How a batch is cut into parts that separate calls of net_run compute with the bits of one call: each part
-// is a run of whole tiles, so every row takes the path that it would take anyway.
+// Which tensors are cut when separate calls of net_run compute parts of a batch. abi/parts.h tells where.
 class BatchSplit {
  public:
   // Nothing, unless a part needs only its own stretch of each tensor that has the batch axis.
@@ -13,15 +12,13 @@ class BatchSplit {
 
   const Dim& axis() const { return axis_; }
   bool cuts(const loops::Port& port) const { return port.type.rank() > 0 && port.type.shape[0] == axis_; }
-  int64_t tile_rows() const { return tile_rows_; }
-  // Where each part starts, and then where the last one ends. There is at least one.
-  std::vector<int64_t> bounds(int64_t batch, int64_t workers) const;
+  int64_t chunk_rows() const { return chunk_rows_; }
 
  private:
-  BatchSplit(Dim axis, int64_t tile_rows) : axis_(std::move(axis)), tile_rows_(tile_rows) {}
+  BatchSplit(Dim axis, int64_t chunk_rows) : axis_(std::move(axis)), chunk_rows_(chunk_rows) {}
 
   Dim axis_;
-  int64_t tile_rows_;
+  int64_t chunk_rows_;
 };
 
 // The C definitions of net_task_count, net_scratch_bytes_parallel and net_run_parallel.

@@ -1,6 +1,6 @@
 # This code goes into users' programs, so it links no library but `abi` and `support`.
 ingot_library(runtime USES ingot_abi fmt::fmt-header-only
-              PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} Threads::Threads)
+              PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 target_include_directories(ingot_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(ingot_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                OUTPUT_NAME ingot_loader)

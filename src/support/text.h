@@ -21,4 +21,10 @@ inline std::vector<std::string> split(const std::string& text, char separator) {
   return words;
 }
 
+inline std::string replace_all(std::string text, std::string_view old_text, std::string_view new_text) {
+  for (size_t at = 0; (at = text.find(old_text, at)) != std::string::npos; at += new_text.size())
+    text.replace(at, old_text.size(), new_text);
+  return text;
+}
+
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <thread>
 
+#include "abi/parts.h"
 #include "ir/evaluator.h"
 
 namespace ingot {
@@ -40,63 +41,58 @@ std::vector<Runner::Call> Runner::split(const Call& whole, const BatchSplit& rul
   const loops::Program& program = compiled_.program;
   AxisSizes sizes = bind_axes(compiled_.graph, whole.inputs_);
   int64_t& rows = sizes[rule.axis().text()];
-  const std::vector<int64_t> bounds = rule.bounds(rows, workers);
+  const size_t count = abi::ingot_part_count(rows, rule.chunk_rows(), workers);
+  const auto start = [&, batch = rows](size_t part) {
+    return abi::ingot_part_start(batch, rule.chunk_rows(), count, part);
+  };
   std::vector<Call> calls;
-  for (size_t part = 0; part + 1 < bounds.size(); ++part) {
-    rows = bounds[part + 1] - bounds[part];
+  for (size_t part = 0; part < count; ++part) {
+    rows = start(part + 1) - start(part);
     const auto rows_of = [&](std::vector<Tensor> tensors, const std::vector<loops::Port>& ports) {
       for (size_t i = 0; i < ports.size(); ++i) {
         if (!rule.cuts(ports[i])) continue;
         tensors[i] = tensors[i].view(extents_of(ports[i].type.shape, sizes), tensors[i].strides(),
-                                     bounds[part] * tensors[i].strides()[0]);
+                                     start(part) * tensors[i].strides()[0]);
       }
       return tensors;
     };
     calls.push_back(
         bind(sizes, rows_of(whole.inputs_, program.inputs), rows_of(whole.outputs_, program.outputs)));
-    calls.back().first_row_ = bounds[part];
+    calls.back().first_row_ = start(part);
   }
   return calls;
 }
 
-Failure Runner::failure_of(const Call& call) const {
-  Failure failure;
-  failure.check = function(abi::kFailedCheck)(call.scratch_.data(), &failure.row);
-  if (failure.row >= 0) failure.row += call.first_row_;
-  return failure;
-}
-
 Runner::Result Runner::run(const std::vector<Tensor>& inputs, int threads) {
+  constexpr int kPartsForAThread = 8;  // Cores run at unequal speeds.
   Call whole = prepare(inputs);
-  int status = 0;
-  std::vector<Failure> failures;
+  Result result{whole.outputs()};
+  std::vector<Call> calls;
   if (const std::optional<BatchSplit> rule = BatchSplit::of(compiled_.program); rule && threads > 1) {
-    constexpr int kPartsForAThread = 8;  // Cores run at unequal speeds.
-    std::vector<Call> calls = split(whole, *rule, threads * kPartsForAThread);
-    std::atomic<size_t> next = 0;
-    std::vector<int> statuses(calls.size());
-    std::vector<std::jthread> workers;
-    while (workers.size() < std::min<size_t>(threads, calls.size())) {
-      workers.emplace_back([&] {
-        for (size_t i = 0; (i = next++) < calls.size();) statuses[i] = calls[i]();
-      });
-    }
-    workers.clear();
-    status = std::ranges::max(statuses);
-    for (size_t i = 0; i < calls.size(); ++i) {
-      if (statuses[i] == 1) failures.push_back(failure_of(calls[i]));
-    }
+    calls = split(whole, *rule, threads * kPartsForAThread);
   } else {
-    status = whole();
-    if (status == 1) failures.push_back(failure_of(whole));
+    calls.push_back(std::move(whole));
   }
+  std::atomic<size_t> next = 0;
+  std::vector<int> statuses(calls.size());
+  const auto work = [&] {
+    for (size_t i = 0; (i = next++) < calls.size();) statuses[i] = calls[i]();
+  };
+  std::vector<std::jthread> others;
+  while (others.size() + 1 < std::min<size_t>(threads, calls.size())) others.emplace_back(work);
+  work();
+  others.clear();
+
+  const int status = std::ranges::max(statuses);
   require(status != abi::kInvalidSizes, "the inputs' sizes are not valid for the model");
   require(status != abi::kUnsupportedCpu, "this CPU is below every level that --cpu names");
-  if (failures.empty()) return {whole.outputs()};
-  const auto number = [&](const Failure& failure) {
-    return std::ranges::find(compiled_.program.checks, failure.check);
-  };
-  return {whole.outputs(), std::ranges::min(failures, {}, number)};
+  if (status == abi::kDone) return result;
+  void* record = calls[0].scratch_.data();
+  for (size_t i = 1; i < calls.size(); ++i)
+    abi::ingot_keep_first_failure(record, calls[i].scratch_.data(), calls[i].first_row_);
+  Failure& failure = result.failure.emplace();
+  failure.check = function(abi::kFailedCheck)(record, &failure.row);
+  return result;
 }
 
 std::span<int64_t> Runner::counters() const {

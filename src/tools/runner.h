@@ -54,7 +54,6 @@ class Runner {
   }
 
   Call bind(const AxisSizes& sizes, std::vector<Tensor> inputs, std::vector<Tensor> outputs);
-  Failure failure_of(const Call& call) const;
   std::vector<Call> split(const Call& whole, const BatchSplit& rule, int workers);
 
   const Compiled& compiled_;

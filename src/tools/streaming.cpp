@@ -9,14 +9,14 @@ namespace {
 
 int64_t rows_at_a_time(const loops::Program& program, const BatchSplit& split, AxisSizes sizes, int threads) {
   constexpr int64_t kBytesAtATime = 8 << 20;
-  sizes[split.axis().text()] = split.tile_rows();
+  sizes[split.axis().text()] = split.chunk_rows();
   Dim tile_bytes;
   for (const loops::Port& port : joined(program.inputs, program.outputs)) {
     if (split.cuts(port))
       tile_bytes += Dim(product(extents_of(port.type.shape, sizes))) * size_of(port.type.dtype);
   }
   const int64_t tiles = tile_bytes == 0 ? INT64_MAX : kBytesAtATime / tile_bytes.value();
-  return std::clamp<int64_t>(tiles, threads, limits::kAxisSize / split.tile_rows()) * split.tile_rows();
+  return std::clamp<int64_t>(tiles, threads, limits::kAxisSize / split.chunk_rows()) * split.chunk_rows();
 }
 
 }  // namespace
