@@ -17,8 +17,6 @@ std::string to_upper(std::string text) {
   return text;
 }
 
-std::string to_lower(std::string text) { return CLI::detail::to_lower(std::move(text)); }
-
 std::string with_underscores(const std::string& text) {
   std::string plain;
   for (const char c : text) {

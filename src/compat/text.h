@@ -8,7 +8,6 @@ namespace ingot::compat {
 // The pieces between separators, without white space around them. Empty text has none.
 Words split_at(std::string_view text, std::string_view separator);
 std::string to_upper(std::string text);
-std::string to_lower(std::string text);
 // Each run of characters other than letters and digits becomes one underscore.
 std::string with_underscores(const std::string& text);
 // Replaces a leading ~, $NAME and ${NAME}, as Python's os.path does.

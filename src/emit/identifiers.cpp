@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ingot {
 namespace {
@@ -50,9 +51,7 @@ std::string spelled_plainly(const std::string& name) {
 
 void check_model_name(const std::string& name) {
   constexpr size_t kLongest = 200;
-  std::string lower = name;
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
-  const bool keyword = name == lower && is_reserved(name);
+  const bool keyword = name == to_lower(name) && is_reserved(name);
   require(name == spelled_plainly(name) && !keyword && name != "main" && name.size() <= kLongest,
           "--name {}: the name must be a C identifier that starts with a letter, has no double underscore "
           "and is no keyword",

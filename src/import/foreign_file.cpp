@@ -9,6 +9,7 @@
 
 #include "support/error.h"
 #include "support/shell.h"
+#include "support/text.h"
 #include "support/text_file.h"
 
 namespace ingot {
@@ -43,8 +44,7 @@ Description describe_stand_in(const fs::path& path, std::string_view head) {
         "a Git LFS pointer, and not the file that it stands for; fetch that with: git -C {} lfs pull",
         shell_word(fs::absolute(path).parent_path()));
   }
-  std::string words(first_words(head));
-  std::ranges::transform(words, words.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string words = to_lower(std::string(first_words(head)));
   if (words.starts_with('<') && (mentions(words, "<!doctype html") || mentions(words, "<html")))
     return "an HTML page; download the file itself, by the page's link to the raw file";
   return "";

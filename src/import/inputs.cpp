@@ -78,6 +78,16 @@ Error ask_for_shape(const std::string& name, DType dtype) {
 
 }  // namespace
 
+DeclaredShape as_declared(const Shape& shape) {
+  std::vector<DeclaredAxis> axes;
+  for (const Dim& size : shape) {
+    const bool named = size.as_atom() && size.as_atom()->is_variable();
+    axes.push_back(size.is_constant() ? DeclaredAxis{size.value(), ""}
+                                      : DeclaredAxis{{}, named ? size.text() : ""});
+  }
+  return axes;
+}
+
 Tensor converted_input(const std::string& name, const Tensor& array, DType dtype) {
   const DType from = array.dtype();
   if (is_float(from) && is_float(dtype)) return array.cast(dtype);

@@ -10,6 +10,9 @@ namespace ingot {
 // Error if an integer does not fit.
 Tensor converted_input(const std::string& name, const Tensor& array, DType dtype);
 
+// For a tensor from the middle of a model that becomes an input. A derived size becomes an unnamed axis.
+DeclaredShape as_declared(const Shape& shape);
+
 // Turns a model's inputs into values, applying --feed shapes, --dim and --const in the same way for every
 // format.
 class InputDeclarer {
@@ -20,9 +23,6 @@ class InputDeclarer {
   // A Parameter, or a Constant if the input is fixed. Throws an Error that asks for --feed if its rank is
   // unknown.
   Value declare(const std::string& name, DType dtype, const DeclaredShape& declared);
-  bool is_fixed(const std::string& name) const {
-    return options_.consts.contains(name) || options_.values.contains(name);
-  }
 
   InputAxes& axes() { return axes_; }
 

@@ -24,6 +24,12 @@ Value ordered_keys(Value x) {
 
 }  // namespace
 
+Value with_finite_start(ScalarOp op, Value x) {
+  if (!is_float(x.dtype())) return x;
+  const Value start = op == ScalarOp::Max ? lowest(x.dtype()) : highest(x.dtype());
+  return select(op == ScalarOp::Max ? x > start : x < start, x, start);
+}
+
 Value arg_extreme(ScalarOp op, Value x, int axis, bool last) {
   x = widen(x);
   const Dim& size = x.dim(normalize_axis(axis, x.rank()));

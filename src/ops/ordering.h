@@ -8,6 +8,10 @@ namespace ingot {
 // The position of the first, or the last, Max or Min along an axis, which leaves the shape. NaN wins.
 Value arg_extreme(ScalarOp op, Value x, int axis, bool last = false);
 
+// Some kernels start a Max from the least finite float, or a Min from the greatest, and move on only for a
+// better one, which NaN is not. This puts that start in place of whatever would not beat it.
+Value with_finite_start(ScalarOp op, Value x);
+
 struct Ranked {
   Value values, positions;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cctype>
 #include <cstdlib>
 #include <sstream>
 #include <string>
@@ -19,6 +20,11 @@ inline std::vector<std::string> split(const std::string& text, char separator) {
   std::istringstream stream(text);
   for (std::string word; std::getline(stream, word, separator);) words.push_back(word);
   return words;
+}
+
+inline std::string to_lower(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
 }
 
 inline std::string replace_all(std::string text, std::string_view old_text, std::string_view new_text) {

@@ -14,17 +14,6 @@ bool contains(const Names& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-TensorDeclaration declaration_of_type(const std::string& name, const Type& type) {
-  TensorDeclaration declaration{name, std::string(name_of(type.dtype)), {}};
-  std::vector<DeclaredAxis>& shape = declaration.shape.emplace();
-  for (const Dim& size : type.shape) {
-    const bool named = size.as_atom() && size.as_atom()->is_variable();
-    shape.push_back(size.is_constant() ? DeclaredAxis{size.value(), ""}
-                                       : DeclaredAxis{{}, named ? size.text() : ""});
-  }
-  return declaration;
-}
-
 class OnnxModel : public Model {
  public:
   explicit OnnxModel(const fs::path& file) : path_(file), tensors_(fs::absolute(file)) {
@@ -134,7 +123,8 @@ class OnnxModel : public Model {
       fail("--feed {}: the model's value_info lacks its type, which cannot be inferred either: {}", name,
            trial.obstacles.front().text());
     }
-    return declaration_of_type(name, trial.graph->outputs()[0].type());
+    const Value value = trial.graph->outputs()[0];
+    return {name, std::string(name_of(value.dtype())), as_declared(value.shape())};
   }
 
   Values declare_inputs(const ImportOptions& options, InputDeclarer& inputs, Scope& scope) const {

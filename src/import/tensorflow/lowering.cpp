@@ -58,17 +58,6 @@ Data declare_inputs(Session& session, const std::vector<Port>& inputs, InputDecl
   return failures;
 }
 
-DeclaredShape as_declared(const Shape& shape) {
-  std::vector<DeclaredAxis> axes;
-  for (const Dim& size : shape) {
-    const Atom* atom = size.as_atom();
-    axes.push_back(size.is_constant()
-                       ? DeclaredAxis{size.value(), ""}
-                       : DeclaredAxis{std::nullopt, atom && atom->is_variable() ? atom->text : ""});
-  }
-  return axes;
-}
-
 // Learns the types and shapes of fed tensors from the middle of the graph by computing them, where that can
 // be done.
 void probe_inputs(const MetaGraph& graph, const Checkpoint* checkpoint, const ImportOptions& options,

@@ -1,8 +1,8 @@
 #include "import/tflite/file.h"
 
-#include <cctype>
 #include <fstream>
 
+#include "support/text.h"
 #include "support/text_file.h"
 
 namespace ingot::tflite {
@@ -199,8 +199,7 @@ bool has_mark(const std::filesystem::path& path) {
 }
 
 std::string type_name(const schema::Tensor& tensor) {
-  std::string name = schema::EnumNameTensorType(tensor.type());
-  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+  const std::string name = to_lower(schema::EnumNameTensorType(tensor.type()));
   return name.empty() ? fmt::format("number {}", static_cast<int>(tensor.type())) : name;
 }
 

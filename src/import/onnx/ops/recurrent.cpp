@@ -1,4 +1,3 @@
-#include <cctype>
 #include <cmath>
 
 #include "import/onnx/op_table.h"
@@ -6,6 +5,7 @@
 #include "ops/movement.h"
 #include "ops/products.h"
 #include "ops/recurrence.h"
+#include "support/text.h"
 
 namespace ingot::onnx {
 namespace {
@@ -19,7 +19,7 @@ class ActivationReader {
       : alphas_(c.reals("activation_alpha")), betas_(c.reals("activation_beta")) {}
 
   Activation read(std::string name) {
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    name = to_lower(name);
     if (name == "sigmoid") return [](Value x) { return sigmoid(x); };
     if (name == "tanh") return [](Value x) { return tanh(x); };
     if (name == "relu") return relu;

@@ -28,16 +28,10 @@ Op running(std::string_view name, ScalarOp op, Handling handling) {
           handling};
 }
 
-// TensorFlow starts from the least or greatest finite value and moves on only for a better one, which NaN is
-// not.
 Op arg_op(std::string_view name, ScalarOp op) {
   return {name, [op](const Call& c) {
-            Value x = c[0];
-            if (is_float(x.dtype())) {
-              const Value start = op == ScalarOp::Max ? lowest(x.dtype()) : highest(x.dtype());
-              x = select(op == ScalarOp::Max ? x > start : x < start, x, start);
-            }
-            return cast(arg_extreme(op, x, only_axis(c)), c.dtype("output_type", DType::I64));
+            return cast(arg_extreme(op, with_finite_start(op, c[0]), only_axis(c)),
+                        c.dtype("output_type", DType::I64));
           }};
 }
 

@@ -131,53 +131,51 @@ Value common_shape(const Call& c) {
   return size_vector(broadcast_shapes(shape_from(c[0]), shape_from(c[1])), c[0].dtype());
 }
 
-Op mover(std::string_view name, std::function<OpResults<Datum>(const Call&)> lower) {
-  return {name, std::move(lower), Handling::Moves};
-}
-
 }  // namespace
 
 Ops array_ops() {
   using enum Handling;
   return {
-      mover("BATCH_TO_SPACE_ND",
-            [](const Call& c) { return batch_to_space(c[0], integers_of(c[1]), dims_of(c[2])); }),
-      mover("BROADCAST_TO", [](const Call& c) { return broadcast_to(c[0], shape_from(c[1])); }),
-      mover("CONCATENATION", concatenate),
-      mover("DEPTH_TO_SPACE",
-            [](const Call& c) {
-              return depth_to_space(c[0], c.options<schema::DepthToSpaceOptions>().block_size(), false);
-            }),
-      mover(
-          "EXPAND_DIMS",
-          [](const Call& c) { return expand_dims(c[0], normalize_axis(integer_of(c[1]), c[0].rank() + 1)); }),
-      mover("MIRROR_PAD", mirror_operand),
-      mover("PACK",
-            [](const Call& c) { return stack(c.tensors(), c.options<schema::PackOptions>().axis()); }),
-      mover("PAD", pad_operand),
-      mover("PADV2", pad_operand),
-      mover("RANK", [](const Call& c) { return integer_scalar(DType::I32, c[0].rank()); }),
-      mover("RESHAPE", reshape_operand),
-      mover("REVERSE_V2", [](const Call& c) { return reverse_axes(c[0], integers_of(c[1])); }),
-      mover("SHAPE", [](const Call& c) { return size_vector(c[0].shape(), c.output_dtype()); }),
-      mover("SPACE_TO_DEPTH",
-            [](const Call& c) {
-              return space_to_depth(c[0], c.options<schema::SpaceToDepthOptions>().block_size(), false);
-            }),
-      mover("SPLIT", split_operand),
-      mover("SPLIT_V", [](const Call& c) { return split_by_sizes(c[0], integer_of(c[2]), dims_of(c[1])); }),
-      mover("SQUEEZE",
-            [](const Call& c) {
-              return squeeze_axes(c[0], list_of<int64_t>(c.options<schema::SqueezeOptions>().axes()));
-            }),
-      mover("TILE", [](const Call& c) { return tile_axes(c[0], dims_of(c[1])); }),
-      mover("TRANSPOSE", transpose_operand),
-      mover("UNPACK", unpack_operand),
+      {"BATCH_TO_SPACE_ND",
+       [](const Call& c) { return batch_to_space(c[0], integers_of(c[1]), dims_of(c[2])); }, Moves},
+      {"BROADCAST_TO", [](const Call& c) { return broadcast_to(c[0], shape_from(c[1])); }, Moves},
+      {"CONCATENATION", concatenate, Moves},
+      {"DEPTH_TO_SPACE",
+       [](const Call& c) {
+         return depth_to_space(c[0], c.options<schema::DepthToSpaceOptions>().block_size(), false);
+       },
+       Moves},
+      {"EXPAND_DIMS",
+       [](const Call& c) { return expand_dims(c[0], normalize_axis(integer_of(c[1]), c[0].rank() + 1)); },
+       Moves},
+      {"MIRROR_PAD", mirror_operand, Moves},
+      {"PACK", [](const Call& c) { return stack(c.tensors(), c.options<schema::PackOptions>().axis()); },
+       Moves},
+      {"PAD PADV2", pad_operand, Moves},
+      {"RANK", [](const Call& c) { return integer_scalar(DType::I32, c[0].rank()); }, Moves},
+      {"RESHAPE", reshape_operand, Moves},
+      {"REVERSE_V2", [](const Call& c) { return reverse_axes(c[0], integers_of(c[1])); }, Moves},
+      {"SHAPE", [](const Call& c) { return size_vector(c[0].shape(), c.output_dtype()); }, Moves},
+      {"SPACE_TO_DEPTH",
+       [](const Call& c) {
+         return space_to_depth(c[0], c.options<schema::SpaceToDepthOptions>().block_size(), false);
+       },
+       Moves},
+      {"SPLIT", split_operand, Moves},
+      {"SPLIT_V", [](const Call& c) { return split_by_sizes(c[0], integer_of(c[2]), dims_of(c[1])); }, Moves},
+      {"SQUEEZE",
+       [](const Call& c) {
+         return squeeze_axes(c[0], list_of<int64_t>(c.options<schema::SqueezeOptions>().axes()));
+       },
+       Moves},
+      {"TILE", [](const Call& c) { return tile_axes(c[0], dims_of(c[1])); }, Moves},
+      {"TRANSPOSE", transpose_operand, Moves},
+      {"UNPACK", unpack_operand, Moves},
       {"BROADCAST_ARGS", common_shape},
       {"FILL", [](const Call& c) { return broadcast_to(reshape(c[1], {}), shape_from(c[0])); }, Quantized},
       {"MATRIX_DIAG", make_diagonal, Quantized},
       {"MATRIX_SET_DIAG", set_diagonal, Quantized},
-      {"RANGE", [](const Call& c) { return range(reshape(c[0], {}), reshape(c[1], {}), reshape(c[2], {})); }},
+      {"RANGE", [](const Call& c) { return range(c[0], c[1], c[2]); }},
       {"SPACE_TO_BATCH_ND", spread_over_batch, Quantized},
       {"ZEROS_LIKE", [](const Call& c) { return zeros(c[0].type()); }},
   };

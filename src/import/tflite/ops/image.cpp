@@ -5,6 +5,7 @@
 #include "ops/array_ops.h"
 #include "ops/maths.h"
 #include "ops/normalization.h"
+#include "ops/ordering.h"
 
 namespace ingot::tflite {
 namespace {
@@ -26,9 +27,8 @@ Op pooling(std::string_view name, Value (*pool)(Value, const Windows&), Handling
   return {name, lower, handling};
 }
 
-// NaN and minus infinity never win.
 Value pool_maxima(Value x, const Windows& windows) {
-  return max_pool(is_float(x.dtype()) ? select(x > lowest(x.dtype()), x, lowest(x.dtype())) : x, windows);
+  return max_pool(with_finite_start(ScalarOp::Max, x), windows);
 }
 
 Value pool_averages(Value x, const Windows& windows) {

@@ -21,17 +21,11 @@ Op reduction(std::string_view name, ScalarOp op) {
   return {name, [op](const Call& c) { return reduce(op, c[0], reduced_axes(c), keeps_axes(c)); }};
 }
 
-// The kernels start from the last finite number, and NaN never replaces it.
 Op extreme(std::string_view name, ScalarOp op) {
-  const auto lower = [op](const Call& c) {
-    Value x = c[0];
-    if (is_float(x.dtype())) {
-      const Value start = op == ScalarOp::Max ? lowest(x.dtype()) : highest(x.dtype());
-      x = select(op == ScalarOp::Max ? x > start : x < start, x, start);
-    }
-    return reduce(op, x, reduced_axes(c), keeps_axes(c));
-  };
-  return {name, lower, Handling::Quantized};
+  return {
+      name,
+      [op](const Call& c) { return reduce(op, with_finite_start(op, c[0]), reduced_axes(c), keeps_axes(c)); },
+      Handling::Quantized};
 }
 
 Value total_bytes(const Call& c, bool average) {
