@@ -6,7 +6,7 @@ pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 add_custom_command(
   OUTPUT tflite_generated.h
-  COMMAND flatbuffers::flatc --cpp --scoped-enums $<$<BOOL:${INGOT_FUZZ}>:--gen-object-api>
+  COMMAND flatbuffers::flatc --cpp --scoped-enums --reflect-types $<$<BOOL:${INGOT_FUZZ}>:--gen-object-api>
           ${CMAKE_CURRENT_SOURCE_DIR}/tflite/tflite.fbs
   DEPENDS tflite/tflite.fbs COMMAND_EXPAND_LISTS)
 

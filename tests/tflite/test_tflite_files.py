@@ -5,6 +5,7 @@ import json
 import os
 from pathlib import Path
 
+import flatbuffers
 import numpy as np
 import pytest
 import stateful_cases
@@ -243,3 +244,31 @@ def test_too_few_inputs_axes_or_elements_are_faults_of_the_model(tmp_path: Path)
     assert "internal error" not in said
     for expected in ("input 0 is missing", "input 1 is missing", "has too few axes"):
         assert expected in said
+
+
+class LaterOptions:
+    """A table of options whose only field lies at the given position."""
+
+    def __init__(self, field: int) -> None:
+        self.field = field
+
+    def Pack(self, builder: flatbuffers.Builder) -> int:
+        builder.StartObject(self.field + 1)
+        builder.PrependInt8Slot(self.field, 1, 0)
+        return builder.EndObject()
+
+
+@pytest.mark.parametrize("op", ["ADD", "CONV_2D", "SUB", "TRANSPOSE_CONV"])
+def test_the_options_of_litert_are_known_and_a_later_one_is_refused(op: str, tmp_path: Path) -> None:
+    model = Model()
+    g = model.main
+    x = g.random("float32", 1, 1, 1, 1)
+    g.case(op, *([[1, 1, 1, 1]] if op == "TRANSPOSE_CONV" else []), x, x, to="float32")
+    source = model.source()
+    operator = source.subgraphs[0].operators[0]
+    count = len(vars(operator.builtinOptions))
+    operator.builtinOptions = LaterOptions(count)
+    assert f"field {count} of its" in refusal(save(source, tmp_path))
+    operator.builtinOptions = LaterOptions(count - 1)
+    done = ingot("check", save(source, tmp_path), status=None)
+    assert "is not known" not in done.stdout + done.stderr

@@ -34,12 +34,17 @@ std::vector<Port> named_ports(const Subgraph& subgraph, const Indices& tensors) 
 
 }  // namespace
 
-const void* Operator::options_table(schema::Options kind) const {
+const void* Operator::options_table(schema::Options kind, size_t known_fields) const {
   // A vtable that lists no field, and the table that refers back to it.
   alignas(4) static constexpr uint8_t kEmptyTable[] = {4, 0, 4, 0, 4, 0, 0, 0};
   if (source->options_type() == schema::Options::NONE || !source->options()) return &kEmptyTable[4];
   require(source->options_type() == kind, "its options are not {}", schema::EnumNameOptions(kind));
-  return source->options();
+  // A later release may add an option that changes what the op means. A vtable starts with two sizes.
+  const auto* table = static_cast<const flatbuffers::Table*>(source->options());
+  const auto* vtable = reinterpret_cast<const flatbuffers::voffset_t*>(table->GetVTable());
+  for (size_t field = known_fields; field + 2 < vtable[0] / sizeof *vtable; ++field)
+    require(vtable[field + 2] == 0, "field {} of its {} is not known", field, schema::EnumNameOptions(kind));
+  return table;
 }
 
 std::string Subgraph::name_of(int tensor) const {

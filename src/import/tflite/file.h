@@ -24,9 +24,10 @@ struct Operator {
   // An operator without options has the defaults.
   template <class Options>
   const Options& options() const {
-    return *static_cast<const Options*>(options_table(schema::OptionsTraits<Options>::enum_value));
+    return *static_cast<const Options*>(options_table(schema::OptionsTraits<Options>::enum_value,
+                                                      Options::MiniReflectTypeTable()->num_elems));
   }
-  const void* options_table(schema::Options kind) const;
+  const void* options_table(schema::Options kind, size_t known_fields) const;
 };
 
 struct Subgraph {
