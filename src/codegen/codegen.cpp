@@ -24,8 +24,9 @@ Vec rough_size(const Dim& size, VectorBuilder& builder, DimEmitter& dims) {
   for (const Dim::Term& term : size.terms()) {
     Vec product = builder.real(DType::F64, std::abs(static_cast<double>(term.coefficient)));
     for (const AtomRef& atom : term.factors) {
-      Vec factor = atom->is_variable() ? convert(dims.emit(Dim(atom)), DType::F64)
-                                       : rough_size(atom->left, builder, dims);
+      Vec factor = atom->is_variable()               ? convert(dims.emit(Dim(atom)), DType::F64)
+                   : atom->kind == Atom::Kind::Float ? abs(convert(dims.emit(Dim(atom)), DType::F64))
+                                                     : rough_size(atom->left, builder, dims);
       if (atom->kind == Atom::Kind::Minimum || atom->kind == Atom::Kind::Broadcast)
         factor = factor + rough_size(atom->right, builder, dims);
       product = product * factor;

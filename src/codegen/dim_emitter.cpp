@@ -1,8 +1,34 @@
 #include "codegen/dim_emitter.h"
 
+#include "codegen/maths/maths.h"
 #include "support/error.h"
 
 namespace ingot::codegen {
+namespace {
+
+Vec emit_float_op(FloatOp op, const Vec& left, const Vec& right) {
+  const Vec a = bits_as(left, DType::F64);
+  const Vec b = bits_as(right, DType::F64);
+  const auto bits = [](const Vec& result) { return bits_as(result, DType::I64); };
+  constexpr auto kLimit = static_cast<double>(kFloatSizeLimit);
+  switch (op) {
+    case FloatOp::FromInteger: return bits(convert(left, DType::F64));
+    case FloatOp::ToInteger:
+      return convert(select((a < kLimit) & (a >= convert(right, DType::F64)), a, 0.0), DType::I64);
+    case FloatOp::ToSingle: return bits(convert(convert(a, DType::F32), DType::F64));
+    case FloatOp::Add: return bits(a + b);
+    case FloatOp::Mul: return bits(a * b);
+    case FloatOp::Div: return bits(a / b);
+    case FloatOp::Min: return bits(select(a < b, a, b));
+    case FloatOp::Less: return convert(a < b, DType::I64);
+    case FloatOp::Sqrt: return bits(sqrt(a));
+    case FloatOp::Floor: return bits(maths::floor(a));
+    case FloatOp::RoundEven: return bits(maths::round_even(a));
+  }
+  throw InternalError("each float op has code");
+}
+
+}  // namespace
 
 Dim DimEmitter::bind_index(const Vec& value, const Dim& extent) {
   const std::string name = fmt::format("~{}", indices_++);
@@ -34,6 +60,7 @@ void DimEmitter::at_level(size_t level, const std::function<void()>& body) {
 Vec DimEmitter::compute(const Atom& atom) {
   const Vec left = emit(atom.left);
   const Vec right = emit(atom.right);
+  if (atom.kind == Atom::Kind::Float) return emit_float_op(atom.op, left, right);
   if (atom.kind == Atom::Kind::Minimum) return lesser(left, right);
   if (atom.kind == Atom::Kind::Broadcast) return select(equal(left, 1), right, left);
   const Vec divisor = atom.right.least() > 0 ? right : greater(right, 1);

@@ -102,7 +102,7 @@ bool InputAxes::merge(const Dim& a, const Dim& b, bool even_if_named) {
   if (axes.size() != 2 || (a - b).substitute({{axes[1].text(), axes[0]}}) != 0) return false;
   // min(m, n) equals n for many different m.
   if (std::ranges::any_of(atoms_of(a - b), [](const Dim& atom) {
-        return is_kind(atom, Atom::Kind::Minimum) || is_kind(atom, Atom::Kind::Broadcast);
+        return !is_kind(atom, Atom::Kind::Axis) && !is_kind(atom, Atom::Kind::Quotient);
       }))
     return false;
   std::string kept = representative(axes[0].text());
@@ -122,13 +122,13 @@ bool InputAxes::merge(const Dim& a, const Dim& b, bool even_if_named) {
 bool InputAxes::learn_broadcast_result(const Dim& gap) {
   const std::vector<Dim> atoms = atoms_of(gap);
   for (const Dim& either : atoms) {
-    if (!is_kind(either, Atom::Kind::Broadcast) || broadcast_results_.contains(either.text())) continue;
+    if (!is_kind(either, Atom::Kind::Broadcast) || broadcast_results_.contains(either)) continue;
     for (const Dim& result : joined(broadcast_members(either), atoms)) {
       const auto replace = [&](const Atom& atom) {
-        return atom.text == either.text() ? std::optional(result) : std::nullopt;
+        return atom == *either.as_atom() ? std::optional(result) : std::nullopt;
       };
-      if (!broadcast_results_.contains(result.text()) && gap.substitute_atoms(replace) == 0)
-        return broadcast_results_.emplace(either.text(), result).second;
+      if (!broadcast_results_.contains(result) && gap.substitute_atoms(replace) == 0)
+        return broadcast_results_.emplace(either, result).second;
     }
   }
   return false;

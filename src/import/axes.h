@@ -28,7 +28,7 @@ class InputAxes {
   // broadcast only one can be 1. Returns true if that is news, in which case importing again gives a better
   // graph.
   bool learn(const Builder& builder);
-  const std::map<std::string, Dim>& broadcast_results() const { return broadcast_results_; }
+  const std::unordered_map<Dim, Dim>& broadcast_results() const { return broadcast_results_; }
 
   // The sizes that met in the last import, and could not be shown to be equal.
   const Builder::Findings::Pairs& unresolved() const { return unresolved_; }
@@ -62,7 +62,7 @@ class InputAxes {
   int narrowings_ = 0;
   Builder::Findings::Pairs unresolved_;
   bool constrained_batch_ = false;
-  std::map<std::string, Dim> broadcast_results_;
+  std::unordered_map<Dim, Dim> broadcast_results_;
   AxisSources sources_;
 };
 

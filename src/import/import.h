@@ -58,6 +58,10 @@ struct ImportOptions {
   // Follows XLA where it differs from TensorFlow's own kernels: nothing is an error, and casts saturate.
   bool as_xla = false;
 
+  // Where sizes decide an output's rank, the graph is for one rank, and gives no axis of size 1 in place of
+  // none.
+  bool keeps_ranks = false;
+
   // What `run` takes from its arrays, by input name.
   std::map<std::string, int> ranks;
   std::map<std::string, Tensor> values;

@@ -73,7 +73,7 @@ Error ask_for_shape(const std::string& name, DType dtype) {
           : fmt::format("give --feed {}=SHAPE, with a size or a name for each axis and commas between them",
                         word);
   return Error(fmt::format("input '{}' has no declared shape; {}", name, advice),
-               {{Need::Kind::InputShape, name}});
+               {{Need::Kind::InputShape, name, false}});
 }
 
 }  // namespace

@@ -17,16 +17,6 @@ bool are_unrelated(const Dim& a, const Dim& b) {
   return has_own_axis(a, b) && has_own_axis(b, a);
 }
 
-std::vector<Dim> variables_in(const Shape& sizes) {
-  std::vector<Dim> found;
-  for (const Dim& size : sizes) {
-    for (const Dim& axis : size.variables()) {
-      if (std::ranges::count(found, axis) == 0) found.push_back(axis);
-    }
-  }
-  return found;
-}
-
 // Whether `size` can stay 1 while `other` grows. Formulas that differ by rounding alone, as those of a skip
 // connection do, are meant to be equal, and are not worth the slower reading that would repeat one of them.
 bool may_be_repeated(const Dim& size, const Dim& other) {
@@ -69,7 +59,7 @@ Dim meet(const Dim& a, const Dim& b, const std::string& what) {
   note_meeting(a, b);
   Builder& builder = Builder::current();
   const Dim either = broadcast_size(a, b);
-  const auto known = builder.broadcast_results.find(either.text());
+  const auto known = builder.broadcast_results.find(either);
   const Dim size = known == builder.broadcast_results.end() ? either : known->second;
   for (const Dim& member : {a, b}) require_one_or_equal(member, size, what);
   if (size != a && size != b) {

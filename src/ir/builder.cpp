@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/advice.h"
 #include "ir/fold.h"
+#include "support/hash.h"
 
 namespace ingot {
 namespace {
@@ -28,15 +28,6 @@ Type infer_or_ask(const Primitive& primitive, const std::vector<Type>& operands)
   }
 }
 
-// The formula for a size can double with each node.
-void check_formulas(const std::vector<Dim>& sizes) {
-  constexpr int64_t kLongest = 1 << 13;
-  for (const Dim& size : sizes) {
-    if (size.is_constant() || std::ssize(size.text()) <= kLongest) continue;
-    throw ask_for_sizes(fmt::format("the formula for a size is longer than {} characters", kLongest), {size});
-  }
-}
-
 void check_size(const Type& type) {
   check_formulas(type.shape);
   require(type.rank() <= limits::kRank, "a tensor has {} axes; the limit is {}", type.rank(), limits::kRank);
@@ -49,11 +40,20 @@ void check_size(const Type& type) {
           type.shape);
 }
 
-std::string key_of(const Primitive& primitive, const Values& operands, const Type& type) {
-  if (const auto* constant = std::get_if<Constant>(&primitive)) return constant->value.identity();
-  std::string key = describe(primitive) + type.text();
-  for (const Value operand : operands) key += fmt::format(" {}.{}", operand.node->id, operand.index);
-  return key;
+size_t hash_with(size_t hash, const Shape& sizes) {
+  for (const Dim& size : sizes) hash = hash_together(hash, size.hash());
+  return hash;
+}
+
+// It leaves out the attributes in which few nodes with the same operands differ.
+size_t hash_of(const Primitive& primitive, const Values& operands, const Type& type) {
+  size_t hash = hash_with(hash_together(primitive.index(), type.dtype), type.shape);
+  for (const Value operand : operands) hash = hash_together(hash, operand.node->id, operand.index);
+  if (const auto* constant = std::get_if<Constant>(&primitive))
+    return hash_together(hash, constant->value.hash());
+  if (const auto* sizes = std::get_if<Sizes>(&primitive)) return hash_with(hash, sizes->elements);
+  if (const auto* view = std::get_if<View>(&primitive)) return hash_with(hash, view->starts);
+  return hash;
 }
 
 }  // namespace
@@ -82,15 +82,18 @@ Value Builder::add(const Primitive& primitive, const Values& operands) {
     expect(folded.type() == type, "folding keeps a value's type");
     return folded;
   }
-  std::string key = key_of(primitive, operands, type);
+  const size_t hash = hash_of(primitive, operands, type);
   for (const Scope& scope : scopes_) {
-    if (const auto found = scope.known.find(key); found != scope.known.end()) return found->second;
+    for (auto [known, end] = scope.known.equal_range(hash); known != end; ++known) {
+      const Node& node = *known->second.node;
+      if (node.operands == operands && node.primitive == primitive) return known->second;
+    }
   }
   // What has no operands outlives the region that asked for it, unless its size may be negative elsewhere.
   const bool valid_everywhere = operands.empty() && product(type.shape).least() >= 0;
   Scope& scope = valid_everywhere ? scopes_.front() : scopes_.back();
   const Value value{&append(scope, {.primitive = primitive, .operands = operands, .types = {type}})};
-  scope.known.emplace(std::move(key), value);
+  scope.known.emplace(hash, value);
   return value;
 }
 
@@ -108,6 +111,13 @@ Region Builder::build_region(const std::vector<Type>& parameters,
   }
   scope.region.results = body(scope.region.parameters);
   return std::move(scope.region);
+}
+
+void Builder::extend_region(Region& region, const std::function<void(Values&)>& edit) {
+  Scope& scope = scopes_.emplace_back(Scope{std::move(region), {}});
+  const std::shared_ptr<void> leave(nullptr, [this](void*) { scopes_.pop_back(); });
+  edit(scope.region.results);
+  region = std::move(scope.region);
 }
 
 void Builder::add_condition(const Condition& condition) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <unordered_map>
 
 #include "ir/graph.h"
@@ -33,15 +32,27 @@ class Builder {
   // Removes every Check added so far, for an importer that starts again or whose source has none.
   void drop_checks() { drop_checks(scopes_.front()); }
 
+  // An outcome of decide().
+  struct Decision {
+    Dim holds;
+    bool outcome;
+    std::string what, origin;
+
+    Condition condition() const { return {outcome ? holds - 1 : -holds, what, origin}; }
+  };
+  // Gives the outcome for decide(), given the one that usual sizes have.
+  std::function<bool(const Dim& holds, bool usual)> chooses = [](const Dim&, bool usual) { return usual; };
+
   // What an import has shown about its run-time sizes, from which the next one may do better.
   struct Findings {
     using Pairs = std::vector<std::pair<Dim, Dim>>;
-    Pairs equations;   // The model works only if these are equal.
-    Pairs broadcasts;  // These met in a broadcast.
+    Pairs equations;                  // The model works only if these are equal.
+    Pairs broadcasts;                 // These met in a broadcast.
+    std::vector<Decision> decisions;  // The graph is right only for sizes that meet their conditions.
   };
   Findings findings;
-  // By the text of a broadcast_size(), the size that it must equal.
-  std::map<std::string, Dim> broadcast_results;
+  // For a broadcast_size(), the size that it must equal.
+  std::unordered_map<Dim, Dim> broadcast_results;
   const std::vector<Condition>& conditions() const { return scopes_.front().region.conditions; }
 
   // Names the source of the nodes added from now on.
@@ -54,11 +65,13 @@ class Builder {
  private:
   struct Scope {
     Region region;
-    std::unordered_map<std::string, Value> known;
+    std::unordered_multimap<size_t, Value> known;  // By the hash of their structure.
   };
 
   const Node& append(Scope& scope, Node node);
   Values append_control(Node node);
+  void extend_region(Region& region, const std::function<void(Values& results)>& edit);
+  void align_results(Value condition, Region& if_true, Region& if_false);
   void drop_checks(Scope& scope);
   void drop_checks(Region& region);
   void lift_assertions(Value condition, bool side, Region& region);

@@ -1,5 +1,6 @@
 // The part of the Builder that adds branches and loops, and keeps what a path needs to that path.
 #include "ir/builder.h"
+#include "ir/equal_sizes.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "support/error.h"
@@ -81,9 +82,34 @@ Values Builder::if_sizes_allow(const std::vector<Condition>& conditions, Value n
       {.primitive = If{}, .operands = {all}, .regions = {std::move(allowed), std::move(refused)}});
 }
 
+// Where sizes choose the branch, they choose the result's size too. Otherwise the second branch must give the
+// size that the first does.
+void Builder::align_results(Value condition, Region& if_true, Region& if_false) {
+  const std::optional<Shape> holds = derived_sizes(condition);
+  std::vector<Type> types = types_of(if_true.results);
+  for (size_t i = 0; i < types.size() && holds; ++i) {
+    for (int axis = 0; axis < types[i].rank(); ++axis) {
+      Dim& size = types[i].shape[axis];
+      const Dim& other = if_false.results[i].dim(axis);
+      if (size != other) size = select(holds->at(0), size, other);
+    }
+  }
+  for (Region* region : {&if_true, &if_false}) {
+    extend_region(*region, [&](Values& results) {
+      for (size_t i = 0; i < types.size(); ++i) {
+        results[i] = holds ? respelt(results[i], types[i].shape)
+                           : with_shape(results[i], types[i].shape, "the branches give different sizes");
+      }
+    });
+  }
+}
+
 Values Builder::add_if(Value condition, Region if_true, Region if_false) {
   expect_condition(condition);
   expect(if_true.results.size() == if_false.results.size(), "branches give equally many results");
+  const std::vector<Type> given = types_of(if_true.results);
+  if (given != types_of(if_false.results) && can_join(condition, given, types_of(if_false.results)))
+    align_results(condition, if_true, if_false);
   const std::vector<Type> types = types_of(if_true.results);
   for (size_t i = 0; i < types.size(); ++i) {
     require(types[i] == if_false.results[i].type(), "one branch gives {} where the other gives {}",
@@ -126,6 +152,13 @@ Values Builder::add_loop(const Values& carried, Region body) {
   expect_condition(carried.at(0));
   expect(body.results.size() == carried.size(), "a loop's body gives each carried value");
   for (size_t i = 0; i < carried.size(); ++i) {
+    const Shape& shape = carried[i].shape();
+    if (shape != body.results[i].shape() &&
+        std::ranges::equal(shape, body.results[i].shape(), are_usually_equal)) {
+      extend_region(body, [&](Values& results) {
+        results[i] = with_shape(results[i], shape, "a loop variable changes its size");
+      });
+    }
     require(carried[i].type() == body.results[i].type(), "a loop variable changes from {} to {}",
             carried[i].type().text(), body.results[i].type().text());
   }

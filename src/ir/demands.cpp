@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ir/advice.h"
 #include "ir/builder.h"
+#include "ir/equal_sizes.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
-#include "support/shell.h"
 
 namespace ingot {
 namespace {
@@ -22,18 +21,18 @@ bool looks_like_a_setting(const Type& type) {
 }
 
 Error ask_for_values(const std::vector<const Parameter*>& inputs, bool tests_floats) {
-  std::vector<Need> needs;
-  std::vector<std::string> flags;
   std::vector<std::string> data;
   for (const Parameter* input : inputs) {
-    needs.push_back({Need::Kind::InputValue, input->input_name});
-    flags.push_back(fmt::format("--const {}=VALUE", quoted_for_shell(input->input_name)));
     if (!looks_like_a_setting(input->type) || (tests_floats && is_float(input->type.dtype)))
       data.push_back("'" + input->input_name + "'");
   }
+  std::vector<Need> needs;
+  needs.reserve(inputs.size());
+  for (const Parameter* input : inputs)
+    needs.push_back({Need::Kind::InputValue, input->input_name, data.empty()});
   return Error(
       data.empty()
-          ? fmt::format("an operand must be known when compiling; give {}", fmt::join(flags, " "))
+          ? "an operand must be known when compiling"
           : fmt::format("a shape or an axis depends on the data in {}, which is not supported; export the "
                         "model with a fixed size and a mask there",
                         fmt::join(data, " and ")),
@@ -115,11 +114,26 @@ int64_t integer_of(Value value) { return only(integers_of(value)); }
 std::vector<Dim> dims_of(Value value) {
   require(product(value.shape()).least() <= limits::kNodes,
           "an operand of shape {} is too long for a list of sizes", value.shape());
-  std::optional<std::vector<Dim>> sizes = known_sizes(value);
+  std::optional<std::vector<Dim>> sizes = derived_sizes(value);
   return sizes ? std::move(*sizes) : shape_of(integers_of(value));
 }
 
 Dim dim_of(Value value) { return only(dims_of(value)); }
+
+bool decide(const Dim& holds, std::string_view what) {
+  if (holds.is_constant()) return holds != 0;
+  Builder& builder = Builder::current();
+  std::vector<Builder::Decision>& made = builder.findings.decisions;
+  if (const auto earlier = std::ranges::find(made, holds, &Builder::Decision::holds); earlier != made.end())
+    return earlier->outcome;
+  const bool outcome = builder.chooses(holds, holds.evaluate(usual_sizes({holds})) != 0);
+  made.push_back({holds, outcome, std::string(what), builder.origin()});
+  return outcome;
+}
+
+bool outcome_of(Value condition) {
+  return decide(dim_of(condition), "a branch that these sizes take gives another rank");
+}
 
 void require_at_most(const Dim& a, const Dim& b, std::string_view what) {
   if (surely_at_most(a, b)) return;

@@ -1,9 +1,11 @@
 #include "ir/dim.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <numeric>
 
-#include "ir/advice.h"
+#include "support/hash.h"
 
 namespace ingot {
 namespace {
@@ -53,23 +55,127 @@ Interval interval_of(const Dim& dim) {
   return {unbounded_below ? -INT64_MAX : saturate(least), unbounded_above ? INT64_MAX : saturate(most)};
 }
 
-bool atom_less(const AtomRef& a, const AtomRef& b) { return a != b && a->text < b->text; }
+// The order of the normal form: variables by name, and then other atoms by their structure.
+std::strong_ordering order_of(const Dim& a, const Dim& b);
 
-bool factors_less(const Term& a, const Term& b) {
-  return std::ranges::lexicographical_compare(a.factors, b.factors, atom_less);
+std::strong_ordering order_of_atoms(const AtomRef& a, const AtomRef& b) {
+  if (a == b) return std::strong_ordering::equal;
+  if (a->is_variable() && b->is_variable()) return a->text <=> b->text;
+  if (const auto order = std::pair(a->kind, a->op) <=> std::pair(b->kind, b->op); std::is_neq(order))
+    return order;
+  const auto order = order_of(a->left, b->left);
+  return std::is_neq(order) ? order : order_of(a->right, b->right);
 }
+
+std::strong_ordering order_of_factors(const Term& a, const Term& b) {
+  return std::lexicographical_compare_three_way(a.factors.begin(), a.factors.end(), b.factors.begin(),
+                                                b.factors.end(), order_of_atoms);
+}
+
+std::strong_ordering order_of(const Dim& a, const Dim& b) {
+  const auto order = std::lexicographical_compare_three_way(
+      a.terms().begin(), a.terms().end(), b.terms().begin(), b.terms().end(),
+      [](const Term& x, const Term& y) {
+        const auto by_factors = order_of_factors(x, y);
+        return std::is_neq(by_factors) ? by_factors : x.coefficient <=> y.coefficient;
+      });
+  return std::is_neq(order) ? order : a.constant_term() <=> b.constant_term();
+}
+
+bool atom_less(const AtomRef& a, const AtomRef& b) { return std::is_lt(order_of_atoms(a, b)); }
+bool factors_less(const Term& a, const Term& b) { return std::is_lt(order_of_factors(a, b)); }
+bool dim_less(const Dim& a, const Dim& b) { return std::is_lt(order_of(a, b)); }
 
 bool same_factors(const Term& a, const Term& b) {
   return std::ranges::equal(a.factors, b.factors,
-                            [](const AtomRef& x, const AtomRef& y) { return x == y || x->text == y->text; });
+                            [](const AtomRef& x, const AtomRef& y) { return x == y || *x == *y; });
 }
 
 Dim monomial(int64_t coefficient, std::vector<AtomRef> factors) {
   return factors.empty() ? Dim(coefficient) : Dim(Term{coefficient, std::move(factors)});
 }
 
-Dim make_atom(Atom::Kind kind, std::string text, const Dim& left, const Dim& right, Interval range) {
-  return Dim(std::make_shared<const Atom>(Atom{kind, std::move(text), left, right, range.least, range.most}));
+Dim make_variable(Atom::Kind kind, const std::string& name, const Dim& extent, Interval range) {
+  return Dim(std::make_shared<const Atom>(
+      Atom{kind, name, extent, 0, range.least, range.most, {}, std::hash<std::string>()(name)}));
+}
+
+Dim make_atom(Atom::Kind kind, const Dim& left, const Dim& right, Interval range, FloatOp op = {}) {
+  const size_t hash = hash_together(kind, op, left.hash(), right.hash());
+  return Dim(std::make_shared<const Atom>(Atom{kind, "", left, right, range.least, range.most, op, hash}));
+}
+
+Dim with_operands(const Atom& atom, const Dim& left, const Dim& right) {
+  switch (atom.kind) {
+    case Atom::Kind::Quotient: return floor_div(left, right);
+    case Atom::Kind::Minimum: return min(left, right);
+    case Atom::Kind::Broadcast: return broadcast_size(left, right);
+    case Atom::Kind::Float: return float_op(atom.op, left, right);
+    case Atom::Kind::Axis:
+    case Atom::Kind::Index: break;
+  }
+  throw InternalError("a variable has no operands");
+}
+
+void append_text(const Dim& dim, std::string& text);
+
+void append_text(const Atom& atom, std::string& text) {
+  constexpr std::array kFloatOps{"float", "integer", "single", "fadd",   "fmul", "fdiv",
+                                 "fmin",  "fless",   "sqrt",   "ffloor", "round"};
+  if (atom.is_variable()) {
+    text += atom.text;
+    return;
+  }
+  text += atom.kind == Atom::Kind::Quotient    ? "floor"
+          : atom.kind == Atom::Kind::Minimum   ? "min"
+          : atom.kind == Atom::Kind::Broadcast ? "broadcast"
+                                               : kFloatOps.at(static_cast<size_t>(atom.op));
+  text += '(';
+  append_text(atom.left, text);
+  if (atom.kind != Atom::Kind::Float || atom.right != 0) {
+    text += ", ";
+    append_text(atom.right, text);
+  }
+  text += ')';
+}
+
+void append_text(const Dim& dim, std::string& text) {
+  const size_t start = text.size();
+  const auto append = [&](int64_t coefficient, const std::vector<AtomRef>& factors) {
+    if (coefficient >= 0 && text.size() > start) text += '+';
+    if ((coefficient != 1 && coefficient != -1) || factors.empty()) {
+      text += std::to_string(coefficient) + (factors.empty() ? "" : "*");
+    } else if (coefficient < 0) {
+      text += '-';
+    }
+    for (size_t i = 0; i < factors.size(); ++i) {
+      if (i > 0) text += '*';
+      append_text(*factors[i], text);
+    }
+  };
+  for (const Term& term : dim.terms()) append(term.coefficient, term.factors);
+  if (dim.constant_term() != 0 || dim.is_constant()) append(dim.constant_term(), {});
+}
+
+int64_t evaluate_float_op(FloatOp op, int64_t left, int64_t right) {
+  const auto a = std::bit_cast<double>(left);
+  const auto b = std::bit_cast<double>(right);
+  const auto bits = [](double result) { return std::bit_cast<int64_t>(result); };
+  switch (op) {
+    case FloatOp::FromInteger: return bits(static_cast<double>(left));
+    case FloatOp::ToInteger:
+      return a < kFloatSizeLimit && a >= static_cast<double>(right) ? static_cast<int64_t>(a) : 0;
+    case FloatOp::ToSingle: return bits(static_cast<float>(a));
+    case FloatOp::Add: return bits(a + b);
+    case FloatOp::Mul: return bits(a * b);
+    case FloatOp::Div: return bits(a / b);
+    case FloatOp::Min: return bits(a < b ? a : b);
+    case FloatOp::Less: return a < b ? 1 : 0;
+    case FloatOp::Sqrt: return bits(std::sqrt(a));
+    case FloatOp::Floor: return bits(std::floor(a));
+    case FloatOp::RoundEven: return bits(std::nearbyint(a));
+  }
+  throw InternalError("each float op has a value");
 }
 
 std::optional<Dim> divide_term(const Term& term, const Term& divisor) {
@@ -129,7 +235,7 @@ Dim irreducible_quotient(const Dim& a, const Dim& b) {
   const Interval result{bound(range.least, range.least < 0 ? smallest : largest),
                         bound(range.most, range.most < 0 ? largest : smallest)};
   if (result.least == result.most) return result.least;
-  return make_atom(Atom::Kind::Quotient, fmt::format("floor({}, {})", a, b), a, b, result);
+  return make_atom(Atom::Kind::Quotient, a, b, result);
 }
 
 void collect_variables(const Dim& dim, std::map<std::string, Dim>& found) {
@@ -213,13 +319,13 @@ Dim::Dim(int64_t constant, std::vector<Term> terms) : constant_(constant) {
 }
 
 Dim Dim::axis(const std::string& name, int64_t least, int64_t most) {
-  return least == most ? Dim(least) : make_atom(Atom::Kind::Axis, name, 0, 0, {least, most});
+  return least == most ? Dim(least) : make_variable(Atom::Kind::Axis, name, 0, {least, most});
 }
 
 Dim Dim::index(const std::string& name, const Dim& extent) {
   return extent == 1
              ? Dim(0)
-             : make_atom(Atom::Kind::Index, name, extent, 0, {0, std::max<int64_t>(extent.most(), 1) - 1});
+             : make_variable(Atom::Kind::Index, name, extent, {0, std::max<int64_t>(extent.most(), 1) - 1});
 }
 
 int64_t Dim::value() const {
@@ -283,11 +389,8 @@ Dim Dim::substitute_atoms(const std::function<std::optional<Dim>(const Atom&)>& 
         value *= replaced ? *replaced : Dim(atom);
         continue;
       }
-      const Dim left = atom->left.substitute_atoms(replacement);
-      const Dim right = atom->right.substitute_atoms(replacement);
-      value *= atom->kind == Atom::Kind::Quotient  ? floor_div(left, right)
-               : atom->kind == Atom::Kind::Minimum ? min(left, right)
-                                                   : broadcast_size(left, right);
+      value *= with_operands(*atom, atom->left.substitute_atoms(replacement),
+                             atom->right.substitute_atoms(replacement));
     }
     sum += value;
   }
@@ -316,18 +419,23 @@ int64_t Dim::evaluate(const AxisSizes& sizes) const {
 
 std::string Dim::text() const {
   std::string text;
-  const auto append = [&](int64_t coefficient, const std::vector<AtomRef>& factors) {
-    if (coefficient >= 0 && !text.empty()) text += '+';
-    if ((coefficient != 1 && coefficient != -1) || factors.empty()) {
-      text += std::to_string(coefficient) + (factors.empty() ? "" : "*");
-    } else if (coefficient < 0) {
-      text += '-';
-    }
-    for (size_t i = 0; i < factors.size(); ++i) text += (i ? "*" : "") + factors[i]->text;
-  };
-  for (const Term& term : terms()) append(term.coefficient, term.factors);
-  if (constant_ != 0 || is_constant()) append(constant_, {});
+  append_text(*this, text);
   return text;
+}
+
+size_t Dim::hash() const {
+  size_t hash = hash_together(constant_);
+  for (const Term& term : terms()) {
+    hash = hash_together(hash, term.coefficient);
+    for (const AtomRef& atom : term.factors) hash = hash_together(hash, atom->hash);
+  }
+  return hash;
+}
+
+bool operator==(const Atom& a, const Atom& b) {
+  if (a.hash != b.hash) return false;
+  if (a.is_variable() && b.is_variable()) return a.text == b.text;
+  return a.kind == b.kind && a.op == b.op && a.left == b.left && a.right == b.right;
 }
 
 bool operator==(const Dim& a, const Dim& b) {
@@ -347,8 +455,9 @@ Dim operator+(const Dim& a, const Dim& b) {
 
 Dim operator*(const Dim& a, const Dim& b) {
   constexpr size_t kMostTerms = 1 << 14;
-  require(a.terms().size() * b.terms().size() <= kMostTerms,
-          "a product of run-time sizes has more than {} terms; fix some axes with --dim", kMostTerms);
+  if (a.terms().size() * b.terms().size() > kMostTerms)
+    throw ask_for_sizes(fmt::format("a product of run-time sizes has more than {} terms", kMostTerms),
+                        {a, b});
   const int64_t constant = checked_multiply(a.constant_, b.constant_);
   if (!a.terms_ && !b.terms_) return constant;
   if (a == 1) return b;
@@ -393,10 +502,10 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b) {
 Dim min(const Dim& a, const Dim& b) {
   if (surely_at_most(a, b)) return a;
   if (surely_at_most(b, a)) return b;
-  const bool ordered = a.text() < b.text();
+  const bool ordered = dim_less(a, b);
   const Dim& left = ordered ? a : b;
   const Dim& right = ordered ? b : a;
-  return make_atom(Atom::Kind::Minimum, fmt::format("min({}, {})", left, right), left, right,
+  return make_atom(Atom::Kind::Minimum, left, right,
                    {std::min(a.least(), b.least()), std::min(a.most(), b.most())});
 }
 
@@ -408,6 +517,27 @@ Dim max(const Dim& a, const Dim& b) {
 
 Dim clamp(const Dim& a, const Dim& low, const Dim& high) { return min(max(a, low), high); }
 
+Dim is_at_most(const Dim& a, const Dim& b) {
+  if (surely_at_most(a, b)) return 1;
+  return surely_at_most(b + 1, a) ? 0 : clamp(b - a + 1, 0, 1);
+}
+
+Dim is_equal(const Dim& a, const Dim& b) { return min(is_at_most(a, b), is_at_most(b, a)); }
+
+Dim select(const Dim& condition, const Dim& if_true, const Dim& if_false) {
+  const Dim chosen = if_false + condition * (if_true - if_false);
+  // Intervals would forget that it is one of the two.
+  return surely_at_most(0, if_true) && surely_at_most(0, if_false) ? max(chosen, 0) : chosen;
+}
+
+Dim float_op(FloatOp op, const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return evaluate_float_op(op, a.value(), b.value());
+  const Interval range = op == FloatOp::ToInteger ? Interval{b.value(), limits::kAxisSize}
+                         : op == FloatOp::Less    ? Interval{0, 1}
+                                                  : Interval{-INT64_MAX, INT64_MAX};
+  return make_atom(Atom::Kind::Float, a, b, range, op);
+}
+
 std::vector<Dim> broadcast_members(const Dim& size) {
   const Atom* atom = size.as_atom();
   if (!atom || atom->kind != Atom::Kind::Broadcast) return {size};
@@ -415,17 +545,18 @@ std::vector<Dim> broadcast_members(const Dim& size) {
 }
 
 Dim broadcast_size(const Dim& a, const Dim& b) {
-  // In order of their texts, so that the order of meeting does not matter.
-  std::map<std::string, Dim> members;
+  std::vector<Dim> members;
   for (const Dim& member : joined(broadcast_members(a), broadcast_members(b))) {
     if (member.least() > 1 || member == 0) return member;
-    if (member != 1) members.emplace(member.text(), member);
+    if (member != 1 && std::ranges::count(members, member) == 0) members.push_back(member);
   }
+  // So that the order of meeting does not matter.
+  std::ranges::sort(members, dim_less);
   Dim size = 1;
-  for (const auto& [text, member] : members) {
+  for (const Dim& member : members) {
     size = size == 1
                ? member
-               : make_atom(Atom::Kind::Broadcast, fmt::format("broadcast({}, {})", size, text), size, member,
+               : make_atom(Atom::Kind::Broadcast, size, member,
                            {std::min(size.least(), member.least()), std::max(size.most(), member.most())});
   }
   return size;
@@ -436,6 +567,31 @@ bool surely_at_most(const Dim& a, const Dim& b) {
   if (a.least() > b.most()) return false;
   const Dim gap = b - a;
   return gap.least() >= 0 || nonnegative_by_relaxing(with_extreme_indices(gap), 3);
+}
+
+std::vector<Dim> variables_in(const Shape& sizes) {
+  std::vector<Dim> found;
+  for (const Dim& size : sizes) {
+    for (const Dim& axis : size.variables()) {
+      if (std::ranges::count(found, axis) == 0) found.push_back(axis);
+    }
+  }
+  return found;
+}
+
+Error ask_for_sizes(const std::string& problem, const Shape& sizes, bool is_advised) {
+  std::vector<Need> needs;
+  for (const Dim& axis : variables_in(sizes))
+    needs.push_back({Need::Kind::AxisSize, axis.text(), is_advised});
+  return Error(problem, needs);
+}
+
+void check_formulas(const Shape& sizes) {
+  constexpr int64_t kLongest = 1 << 13;
+  for (const Dim& size : sizes) {
+    if (size.is_constant() || std::ssize(size.text()) <= kLongest) continue;
+    throw ask_for_sizes(fmt::format("the formula for a size is longer than {} characters", kLongest), {size});
+  }
 }
 
 Dim product(const Shape& shape, size_t begin, size_t end) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "ir/limits.h"
+#include "support/error.h"
 
 namespace ingot {
 
@@ -28,7 +29,7 @@ class Dim {
  public:
   struct Term {
     int64_t coefficient;
-    std::vector<AtomRef> factors;  // Sorted by text; never empty.
+    std::vector<AtomRef> factors;  // Sorted; never empty.
   };
 
   Dim(int64_t value = 0) : constant_(value) {}  // NOLINT(google-explicit-constructor)
@@ -41,7 +42,7 @@ class Dim {
   static Dim index(const std::string& name, const Dim& extent);
 
   bool is_constant() const { return !terms_; }
-  // Throws an Error that asks for --dim unless the Dim is constant.
+  // Throws an Error that needs its axes' sizes unless the Dim is constant.
   int64_t value() const;
   int64_t constant_term() const { return constant_; }
   const std::vector<Term>& terms() const;
@@ -66,6 +67,7 @@ class Dim {
   int64_t evaluate(const AxisSizes& sizes) const;
 
   std::string text() const;
+  size_t hash() const;
 
   friend bool operator==(const Dim& a, const Dim& b);
   friend Dim operator+(const Dim& a, const Dim& b);
@@ -82,14 +84,35 @@ class Dim {
   std::shared_ptr<const std::vector<Term>> terms_;
 };
 
+// A step of floating-point arithmetic. Within a Dim, a float is the bits of a float64.
+enum class FloatOp : uint8_t {
+  FromInteger,
+  ToInteger,  // Truncates. What is not in [right operand, kFloatSizeLimit) gives 0.
+  ToSingle,   // Rounds to the nearest float32.
+  Add,
+  Mul,
+  Div,
+  Min,
+  Less,  // Gives the integer 0 or 1.
+  Sqrt,
+  Floor,
+  RoundEven,
+};
+
+inline constexpr int64_t kFloatSizeLimit = limits::kAxisSize + 1;
+
+// Variables are equal if their names are, and other atoms if their kinds, ops and operands are.
 struct Atom {
-  enum class Kind { Axis, Index, Quotient, Minimum, Broadcast };
+  enum class Kind { Axis, Index, Quotient, Minimum, Broadcast, Float };
   Kind kind;
-  std::string text;  // A variable's name. Atoms are equal if their texts are.
+  std::string text;  // A variable's name.
   Dim left, right;   // The operands; `left` is an index's extent.
   int64_t least, most;
+  FloatOp op = FloatOp::FromInteger;  // For the kind Float.
+  size_t hash = 0;
 
   bool is_variable() const { return kind == Kind::Axis || kind == Kind::Index; }
+  friend bool operator==(const Atom& a, const Atom& b);
 };
 
 // The divisor is positive, or zero only where the result is not used.
@@ -100,6 +123,11 @@ std::optional<Dim> exact_div(const Dim& a, const Dim& b);
 Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
 Dim clamp(const Dim& a, const Dim& low, const Dim& high);
+// Comparisons as sizes, which are 1 or 0, and the choice by one.
+Dim is_at_most(const Dim& a, const Dim& b);
+Dim is_equal(const Dim& a, const Dim& b);
+Dim select(const Dim& condition, const Dim& if_true, const Dim& if_false);
+Dim float_op(FloatOp op, const Dim& a, const Dim& b = 0);
 // The size in which two meet when they are broadcast: either, unless it is 1.
 Dim broadcast_size(const Dim& a, const Dim& b);
 // The sizes that have met in one, which is only itself unless broadcast_size() made it.
@@ -111,6 +139,13 @@ bool surely_at_most(const Dim& a, const Dim& b);
 using Shape = std::vector<Dim>;
 using Extents = std::vector<int64_t>;
 using Axes = std::vector<int>;
+
+// The variables of all the sizes, in the order in which they first show.
+std::vector<Dim> variables_in(const Shape& sizes);
+// An Error that states the problem, and needs the size of each axis in `sizes`.
+Error ask_for_sizes(const std::string& problem, const Shape& sizes, bool is_advised = true);
+// Throws an Error if a formula is too long to go on with. Its length can double with each node.
+void check_formulas(const Shape& sizes);
 
 Dim product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);
 int64_t product(const Extents& extents, size_t begin = 0, size_t end = SIZE_MAX);
@@ -136,6 +171,11 @@ std::vector<T> joined(std::vector<T> first, const Lists&... rest) {
 Axes axis_range(int begin, int end);
 
 }  // namespace ingot
+
+template <>
+struct std::hash<ingot::Dim> {
+  size_t operator()(const ingot::Dim& dim) const { return dim.hash(); }
+};
 
 template <>
 struct fmt::formatter<ingot::Dim> : fmt::formatter<std::string_view> {

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "ir/advice.h"
 #include "ir/builder.h"
+#include "ir/fold.h"
 #include "ir/ops.h"
 
 namespace ingot {
@@ -36,6 +36,29 @@ std::pair<Dim, Dim> without_common_factors(Dim a, Dim b) {
   return {a, b};
 }
 
+AxisSizes usual_sizes(const Shape& formulas) {
+  constexpr int64_t kRoundSize = 3840;
+  AxisSizes sizes;
+  for (const Dim& axis : variables_in(formulas))
+    sizes.emplace(axis.text(), std::clamp(kRoundSize * (std::ssize(sizes) + 1), axis.least(), axis.most()));
+  return sizes;
+}
+
+bool are_usually_equal(const Dim& a, const Dim& b) {
+  return a == b || (a - b).evaluate(usual_sizes({a, b})) == 0;
+}
+
+bool can_join(Value condition, const std::vector<Type>& if_true, const std::vector<Type>& if_false) {
+  const auto has_like_axes = [](const Type& a, const Type& b) {
+    return a.dtype == b.dtype && a.rank() == b.rank();
+  };
+  const auto has_like_sizes = [](const Type& a, const Type& b) {
+    return std::ranges::equal(a.shape, b.shape, are_usually_equal);
+  };
+  return std::ranges::equal(if_true, if_false, has_like_axes) &&
+         (std::ranges::equal(if_true, if_false, has_like_sizes) || derived_sizes(condition));
+}
+
 void require_equal(const Dim& a, const Dim& b, std::string_view what) {
   if (a == b) return;
   const auto [left, right] = without_common_factors(a, b);
@@ -43,7 +66,7 @@ void require_equal(const Dim& a, const Dim& b, std::string_view what) {
   if (!may_be_zero(left - right)) {
     equations.emplace_back(a, b);
     // Fixed sizes may still do, as those of empty tensors do. That is no advice, but `run` can try it.
-    throw Error(std::string(what), ask_for_sizes("", {a - b}).needs());
+    throw ask_for_sizes(std::string(what), {a - b}, false);
   }
   equations.emplace_back(left, right);
   require(!surely_at_most(right + 1, left), "{}", what);
@@ -62,12 +85,17 @@ Value with_size(Value x, int axis, const Dim& size, std::string_view what) {
   return slice(x, axis, 0, size);
 }
 
+Value with_shape(Value x, const Shape& shape, std::string_view what) {
+  for (int axis = 0; axis < x.rank(); ++axis) x = with_size(x, axis, shape[axis], what);
+  return x;
+}
+
 Value respelt(Value x, const Shape& shape) { return x.shape() == shape ? x : view(x, View::identity(shape)); }
 
 void require_same(const Dim& a, const Dim& b, std::string_view what) {
   if (a == b) return;
   Builder::current().findings.equations.emplace_back(a, b);
-  throw ask_for_equal_sizes(std::string(what), a, b);
+  throw ask_for_sizes(std::string(what), {a - b}, may_be_zero(a - b));
 }
 
 }  // namespace ingot

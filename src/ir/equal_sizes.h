@@ -8,11 +8,21 @@ namespace ingot {
 // Makes batch * n and batch * 5 into n and 5, which tell more, and ask nothing of the batch.
 std::pair<Dim, Dim> without_common_factors(Dim a, Dim b);
 
+// Sizes for the axes that are large, different, and multiples of every likely stride.
+AxisSizes usual_sizes(const Shape& formulas);
+// Whether two sizes differ by rounding at most, as far as those sizes tell.
+bool are_usually_equal(const Dim& a, const Dim& b);
+
+// Whether Builder::add_if() takes branches with these results. Their sizes may differ if sizes alone decide
+// the condition, or if they are usually equal.
+bool can_join(Value condition, const std::vector<Type>& if_true, const std::vector<Type>& if_false);
+
 // As require_equal(). Returns the plainer of the two, to stand for both.
 Dim common_size(const Dim& a, const Dim& b, std::string_view what);
 
 // Likewise for the size of an axis, which is then spelt as `size`.
 Value with_size(Value x, int axis, const Dim& size, std::string_view what);
+Value with_shape(Value x, const Shape& shape, std::string_view what);
 
 // Spells sizes anew that are already known to be equal on the path being built.
 Value respelt(Value x, const Shape& shape);

@@ -50,10 +50,7 @@ View compose(const View& outer, const View& inner) {
   return result;
 }
 
-bool keeps_order(const View& view, const Shape& from) {
-  const std::optional<View> plain = as_view(from, view.shape());
-  return plain && plain->attributes() == view.attributes();
-}
+bool keeps_order(const View& view, const Shape& from) { return as_view(from, view.shape()) == view; }
 
 Value fold_reshape(Value operand, const Shape& shape) {
   if (operand.shape() == shape) return operand;

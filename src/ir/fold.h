@@ -18,5 +18,13 @@ std::optional<Tensor> known_tensor(Value value);
 std::optional<Tensor> known_splat(Value value);
 // The elements of a small integer tensor that depends on sizes alone.
 std::optional<std::vector<Dim>> known_sizes(Value value);
+// Likewise, and also through floats and comparisons. What the formulas need of the sizes becomes a condition.
+std::optional<std::vector<Dim>> derived_sizes(Value value);
+
+// Whether a tensor of this shape is small enough for those two.
+bool may_hold_sizes(const Shape& shape);
+// If a node on such tensors only moves elements, where each comes from, counting through all the operands.
+std::optional<std::vector<int64_t>> sources_of_elements(const Primitive& primitive, const Values& operands,
+                                                        const Type& type);
 
 }  // namespace ingot

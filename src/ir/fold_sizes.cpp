@@ -12,8 +12,6 @@ constexpr int64_t kMostSizes = 256;
 
 using Dims = std::vector<Dim>;
 
-bool is_small(const Shape& shape) { return is_static(shape) && product(shape).value() <= kMostSizes; }
-
 std::optional<Dim> compare(ScalarOp op, const Dim& a, const Dim& b) {
   const Dim bound = op == ScalarOp::Less ? b - 1 : b;
   if (surely_at_most(bound + 1, a)) return 0;
@@ -57,31 +55,6 @@ std::optional<Dims> compute_each(ScalarOp op, const std::vector<Dims>& operands)
   return results;
 }
 
-// Moves the Dims' positions with the primitive's own evaluation, and reads off where each went.
-std::optional<Dims> rearrange(const Primitive& primitive, const Values& operands,
-                              const std::vector<Dims>& elements, const Type& type) {
-  const bool indexed = std::holds_alternative<Gather>(primitive);
-  Dims pool;
-  std::vector<Tensor> positions;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    std::vector<int64_t> values(elements[i].size());
-    std::iota(values.begin(), values.end(), std::ssize(pool));
-    if (indexed && i > 0) {
-      if (!is_static(elements[i])) return std::nullopt;
-      values = extents_of(elements[i]);
-    }
-    positions.push_back(Tensor::from_integers(DType::I64, extents_of(operands[i].shape()), values));
-    pool = joined(pool, elements[i]);
-  }
-  bool failed = false;
-  Dims moved;
-  for (const int64_t position :
-       evaluate(primitive, {positions, DType::I64, extents_of(type.shape), {}, failed}).integers()) {
-    moved.push_back(pool[position]);
-  }
-  return moved;
-}
-
 std::optional<Dims> compute_all(const Primitive& primitive, const Values& operands,
                                 const std::vector<Dims>& elements, const Type& type) {
   if (const auto* op = std::get_if<Elementwise>(&primitive)) {
@@ -93,24 +66,54 @@ std::optional<Dims> compute_all(const Primitive& primitive, const Values& operan
     for (const Dim& element : part(elements[0], 1)) total = compute(reduce->op, {total, element}).value_or(0);
     return Dims{total};
   }
-  const auto* view = std::get_if<View>(&primitive);
-  const bool moves = (view && is_static(view->starts)) || std::holds_alternative<Reshape>(primitive) ||
-                     std::holds_alternative<Concat>(primitive) || std::holds_alternative<Gather>(primitive);
-  return moves ? rearrange(primitive, operands, elements, type) : std::nullopt;
+  const auto sources = sources_of_elements(primitive, operands, type);
+  if (!sources) return std::nullopt;
+  Dims pool;
+  for (const Dims& own : elements) pool = joined(pool, own);
+  Dims moved;
+  for (const int64_t source : *sources) moved.push_back(pool[source]);
+  return moved;
 }
 
 }  // namespace
 
+bool may_hold_sizes(const Shape& shape) { return is_static(shape) && product(shape).value() <= kMostSizes; }
+
+// Moves the elements' numbers with the primitive's own evaluation.
+std::optional<std::vector<int64_t>> sources_of_elements(const Primitive& primitive, const Values& operands,
+                                                        const Type& type) {
+  const auto* view = std::get_if<View>(&primitive);
+  const bool indexed = std::holds_alternative<Gather>(primitive);
+  if (!(view && is_static(view->starts)) && !indexed && !std::holds_alternative<Reshape>(primitive) &&
+      !std::holds_alternative<Concat>(primitive))
+    return std::nullopt;
+  std::vector<Tensor> numbered;
+  int64_t before = 0;
+  for (const Value operand : operands) {
+    std::vector<int64_t> numbers(product(operand.shape()).value());
+    std::iota(numbers.begin(), numbers.end(), before);
+    before += std::ssize(numbers);
+    if (indexed && !numbered.empty()) {
+      const std::optional<Dims> indices = known_sizes(operand);
+      if (!indices || !is_static(*indices)) return std::nullopt;
+      numbers = extents_of(*indices);
+    }
+    numbered.push_back(Tensor::from_integers(DType::I64, extents_of(operand.shape()), numbers));
+  }
+  bool failed = false;
+  return evaluate(primitive, {numbered, DType::I64, extents_of(type.shape), {}, failed}).integers();
+}
+
 std::optional<Dims> known_sizes(Value value) {
   if (const auto* sizes = value.as<Sizes>()) return sizes->elements;
-  if (is_float(value.dtype()) || !is_small(value.shape())) return std::nullopt;
+  if (is_float(value.dtype()) || !may_hold_sizes(value.shape())) return std::nullopt;
   const std::optional<Tensor> tensor = known_tensor(value);
   return tensor ? std::optional(shape_of(tensor->integers())) : std::nullopt;
 }
 
 Value fold_sizes(const Primitive& primitive, const Values& operands, const Type& type) {
   const bool holds_sizes = type.dtype == DType::I32 || type.dtype == DType::I64 || type.dtype == DType::Bool;
-  if (!holds_sizes || !is_small(type.shape) || product(type.shape) == 0 ||
+  if (!holds_sizes || !may_hold_sizes(type.shape) || product(type.shape) == 0 ||
       std::ranges::none_of(operands, [](Value operand) { return operand.as<Sizes>() != nullptr; })) {
     return {};
   }

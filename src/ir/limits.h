@@ -18,6 +18,8 @@ inline constexpr int64_t kCallDepth = 100;
 inline constexpr int64_t kLoopDepth = 6;
 // Of a loop that is unrolled because its shapes change from step to step.
 inline constexpr int64_t kUnrolledSteps = 1024;
+// Graphs in one object, where sizes decide a rank.
+inline constexpr int kSizeCases = 8;
 // Of a mask whose count of true elements becomes a size.
 inline constexpr int64_t kMaskElements = int64_t{1} << 24;
 

@@ -7,15 +7,20 @@
 // The primitives as functions that add to the current Builder, with NumPy's broadcasting and negative axes.
 namespace ingot {
 
-// Sizes and values that a model must fix. Each throws an Error that names the flag which would fix it.
+// Sizes and values that a model must fix. Each throws an Error whose needs tell what would fix it.
 Tensor constant_of(Value value);
 std::vector<int64_t> integers_of(Value value);
 int64_t integer_of(Value value);
 std::vector<Dim> dims_of(Value value);
 Dim dim_of(Value value);
+// Where run-time sizes decide, these become conditions of the path being built.
 void require_equal(const Dim& a, const Dim& b, std::string_view what);
-// Where run-time sizes decide, this becomes a condition of the path being built.
 void require_at_most(const Dim& a, const Dim& b, std::string_view what);
+// Settles whether a size that is 1 or 0 is 1, where one graph cannot serve both, as when a rank depends on
+// it. What is built from now on is for the sizes with that outcome. `what` tells what depends on it.
+bool decide(const Dim& holds, std::string_view what);
+// Likewise for the condition of a branch, which must not depend on data.
+bool outcome_of(Value condition);
 
 // Makes the call's status 1 unless every element is true. `cause` says what a false one means.
 void check_that(Value holds, std::string cause);

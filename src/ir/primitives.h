@@ -37,6 +37,7 @@ struct Parameter {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Parameter&) const = default;
 };
 
 struct Constant {
@@ -46,6 +47,7 @@ struct Constant {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Constant& other) const { return value.is_identical(other.value); }
 };
 
 // A small integer tensor whose elements depend on run-time axes.
@@ -58,6 +60,7 @@ struct Sizes {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Sizes&) const = default;
 };
 
 // 0, 1, ..., extent - 1.
@@ -69,6 +72,7 @@ struct Iota {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Iota&) const = default;
 };
 
 // All operands have one shape.
@@ -80,6 +84,7 @@ struct Elementwise {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Elementwise&) const = default;
 };
 
 struct Reshape {
@@ -89,6 +94,7 @@ struct Reshape {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Reshape&) const = default;
 };
 
 // Reads the operand at a position that is affine in the result's: a transpose, broadcast, slice, reversal or
@@ -100,6 +106,8 @@ struct View {
     Dim extent;
     int source = kRepeat;
     int64_t step = 1;
+
+    bool operator==(const Axis&) const = default;
   };
   std::vector<Axis> axes;
   std::vector<Dim> starts;  // One for each axis of the operand.
@@ -112,6 +120,7 @@ struct View {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const View&) const = default;
 };
 
 // Padding is a Concat with broadcast values.
@@ -122,6 +131,7 @@ struct Concat {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Concat&) const = default;
 };
 
 // Combines along the axes, which leave the shape. The op is Add, Mul, Max or Min.
@@ -133,6 +143,7 @@ struct Reduce {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Reduce&) const = default;
 };
 
 // A running Reduce that includes the current element.
@@ -144,6 +155,7 @@ struct Scan {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Scan&) const = default;
 };
 
 // A sum of products, as in einsum. Each operand axis has a label: labels below `rank` are the result's axes,
@@ -160,6 +172,7 @@ struct Contract {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Contract&) const = default;
 };
 
 // (data, index...). With data [B.., P.., I.., S..] and one index tensor [B.., J..] for each axis of I, the
@@ -173,6 +186,7 @@ struct Gather {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Gather&) const = default;
 };
 
 // (data, updates, index...). The reverse of Gather: in row-major order, each update replaces or is combined
@@ -185,6 +199,7 @@ struct Scatter {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Scatter&) const = default;
 };
 
 // The int32 positions of the k greatest signed integers along the last axis: greatest first, and of equals
@@ -196,6 +211,7 @@ struct TopK {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const TopK&) const = default;
 };
 
 // Makes the call's status 1 unless every element of its bool operand is true. Nothing reads its result, but
@@ -207,17 +223,20 @@ struct Check {
   Type infer(const std::vector<Type>& operands) const;
   Tensor evaluate(const Evaluation& context) const;
   std::string attributes() const;
+  bool operator==(const Check&) const = default;
 };
 
 // (condition). Gives the results of its first region if the condition holds, or else those of its second.
 struct If {
   static constexpr std::string_view kName = "if";
+  bool operator==(const If&) const = default;
 };
 
 // (carried...). While the first carried value is true, its region maps the carried values to their
 // successors.
 struct Loop {
   static constexpr std::string_view kName = "loop";
+  bool operator==(const Loop&) const = default;
 };
 
 using Primitive = std::variant<Parameter, Constant, Sizes, Iota, Elementwise, Reshape, View, Concat, Reduce,

@@ -17,6 +17,12 @@ int64_t truncate_to(DType dtype, double value) {
   return wrap_to(dtype, fits ? static_cast<int64_t>(value) : min_integer(via));
 }
 
+constexpr int64_t kComparedByContent = 1024;
+
+std::string_view contents_of(const Tensor& dense) {
+  return {reinterpret_cast<const char*>(dense.data()), static_cast<size_t>(dense.bytes())};
+}
+
 }  // namespace
 
 Extents dense_strides(const Extents& shape) {
@@ -175,13 +181,22 @@ void Tensor::assign(const Tensor& source) {
   }
 }
 
+bool Tensor::is_identical(const Tensor& other) const {
+  if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
+  if (bytes() > kComparedByContent) return data() == other.data() && strides_ == other.strides_;
+  return contents_of(dense()) == contents_of(other.dense());
+}
+
+size_t Tensor::hash() const {
+  return bytes() > kComparedByContent ? std::hash<const void*>()(data())
+                                      : std::hash<std::string_view>()(contents_of(dense()));
+}
+
 std::string Tensor::identity() const {
-  constexpr int64_t kComparedByContent = 1024;
   const std::string type = fmt::format("{}[{}]", dtype_, fmt::join(shape_, ","));
   if (bytes() > kComparedByContent)
     return fmt::format("{}{}/{}", type, fmt::ptr(data()), fmt::join(strides_, ","));
-  const Tensor flat = dense();
-  return type + std::string(reinterpret_cast<const char*>(flat.data()), flat.bytes());
+  return type + std::string(contents_of(dense()));
 }
 
 std::string Tensor::text() const {

@@ -62,6 +62,9 @@ class Tensor {
 
   // Equal for tensors that are known to be equal: small ones by content, large ones by storage.
   std::string identity() const;
+  // These tell the same as identity().
+  bool is_identical(const Tensor& other) const;
+  size_t hash() const;
   std::string text() const;
 
  private:

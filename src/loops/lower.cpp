@@ -1,12 +1,12 @@
 #include "loops/lower.h"
 
-#include "ir/advice.h"
 #include "ir/rewrite.h"
 #include "loops/bounds.h"
 #include "loops/epilogues.h"
 #include "loops/lower_routine.h"
 #include "loops/merge.h"
 #include "loops/rows.h"
+#include "support/advice.h"
 
 namespace ingot::loops {
 namespace {

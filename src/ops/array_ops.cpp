@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/equal_sizes.h"
+#include "ir/fold.h"
 #include "ops/indexing.h"
 #include "ops/maths.h"
 #include "ops/movement.h"
@@ -58,9 +59,9 @@ Value reshape_to(Value x, Shape shape) {
 Value squeeze_axes(Value x, const std::vector<int64_t>& axes) {
   const Axes named = normalize_axes(axes, x.rank());
   for (int axis = x.rank(); axis-- > 0;) {
-    // Whether an open axis leaves depends on its size.
-    const bool leaves = named.empty() ? x.dim(axis).least() <= 1 && x.dim(axis).value() == 1
-                                      : std::ranges::count(named, axis) > 0;
+    const bool leaves =
+        named.empty() ? decide(is_equal(x.dim(axis), 1), "whether an axis is squeezed depends on its size")
+                      : std::ranges::count(named, axis) > 0;
     if (leaves) x = squeeze(x, axis);
   }
   return x;
@@ -70,12 +71,20 @@ Value range(Value start, Value limit, Value delta) {
   for (Value* operand : {&start, &limit, &delta}) *operand = reshape(*operand, {});
   const DType dtype = start.dtype();
   Dim count;
-  if (is_float(dtype)) {
-    const double steps = constant_of((limit - start) / delta).real(0);
+  if (is_float(dtype) && !known_tensor((limit - start) / delta)) {
+    count = dim_of(cast(ceil((limit - start) / delta), DType::I64));
+    require_at_most(0, count, "a range runs away from its limit");
+  } else if (is_float(dtype)) {
+    const double steps = constant_of((limit - start) / delta).reals().at(0);
     require(steps >= 0 && steps <= limits::kAxisSize, "a range cannot have {} steps", steps);
     count = static_cast<int64_t>(std::ceil(steps));
+  } else if (const Dim stride = dim_of(delta); !stride.is_constant()) {
+    const Dim length = distance_between(start, limit);
+    require_at_most(1, stride, "a range's step is not positive");
+    require_at_most(0, length, "a range runs away from its limit");
+    count = ceil_div(length, stride);
   } else {
-    const int64_t step = integer_of(delta);
+    const int64_t step = stride.value();
     require(step != 0 && step != INT64_MIN, "a range cannot have the step {}", step);
     const Dim length = step > 0 ? distance_between(start, limit) : distance_between(limit, start);
     require_at_most(0, length, "a range runs away from its limit");

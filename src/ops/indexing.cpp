@@ -17,15 +17,21 @@ Dim as_polynomial(Value x, int depth) {
     if (x.is(ScalarOp::Sub)) return operand(0) - operand(1);
     if (x.is(ScalarOp::Mul)) return operand(0) * operand(1);
   }
-  return Dim::axis(fmt::format("%{}.{}", x.node->id, x.index));
+  return Dim::index(fmt::format("%{}.{}", x.node->id, x.index), limits::kAxisSize);
 }
 
 }  // namespace
 
-Dim distance_between(Value from, Value to) {
+std::optional<Dim> fixed_distance(Value from, Value to) {
   constexpr int kDepth = 4;
-  Dim distance = as_polynomial(to, kDepth) - as_polynomial(from, kDepth);
-  return distance.text().find('%') == std::string::npos ? distance : dim_of(to) - dim_of(from);
+  const Dim distance = as_polynomial(to, kDepth) - as_polynomial(from, kDepth);
+  const auto is_unknown = [](const Dim& variable) { return variable.as_atom()->kind == Atom::Kind::Index; };
+  return std::ranges::any_of(distance.variables(), is_unknown) ? std::nullopt : std::optional(distance);
+}
+
+Dim distance_between(Value from, Value to) {
+  const std::optional<Dim> distance = fixed_distance(from, to);
+  return distance ? *distance : dim_of(to) - dim_of(from);
 }
 
 Value as_index(Value index) {

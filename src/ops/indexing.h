@@ -16,6 +16,8 @@ Value dynamic_slice(Value x, int axis, Value start, const Dim& count);
 // to - from for two integer scalars. Both may depend on data if their difference does not, as in x[i : i +
 // 3].
 Dim distance_between(Value from, Value to);
+// Likewise, but nothing if their difference is not plain from their sums and products.
+std::optional<Dim> fixed_distance(Value from, Value to);
 
 // The last axis of `indices` holds positions on the axes of `data` from `first_axis` on. Gives one checked
 // tensor for each, as gather() and scatter() take them.

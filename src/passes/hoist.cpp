@@ -5,13 +5,13 @@
 //   - a layer over the step's slice of an outer tensor, which is done for all steps in one contraction;
 //   - a history of which only the last entry is read.
 #include "ir/builder.h"
+#include "ir/counted_loop.h"
 #include "ir/exactness.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "ir/replay.h"
 #include "ir/rewrite.h"
 #include "passes/costs.h"
-#include "passes/counted_loop.h"
 #include "passes/fixed_index.h"
 #include "passes/passes.h"
 #include "passes/stacking.h"

@@ -3,9 +3,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/counted_loop.h"
 #include "ir/rewrite.h"
 #include "passes/costs.h"
-#include "passes/counted_loop.h"
 #include "passes/passes.h"
 
 namespace ingot {

@@ -18,6 +18,7 @@ struct Need {
   };
   Kind kind;
   std::string name;
+  bool is_advised = true;  // Or else the flag would seldom help, or the message has advice of its own.
 
   bool operator==(const Need&) const = default;
 };

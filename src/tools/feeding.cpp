@@ -109,6 +109,7 @@ Graph fitted_to_arrays(const Model& model, ImportOptions& options, Imported impo
 }  // namespace
 
 Fed import_for_arrays(const Model& model, ImportOptions options, const StoredArrays& arrays) {
+  options.keeps_ranks = true;
   ImportOptions apart = options;
   Imported imported = import_with_needs_met(model, options, arrays);
   // Axes that must be equal merge again, and then the arrays are refused.

@@ -118,6 +118,15 @@ def test_new_weights_beside_the_same_graph_are_noticed(tmp_path):
     assert ingot.load(model)(x=0.0)["total"] == 5
 
 
+def test_bounds_on_an_axis(tmp_path):
+    reference = dense_model(tmp_path / "m.pbtxt")
+    model = ingot.load(tmp_path / "m.pbtxt", dim={"batch": (None, len(X))}, cpu="native")
+    assert (model.manifest["min_dims"], model.manifest["max_dims"]) == ([0], [len(X)])
+    assert_matches(model(x=X)["y"], reference(X))
+    with pytest.raises(ingot.Error, match=f"takes at most {len(X)}"):
+        model(x=np.concatenate([X, X]))
+
+
 def test_a_library_that_is_replaced_is_loaded_anew(tmp_path):
     loaded = []
     for seed in range(3):

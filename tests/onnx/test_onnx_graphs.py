@@ -173,7 +173,6 @@ def test_every_obstacle_is_listed_once_and_dead_nodes_are_ignored(tmp_path):
         ([node("Concat", "x,x")], "'axis' is missing"),
         ([node("Concat", "x,x", axis=1.0)], "'axis' is a float, not an integer"),
         ([node("Concat", "x,x", axis=2**32)], "does not exist"),
-        ([node("Squeeze", "x")], "--dim batch="),
         ([node("NonZero", "x")], "depends on the data in 'x'"),
         ([node("Trilu", "v")], "the shape [3] has too few axes for axis -2"),
         ([node("Identity", "")], "input 0 is missing"),

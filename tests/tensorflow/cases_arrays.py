@@ -33,6 +33,7 @@ def constants_and_shapes(g):
     g.op("BroadcastTo", g.values(dtype=bool), [0, 2])
     for bounds in [(0, 5, 1), (3, 18, 4), (5, -2, -3), (2, 2, 1), (0.5, 2.2, 0.25), (1.0, -1.0, -0.3)]:
         g.op("Range", *bounds)
+    g.op("Where", tf.range(g.raw("Size", g.values(2, 4))) > 2)
     g.op("Range", 1, g.raw("Size", g.values(2, 4)), 3)
     start = g.feed(g.values(dtype=np.int64))
     g.op("Range", start, start + 7, tf.constant(2, tf.int64))

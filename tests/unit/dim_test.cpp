@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "ir/index_sums.h"
 #include "support/error.h"
 
 namespace ingot {
@@ -18,6 +19,45 @@ TEST(Dim, EqualExpressionsCompareEqual) {
   EXPECT_EQ(exact_div(n + 1, 2), std::nullopt);
   EXPECT_EQ(min(n, n + 1), n);
   EXPECT_EQ(min(n, floor_div(n, 2)), floor_div(n, 2));
+}
+
+TEST(Dim, StructureIsIdentity) {
+  const Dim n = Dim::axis("n");
+  const Dim lookalike = Dim::axis("floor(n, 2)");
+  ASSERT_EQ(lookalike.text(), floor_div(n, 2).text());
+  EXPECT_NE(lookalike, floor_div(n, 2));
+  EXPECT_EQ(min(floor_div(n, 2), lookalike).hash(), min(lookalike, floor_div(Dim::axis("n"), 2)).hash());
+  EXPECT_NE(floor_div(n, 2).hash(), floor_div(n, 3).hash());
+}
+
+TEST(Dim, SumsOverIndicesCountThePoints) {
+  std::mt19937 random(1);
+  const auto below = [&](int limit) { return static_cast<int64_t>(random() % limit); };
+  const IndexRanges ranges{{"i", Dim::axis("m")}, {"j", Dim::axis("n")}};
+  const Dim i = Dim::index("i", ranges.at("i"));
+  const Dim j = Dim::index("j", ranges.at("j"));
+  for (int trial = 0; trial < 60; ++trial) {
+    const Dim diagonal = below(2) ? i + j : i - j;
+    const auto comparison = [&] {
+      const Dim sides[] = {diagonal, -diagonal, i * 2, j, floor_mod(j, 3)};
+      const Dim& side = sides[below(5)];
+      const Dim offset = below(7) - 2;
+      return is_at_most(side, offset + (below(3) == 0 ? ranges.at("j") - ranges.at("i") : 0));
+    };
+    const Dim first = comparison();
+    const Dim second = comparison();
+    const Dim term = below(2) ? min(first, 1 - second) : max(first, second);
+    const std::optional<Dim> sum = sum_over_indices(term, ranges);
+    ASSERT_TRUE(sum.has_value()) << term.text();
+    for (int64_t shape = 0; shape < 49; shape += 3) {
+      const int64_t m = shape / 7;
+      const int64_t n = shape % 7;
+      int64_t count = 0;
+      for (int64_t k = 0; k < m * n; ++k)
+        count += term.evaluate({{"m", m}, {"n", n}, {"i", k / n}, {"j", k % n}});
+      ASSERT_EQ(sum.value_or(-1).evaluate({{"m", m}, {"n", n}}), count) << term.text();
+    }
+  }
 }
 
 TEST(Dim, IndicesSplitIntoDigits) {

@@ -16,10 +16,11 @@ struct Scope;
 // The calls of functions that lead to a node, and then the node.
 using NodePath = std::vector<const proto::Node*>;
 
-// A list of tensors whose length is known when compiling.
+// A list of tensors, held in runs of like items: each is a tensor that stacks them along its first axis. In a
+// loop's body, a run that is no value stands for what earlier steps have left.
 struct Sequence {
   static constexpr std::string_view kKind = "a sequence";
-  Values items;
+  Values runs;
 };
 
 // What a name in a graph stands for.
@@ -49,7 +50,7 @@ class Call : public Operands<Datum>, public Attributes {
   size_t output_count() const { return wanted_.size(); }
   bool wants(size_t output) const { return output < wanted_.size() && wanted_[output]; }
 
-  const Values& sequence(size_t position) const { return input_as<Sequence>(position).items; }
+  const Values& sequence(size_t position) const { return input_as<Sequence>(position).runs; }
 
   Tensor tensor(std::string_view name) const;
   DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;

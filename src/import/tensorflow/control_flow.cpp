@@ -2,8 +2,11 @@
 
 #include "import/kit/loop_nesting.h"
 #include "ir/builder.h"
+#include "ir/counted_loop.h"
 #include "ir/equal_sizes.h"
 #include "ir/fold.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
 
 namespace ingot::tensorflow {
 namespace {
@@ -36,7 +39,7 @@ Trial try_branch(Session& session, const Branch& branch) {
 bool can_fail(const Region& region) { return has_checks(region) || !region.conditions.empty(); }
 
 // Throws unless two different data can take one place. A list without items gets zeros like the other's.
-void reconcile(Datum& a, Datum& b, std::string_view what) {
+void reconcile(Datum& a, Datum& b, std::string_view what, bool sizes_may_differ = false) {
   a = loaded(a);
   b = loaded(b);
   const std::string message = fmt::format("{} {} and {}", what, describe(a), describe(b));
@@ -48,8 +51,10 @@ void reconcile(Datum& a, Datum& b, std::string_view what) {
     if (!first[i]) first[i] = zeros(second[i].type());
     if (!second[i]) second[i] = zeros(first[i].type());
     require(first[i].dtype() == second[i].dtype() && first[i].rank() == second[i].rank(), "{}", message);
-    for (int axis = 0; axis < first[i].rank(); ++axis)
-      require_same(first[i].dim(axis), second[i].dim(axis), message);
+    for (int axis = 0; axis < first[i].rank() && !sizes_may_differ; ++axis) {
+      if (!are_usually_equal(first[i].dim(axis), second[i].dim(axis)))
+        require_same(first[i].dim(axis), second[i].dim(axis), message);
+    }
   }
   a = with_components(a, first);
   b = with_components(b, second);
@@ -72,39 +77,76 @@ struct Component {
 // nothing else changes. Slots are the loop's variables and then the resources.
 class LoopLowering {
  public:
-  LoopLowering(const Call& site, const Data& initial, const LoopFunctions& loop)
-      : site_(site), loop_(loop), variables_(initial.size()), first_(joined(initial, site.session.store)) {}
-
-  Data lower(const Datum& enters) {
+  LoopLowering(const Call& site, Data slots, size_t variables, const LoopFunctions& loop, Datum enters)
+      : site_(site),
+        loop_(loop),
+        variables_(variables),
+        first_(std::move(slots)),
+        enters_(std::move(enters)) {
     do {
       try_body();
     } while (promote() || reject());
+    if (holds<Poison>(enters_) || holds<Poison>(repeats_)) return;
+    operands_ = {truth_of(std::get<Value>(enters_))};
+    region_.results = {std::get<Value>(repeats_)};
+    for (const Component& carried : carried_) {
+      operands_.push_back(carried.in(first_));
+      region_.results.push_back(carried.in(next_));
+    }
+  }
+
+  bool has_failed(size_t slot) const { return holds<Poison>(first_[slot]); }
+
+  // The length that a list ends with, if it and the number of steps follow from sizes.
+  std::optional<Dim> last_length(size_t slot) const {
+    const auto carried = carried_.find({slot, 1});
+    const auto counted =
+        carried == carried_.end() || operands_.empty() ? std::nullopt : as_counted(operands_, region_);
+    if (!counted) return std::nullopt;
+    const int position = 1 + static_cast<int>(std::distance(carried_.begin(), carried));
+    if (counted->counters.contains(position)) return counted->counters.at(position) + counted->count;
+    Dim last = dim_of(operands_[position]);
+    // Each write makes the length the greater of itself and a counter's successor.
+    for (Value length = region_.results[position]; length != region_.parameters[position];
+         length = length.operand(0)) {
+      const auto end = length.is(ScalarOp::Max) ? first_value(length.operand(1), *counted) : std::nullopt;
+      if (!end) return std::nullopt;
+      const Dim reached = *end + counted->count - 1;
+      last = max(last, surely_at_most(*end - 1, last) ? reached : reached * min(counted->count, 1));
+    }
+    return last;
+  }
+
+  // Gives the last contents of the slots.
+  Data lower() {
     Session& session = site_.session;
     Data last = first_;
-    if (const auto doubt = session.faults.poison_in({enters, repeats_})) {
+    if (const auto doubt = session.faults.poison_in({enters_, repeats_})) {
       for (const Component& carried : carried_) last[carried.slot] = *doubt;
     } else {
-      Values operands{truth_of(std::get<Value>(enters))};
-      region_.results = {std::get<Value>(repeats_)};
-      for (const Component& carried : carried_) {
-        operands.push_back(carried.in(first_));
-        region_.results.push_back(carried.in(next_));
-      }
-      const Values results = Builder::current().add_loop(operands, std::move(region_));
+      const Values results = Builder::current().add_loop(operands_, std::move(region_));
       size_t position = 1;
       for (const Component& carried : carried_) carried.set(last, results[position++]);
     }
     for (size_t slot = 0; slot < last.size(); ++slot) {
       if (!holds<Poison>(last[slot])) continue;
-      const Poison poison = session.faults.add({}, {last[slot], next_[slot], enters, repeats_});
+      const Poison poison = session.faults.add({}, {last[slot], next_[slot], enters_, repeats_});
       session.loop_by_fault[poison.fault] = &site_.node;
       last[slot] = poison;
     }
-    session.restore(part(last, variables_));
-    return part(last, 0, variables_);
+    return last;
   }
 
  private:
+  // Of a value that keeps its distance from a counter.
+  std::optional<Dim> first_value(Value value, const CountedLoop& counted) const {
+    for (const auto& [position, first] : counted.counters) {
+      if (const std::optional<Dim> distance = fixed_distance(region_.parameters[position], value))
+        return first + *distance;
+    }
+    return std::nullopt;
+  }
+
   void try_body() {
     std::vector<Type> types{{DType::Bool, {}}};
     for (const Component& carried : carried_) types.push_back(carried.in(first_).type());
@@ -168,10 +210,58 @@ class LoopLowering {
   const LoopFunctions& loop_;
   size_t variables_;
   Data first_, bound_, next_;
-  Datum repeats_;
+  Datum enters_, repeats_;
   std::set<Component> carried_;
+  Values operands_;  // None if the conditions have failed.
   Region region_;
 };
+
+List with_room(List list, const Dim& capacity) {
+  const Dim length = dim_of(list.length);
+  if (list.items) list.items = pad_with_zeros(slice(list.items, 0, 0, length), 0, 0, capacity - length);
+  list.reserved = list.items ? 0 : capacity;
+  list.has_room = true;
+  return list;
+}
+
+// Gives the lists that have failed the room that they will need, and returns their last lengths by slot.
+std::map<size_t, Dim> make_room(const LoopLowering& failed, Data& slots,
+                                const std::function<LoopLowering(const Data&)>& try_loop) {
+  std::map<size_t, Dim> lengths;
+  Data roomy = slots;
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    const auto* list = std::get_if<List>(&slots[slot]);
+    if (!list || !failed.has_failed(slot) || !known_sizes(list->length)) continue;
+    roomy[slot] = with_room(*list, lengths[slot] = dim_of(list->length) + 1);
+  }
+  if (lengths.empty()) return {};
+  const LoopLowering trial = try_loop(roomy);
+  for (auto& [slot, length] : lengths) {
+    const std::optional<Dim> last = trial.last_length(slot);
+    if (!last) return {};
+    roomy[slot] = with_room(std::get<List>(slots[slot]), length = *last);
+  }
+  slots = roomy;
+  return lengths;
+}
+
+Data lower_steps(const Call& site, const Data& state, const LoopFunctions& loop, const Datum& enters) {
+  const auto try_loop = [&](const Data& slots) {
+    return LoopLowering(site, slots, state.size(), loop, enters);
+  };
+  Data slots = joined(state, site.session.store);
+  LoopLowering plain = try_loop(slots);
+  const std::map<size_t, Dim> lengths = make_room(plain, slots, try_loop);
+  slots = lengths.empty() ? plain.lower() : try_loop(slots).lower();
+  for (const auto& [slot, length] : lengths) {
+    auto* list = std::get_if<List>(&slots[slot]);
+    if (!list) continue;
+    list->length = size_scalar(length, DType::I32);
+    list->has_room = false;
+  }
+  site.session.restore(part(slots, state.size()));
+  return part(slots, 0, state.size());
+}
 
 std::optional<bool> known_truth(const Datum& condition) {
   if (holds<Poison>(condition)) return std::nullopt;
@@ -199,6 +289,17 @@ Data lower_branches(const Call& site, const Datum& condition, const Branch& if_t
   Data results = joined(first.results, first.store);
   Data others = joined(second.results, second.store);
 
+  const auto agree_in = [&](const auto& property) {
+    return std::ranges::equal(first.results, second.results, [&](const Datum& a, const Datum& b) {
+      return !holds<Value>(a) || !holds<Value>(b) ||
+             std::invoke(property, std::get<Value>(a)) == std::invoke(property, std::get<Value>(b));
+    });
+  };
+  const bool sizes_choose = !agree_in(&Value::shape) && holds<Value>(condition) &&
+                            derived_sizes(truth_of(std::get<Value>(condition)));
+  if (sizes_choose && !agree_in(&Value::rank))
+    return outcome_of(truth_of(std::get<Value>(condition))) ? if_true() : if_false();
+
   std::vector<Component> differing;
   for (size_t slot = 0; slot < results.size(); ++slot) {
     if (results[slot] == others[slot]) continue;
@@ -207,7 +308,8 @@ Data lower_branches(const Call& site, const Datum& condition, const Branch& if_t
       continue;
     }
     try {
-      reconcile(results[slot], others[slot], "the branches must agree in type and shape, but give");
+      reconcile(results[slot], others[slot], "the branches must agree in type and shape, but give",
+                sizes_choose);
     } catch (const Error& error) {
       results[slot] = site.fault(error);
     }
@@ -261,7 +363,7 @@ Data lower_loop(const Call& site, const Data& initial, const LoopFunctions& loop
     state = loop.body(state);
     enters = loop.condition(state);
   }
-  return known_truth(enters) == false ? state : LoopLowering(site, state, loop).lower(enters);
+  return known_truth(enters) == false ? state : lower_steps(site, state, loop, enters);
 }
 
 }  // namespace ingot::tensorflow

@@ -47,6 +47,7 @@ struct List {
   Value items;                    // [capacity, item...]; none until an item's shape is known.
   Value length;                   // An int32 scalar.
   bool grows = false;             // Writing past the end lengthens it.
+  bool has_room = false;          // The loop around has given it the capacity for all that it writes.
 
   bool operator==(const List&) const = default;
 };

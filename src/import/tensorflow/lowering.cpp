@@ -4,7 +4,6 @@
 #include "import/tensorflow/boundary.h"
 #include "import/tensorflow/fed_variables.h"
 #include "import/tensorflow/interpreter.h"
-#include "ir/advice.h"
 #include "ir/builder.h"
 #include "ops/random.h"
 

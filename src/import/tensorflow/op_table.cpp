@@ -15,8 +15,7 @@ const OpTable<Op>& all_ops() {
 }
 
 [[noreturn]] void fail_unsupported(const SourceNode& node) {
-  for (const std::string_view start :
-       {"DynamicPartition", "ListDiff", "NonMaxSuppression", "Unique", "Where"}) {
+  for (const std::string_view start : {"DynamicPartition", "ListDiff", "NonMaxSuppression", "Unique"}) {
     require(!node.op.starts_with(start),
             "the shape of its result depends on the data, which is not supported");
   }

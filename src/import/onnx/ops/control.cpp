@@ -1,6 +1,8 @@
 #include "import/onnx/op_table.h"
 #include "import/onnx/random_state.h"
 #include "ir/builder.h"
+#include "ir/counted_loop.h"
+#include "ir/equal_sizes.h"
 #include "ir/fold.h"
 #include "ops/movement.h"
 
@@ -31,7 +33,7 @@ Data lower_if(const Call& c) {
   const auto run = [&, before = state.appended_to({})](int side) {
     return run_with_state(c, bodies[side], before, 0);
   };
-  const auto taken = [&] { return state.taken_from(run(integer_of(condition) != 0 ? 0 : 1), 0); };
+  const auto taken = [&] { return state.taken_from(run(outcome_of(condition) ? 0 : 1), 0); };
   if (known_splat(condition)) return taken();
 
   std::array<Region, 2> regions;
@@ -46,7 +48,7 @@ Data lower_if(const Call& c) {
   }
   if (failure) throw Poison(*failure);
   // Then the condition decides a shape, and must be known.
-  if (types_of(regions[0].results) != types_of(regions[1].results)) return taken();
+  if (!can_join(condition, types_of(regions[0].results), types_of(regions[1].results))) return taken();
   const Values results = Builder::current().add_if(condition, std::move(regions[0]), std::move(regions[1]));
   return state.taken_from(as_data(results), 0);
 }
@@ -70,6 +72,84 @@ Values repeat_collecting(const Dim& count, const Values& initial, const Step& st
   });
 }
 
+// How the carried data of a loop become tensors. What a step appends to a sequence is collected like a scan
+// output. Only the last item is carried, and only if the body `reads_last`.
+class CarriedData {
+ public:
+  CarriedData(Data initial, bool reads_last) : initial_(std::move(initial)), reads_last_(reads_last) {}
+
+  Values first() const {
+    Values values;
+    for (const Datum& datum : initial_) {
+      if (!holds<Sequence>(datum)) values.push_back(tensor_in(datum));
+      if (carries_last(datum)) values.push_back(last_in(std::get<Sequence>(datum).runs));
+    }
+    return values;
+  }
+
+  Data arguments(const Values& carried) const {
+    Data data;
+    auto value = carried.begin();
+    for (const Datum& datum : initial_) {
+      if (!holds<Sequence>(datum)) {
+        data.emplace_back(*value++);
+      } else {
+        data.emplace_back(carries_last(datum) ? Sequence{{Value{}, *value++}} : Sequence{{Value{}}});
+      }
+    }
+    return data;
+  }
+
+  // The next carried values, and then a run for each sequence.
+  Values successors(const Data& arguments, const Data& next) const {
+    Values carried;
+    Values appended;
+    for (size_t i = 0; i < initial_.size(); ++i) {
+      if (!holds<Sequence>(initial_[i])) {
+        carried.push_back(tensor_in(next[i]));
+        continue;
+      }
+      const Values& before = std::get<Sequence>(arguments[i]).runs;
+      const Values after = as_kind<Sequence>(next[i]).runs;
+      const Values added = part(after, before.size());
+      const auto is_like_the_first = [&](Value run) {
+        return run && part(run.shape(), 1) == part(added[0].shape(), 1);
+      };
+      require(part(after, 0, before.size()) == before && std::ranges::all_of(added, is_like_the_first),
+              "a loop may only append to a sequence, and only items of one shape");
+      appended.push_back(added.empty() ? zeros({DType::Bool, {0}}) : concat(added, 0));
+      if (carries_last(initial_[i])) carried.push_back(last_in(after));
+    }
+    return joined(carried, appended);
+  }
+
+  // From the last carried values and the stacked runs, which it takes off the front of `values`.
+  Data last(Values& values) const {
+    auto stack = values.begin() + std::ssize(first());
+    Data data = arguments(values);
+    for (size_t i = 0; i < data.size(); ++i) {
+      if (!holds<Sequence>(data[i])) continue;
+      Values& runs = data[i].emplace<Sequence>(std::get<Sequence>(initial_[i])).runs;
+      if (const Value run = merge_axes(*stack++, 0, 2); run.dim(0) != 0) runs.push_back(run);
+    }
+    values.erase(values.begin(), stack);
+    return data;
+  }
+
+ private:
+  bool carries_last(const Datum& datum) const {
+    const auto* sequence = std::get_if<Sequence>(&datum);
+    return reads_last_ && sequence && !sequence->runs.empty() && sequence->runs.back();
+  }
+
+  static Value last_in(const Values& runs) {
+    return expand_dims(take(runs.back(), 0, runs.back().dim(0) - 1), 0);
+  }
+
+  Data initial_;
+  bool reads_last_;
+};
+
 // The body maps (step, condition, carried...) to (condition, carried..., collected...).
 class LoopLowering {
  public:
@@ -88,10 +168,21 @@ class LoopLowering {
  private:
   size_t collected_count() const { return body_.output_count() - 1 - carried_; }
 
+  Data as_loop() const {
+    const bool has_sequences = std::ranges::any_of(initial_, holds<Sequence>);
+    if (!has_sequences)
+      return collected_count() > 0 ? as_counted_loop({initial_, false}) : as_data(as_while_loop());
+    try {
+      return as_counted_loop({initial_, false});
+    } catch (const Poison&) {
+      return as_counted_loop({initial_, true});
+    }
+  }
+
   Data results() const {
     Poison failure{};
     try {
-      return as_data(collected_count() > 0 ? as_counted_loop() : as_while_loop());
+      return as_loop();
     } catch (const Error& error) {
       failure = c_.fault(error);
     } catch (const Poison& poison) {
@@ -113,29 +204,49 @@ class LoopLowering {
     return results;
   }
 
-  Values as_while_loop() const {
+  // The operands and the body of a Loop primitive that leaves out what the steps collect.
+  std::pair<Values, Region> while_form(const CarriedData& data) const {
+    const std::optional<Tensor> fixed_limit = limit_ ? known_splat(limit_) : std::nullopt;
+    const bool is_limited = limit_ && !(fixed_limit && fixed_limit->integer(0) == INT64_MAX);
     const auto goes_on = [&](Value condition, Value number) {
-      return limit_ ? condition & (number < limit_) : condition;
+      return is_limited ? condition & (number < limit_) : condition;
     };
     const Value zero = integer_scalar(DType::I64, 0);
-    const Values carried = joined(Values{goes_on(first_condition_, zero), zero}, tensors_in(initial_));
-    Region region = Builder::current().build_region(types_of(carried), [&](const Values& now) {
-      const Values next = tensors_in(step(now[1], as_data(part(now, 2))));
-      return joined(Values{goes_on(next[0], now[1] + 1), now[1] + 1}, part(next, 1));
-    });
+    const Values carried = joined(Values{goes_on(first_condition_, zero), zero}, data.first());
+    return {carried, Builder::current().build_region(types_of(carried), [&](const Values& now) {
+              const Data arguments = data.arguments(part(now, 2));
+              const Data next = step(now[1], arguments);
+              return joined(Values{goes_on(tensor_in(next[0]), now[1] + 1), now[1] + 1},
+                            part(data.successors(arguments, part(next, 1)), 0, now.size() - 2));
+            })};
+  }
+
+  Values as_while_loop() const {
+    auto [carried, region] = while_form({initial_, false});
     return part(Builder::current().add_loop(carried, std::move(region)), 2);
   }
 
   // The number of steps is a size of what is collected, so no data may decide it.
-  Values as_counted_loop() const {
-    constexpr std::string_view kOpenEnded = "the data decides how many steps the loop's scan outputs have";
-    require(static_cast<bool>(limit_), "{}", kOpenEnded);
-    const Dim count = integer_of(first_condition_) != 0 ? max(dim_of(limit_), 0) : 0;
-    return repeat_collecting(count, tensors_in(initial_), [&](Value number, const Values& carried) {
-      const Values next = tensors_in(step(number, as_data(carried)));
-      require(is_always(next[0]), "{}", kOpenEnded);
-      return part(next, 1);
-    });
+  Dim step_count(const CarriedData& data) const {
+    const auto [carried, region] = while_form(data);
+    const Value goes_on = region.results[0];
+    if (limit_ && goes_on.is(ScalarOp::Less) && goes_on.operand(0) == region.results[1] &&
+        goes_on.operand(1) == limit_)
+      return dim_of(first_condition_) * max(dim_of(limit_), 0);
+    const std::optional<CountedLoop> counted = as_counted(carried, region);
+    require(counted.has_value(), "the data decides how many steps the loop's scan outputs have");
+    return counted->count;
+  }
+
+  Data as_counted_loop(const CarriedData& data) const {
+    Values values =
+        repeat_collecting(step_count(data), data.first(), [&](Value number, const Values& carried) {
+          const Data arguments = data.arguments(carried);
+          const Data next = part(step(number, arguments), 1);
+          return joined(data.successors(arguments, next), tensors_in(part(next, arguments.size())));
+        });
+    const Data last = data.last(values);
+    return joined(last, as_data(values));
   }
 
   Data unrolled() const {

@@ -2,6 +2,7 @@
 
 #include "import/onnx/op_table.h"
 #include "ir/fold.h"
+#include "ops/masks.h"
 #include "ops/maths.h"
 #include "ops/ordering.h"
 
@@ -126,27 +127,7 @@ Values lower_top_k(const Call& c) {
   return {best.values, cast(best.positions, DType::I64)};
 }
 
-// The row-major positions of the elements that are not zero. Their number is a size, so they must be known.
-Value nonzero_positions(Value x) {
-  require(product(x.shape()).least() <= limits::kMaskElements,
-          "a mask of shape {} is over the limit of 2^24 elements", x.shape());
-  const Tensor known = constant_of(x);
-  Extents positions;
-  for (int64_t i = 0, size = known.size(); i < size; ++i) {
-    if (known.real(i) != 0) positions.push_back(i);
-  }
-  return constant(Tensor::from_integers(DType::I64, {std::ssize(positions)}, positions));
-}
-
-Value lower_non_zero(const Call& c) {
-  require(c[0].rank() > 0, "a scalar has no positions");
-  const Value positions = nonzero_positions(c[0]);
-  const Extents shape = extents_of(c[0].shape());
-  Values rows;
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    rows.push_back(expand_dims(positions / product(shape, axis + 1) % shape[axis], 0));
-  return concat(rows, 0);
-}
+Value lower_non_zero(const Call& c) { return stack(nonzero_coordinates(c[0]), 0); }
 
 Value lower_compress(const Call& c) {
   const Value x = c.has_attribute("axis") ? c[0] : flatten(c[0]);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "import/onnx/op_table.h"
+#include "ir/fold.h"
 #include "ops/maths.h"
 #include "ops/normalization.h"
 #include "ops/resize.h"
@@ -19,18 +20,22 @@ struct ResizedAxis {
   Dim fraction = 0;  // Positive if from * scale is more than `to`.
 };
 
-ResizedAxis resized_by_scale(int axis, const Dim& from, double scale) {
-  require(scale > 0 && scale <= limits::kAxisSize, "an axis cannot be scaled by {}", scale);
-  ResizedAxis resized{axis, from, 0, scalar(DType::F32, scale)};
-  constexpr int64_t kParts = 256;
-  if (const double parts = scale * kParts; parts == std::floor(parts)) {
-    resized.to = floor_div(from * static_cast<int64_t>(parts), kParts);
-    resized.fraction = from * static_cast<int64_t>(parts) - resized.to * kParts;
-  } else {
-    const float size = static_cast<float>(from.value()) * static_cast<float>(scale);
-    resized.to = static_cast<int64_t>(size);
-    resized.fraction = size != std::floor(size) ? 1 : 0;
+ResizedAxis resized_by_scale(int axis, const Dim& from, Value scale) {
+  ResizedAxis resized{axis, from, 0, scale};
+  if (const std::optional<Tensor> known = known_splat(scale)) {
+    require(known->real(0) > 0 && known->real(0) <= limits::kAxisSize, "an axis cannot be scaled by {}",
+            known->real(0));
+    constexpr int64_t kParts = 256;
+    if (const double parts = known->real(0) * kParts; parts == std::floor(parts)) {
+      resized.to = floor_div(from * static_cast<int64_t>(parts), kParts);
+      resized.fraction = from * static_cast<int64_t>(parts) - resized.to * kParts;
+      return resized;
+    }
   }
+  const Value size = length_of(from) * scale;
+  resized.to = dim_of(cast(size, DType::I64));
+  require_at_most(0, resized.to, "a scale is negative");
+  resized.fraction = dim_of(cast(ceil(size), DType::I64)) - resized.to;
   return resized;
 }
 
@@ -49,7 +54,7 @@ std::vector<ResizedAxis> resized_to_sizes(Value x, const Axes& axes, const Shape
   for (const ResizedAxis& one : resized)
     scale = policy == "not_larger" ? minimum(scale, one.scale) : maximum(scale, one.scale);
   for (ResizedAxis& one : resized)
-    one = {one.axis, one.from, integer_of(cast(floor(scale * length_of(one.from) + 0.5), DType::I64)), scale};
+    one = {one.axis, one.from, dim_of(cast(floor(scale * length_of(one.from) + 0.5), DType::I64)), scale};
   return resized;
 }
 
@@ -135,7 +140,7 @@ class Resizer {
     std::vector<AxisPlaces> moved;
     for (const ResizedAxis& one : axes) {
       const bool whole = !crops() || (one.roi_start == 0 && one.roi_end == 1);
-      if (one.from == one.to && whole && constant_of(one.scale).real(0) == 1) continue;
+      if (one.from == one.to && whole && derived_sizes(equal(one.scale, 1)) == Shape{1}) continue;
       // An axis whose scale is 1 at run time stays as it is, as one does that is skipped above.
       const Value places =
           whole ? select(equal(one.scale, 1), iota(DType::F32, one.to), coordinates(one)) : coordinates(one);
@@ -213,17 +218,20 @@ class Resizer {
   bool inside_only_, antialias_;
 };
 
-std::vector<ResizedAxis> resized_by_scales(Value x, const Axes& axes, const std::vector<double>& scales) {
-  require(scales.size() == axes.size(), "{} scales do not fit {} axes", scales.size(), axes.size());
+std::vector<ResizedAxis> resized_by_scales(Value x, const Axes& axes, Value scales) {
+  require(scales.shape() == Shape{std::ssize(axes)}, "scales of shape {} do not fit {} axes", scales.shape(),
+          axes.size());
   std::vector<ResizedAxis> resized;
   resized.reserve(axes.size());
-  for (size_t i = 0; i < axes.size(); ++i)
-    resized.push_back(resized_by_scale(axes[i], x.dim(axes[i]), scales[i]));
+  for (int i = 0; i < std::ssize(axes); ++i)
+    resized.push_back(resized_by_scale(axes[i], x.dim(axes[i]), take(cast(scales, DType::F32), 0, i)));
   return resized;
 }
 
 Value lower_upsample(const Call& c) {
-  const std::vector<double> scales = c.has(1) ? constant_of(c[1]).reals() : c.reals("scales");
+  const std::vector<double> listed = c.reals("scales");
+  const Value scales =
+      c.has(1) ? c[1] : constant(Tensor::from_reals(DType::F32, {std::ssize(listed)}, listed));
   return Resizer(c, true).resize(c[0], resized_by_scales(c[0], axis_range(0, c[0].rank()), scales));
 }
 
@@ -234,8 +242,8 @@ Value lower_resize(const Call& c) {
   const Axes axes = c.has_attribute("axes") ? c.axes(x.rank(), SIZE_MAX) : axis_range(0, x.rank());
   const std::string policy = c.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const bool has_sizes = c.has(3) && product(c[3].shape()) != 0;
-  std::vector<ResizedAxis> resized = has_sizes ? resized_to_sizes(x, axes, dims_of(c[3]), policy)
-                                               : resized_by_scales(x, axes, constant_of(c[2]).reals());
+  std::vector<ResizedAxis> resized =
+      has_sizes ? resized_to_sizes(x, axes, dims_of(c[3]), policy) : resized_by_scales(x, axes, c[2]);
   if (resizer.crops()) {
     const std::vector<double> roi = constant_of(c[1]).reals();
     require(roi.size() == 2 * axes.size(), "a roi of {} numbers does not fit {} axes", roi.size(),

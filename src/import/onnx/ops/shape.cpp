@@ -43,6 +43,7 @@ Value lower_shape(const Call& c) {
 std::optional<Dim> whole_number(Value x) {
   if (!is_float(x.dtype())) return dim_of(x);
   if (x.is(ScalarOp::Cast) && known_sizes(x.operand(0))) return dim_of(x.operand(0));
+  if (!known_tensor(x)) return std::nullopt;
   const double value = constant_of(reshape(x, {})).real(0);
   const bool whole = std::fabs(value) <= limits::kAxisSize && value == std::floor(value);
   return whole ? std::optional<Dim>(static_cast<int64_t>(value)) : std::nullopt;
@@ -58,8 +59,14 @@ Value lower_range(const Call& c) {
   const Value start = reshape(c[0], {}), step = reshape(c[2], {});
   const auto first = whole_number(c[0]), limit = whole_number(c[1]), delta = whole_number(c[2]);
   Dim count;
-  if (first && limit && delta) {
+  if (first && limit && delta && delta->is_constant()) {
     count = steps_between(*first, *limit, delta->value());
+  } else if (first && limit && delta) {
+    require_at_most(1, *delta, "the step is not positive");
+    count = max(ceil_div(*limit - *first, *delta), 0);
+  } else if (!known_tensor(c[0]) || !known_tensor(c[1]) || !known_tensor(c[2])) {
+    const auto wide = [](Value x) { return cast(x, DType::F64); };
+    count = max(dim_of(cast(ceil((wide(c[1]) - wide(start)) / wide(step)), DType::I64)), 0);
   } else {
     const auto real = [](Value x) { return constant_of(x).real(0); };
     const double steps = std::ceil((real(c[1]) - real(start)) / real(step));

@@ -3,6 +3,7 @@
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/ops/shared.h"
 #include "ir/fold.h"
+#include "ops/masks.h"
 #include "ops/maths.h"
 #include "ops/movement.h"
 #include "ops/ordering.h"
@@ -133,6 +134,7 @@ Ops indexing_ops() {
       {"DynamicStitch ParallelDynamicStitch", stitch, Moves},
       {"Bincount; DenseBincount: binary_output", count_in_bins},
       {"SparseToDense: validate_indices", densify, Moves},
+      {"Where", [](const Call& c) { return stack(nonzero_coordinates(c[0]), 1); }},
       {"InvertPermutation", invert_permutation},
       {"OneHot: axis", hot_positions, Moves},
       {"ReverseSequence: seq_dim batch_dim", reverse_steps, Moves},

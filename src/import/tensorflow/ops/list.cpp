@@ -93,7 +93,10 @@ Value read_items(const List& list, Value indices, const PartialShape& hint) {
 
 List write_items(List list, Value indices, Value values, bool grows) {
   require(values.dtype() == list.dtype, "a list of {} cannot hold {}", list.dtype, values.dtype());
-  if (grows) {
+  if (grows && list.has_room && indices.rank() == 0) {
+    const Value end = cast(indices, DType::I32) + 1;
+    list.length = indices == list.length ? end : maximum(list.length, end);
+  } else if (grows) {
     const Dim needed =
         indices.as<Iota>() ? indices.dim(0) : dim_of(reduce(ScalarOp::Max, flatten(indices), {0})) + 1;
     list = resized(list, max(needed, dim_of(list.length)));
@@ -109,8 +112,9 @@ List write_items(List list, Value indices, Value values, bool grows) {
 List push_back(const Call& c) {
   List list = c.list(0);
   const Value end = list.length;
-  const bool has_room = known_sizes(end) ? surely_at_most(dim_of(end) + 1, capacity_of(list))
-                                         : capacity_of(list) != 0 && !list.grows;
+  const bool has_room =
+      list.has_room || (known_sizes(end) ? surely_at_most(dim_of(end) + 1, capacity_of(list))
+                                         : capacity_of(list) != 0 && !list.grows);
   if (!has_room) return write_items(list, size_scalar(dim_of(end), DType::I32), c[1], true);
   list.items =
       scatter(items_like(list, c[1].shape()), c[1], {checked_index(end, capacity_of(list))}, std::nullopt);

@@ -2,6 +2,7 @@
 #include "import/kit/loop_nesting.h"
 #include "import/tflite/op_table.h"
 #include "ir/builder.h"
+#include "ir/equal_sizes.h"
 #include "ir/fold.h"
 #include "ops/array_ops.h"
 #include "ops/random.h"
@@ -52,7 +53,7 @@ Data choose_branch(const Call& c) {
   require(c.has(0), "input 0 is missing");
   const Value condition = holds<Poison>(c.inputs[0]) ? Value{} : condition_of(c.inputs[0]);
   const auto taken = [&] {
-    const int subgraph = integer_of(condition) != 0 ? options.then_subgraph() : options.else_subgraph();
+    const int subgraph = outcome_of(condition) ? options.then_subgraph() : options.else_subgraph();
     return carrier.without_state(carrier.call(subgraph, before));
   };
   if (condition && known_splat(condition)) return taken();
@@ -82,7 +83,8 @@ Data choose_branch(const Call& c) {
     }
   }
   // Then the condition decides a shape, and must be known.
-  if (types_of(if_true.results) != types_of(if_false.results)) return taken();
+  if (condition && !can_join(condition, types_of(if_true.results), types_of(if_false.results)))
+    return taken();
   if (condition) {
     const Values results = Builder::current().add_if(condition, std::move(if_true), std::move(if_false));
     for (size_t i = 0; i < results.size(); ++i) merged[differing[i]] = results[i];

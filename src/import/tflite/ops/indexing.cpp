@@ -5,6 +5,7 @@
 #include "import/tflite/products.h"
 #include "ir/fold.h"
 #include "ops/array_ops.h"
+#include "ops/masks.h"
 #include "ops/maths.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
@@ -143,6 +144,7 @@ Ops indexing_ops() {
       unsorted_segments("UNSORTED_SEGMENT_MIN", ScalarOp::Min),
       unsorted_segments("UNSORTED_SEGMENT_PROD", ScalarOp::Mul),
       unsorted_segments("UNSORTED_SEGMENT_SUM", ScalarOp::Add),
+      {"WHERE", [](const Call& c) { return stack(nonzero_coordinates(c[0]), 1); }},
   };
 }
 

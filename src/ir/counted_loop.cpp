@@ -1,4 +1,4 @@
-#include "passes/counted_loop.h"
+#include "ir/counted_loop.h"
 
 #include "ir/fold.h"
 

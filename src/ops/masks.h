@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/ops.h"
+
+// The elements of a tensor that are not zero. Their number is a size, so the tensor may depend on constants
+// and sizes, but not on data.
+namespace ingot {
+
+// Their number, if a formula for it is found. One is for any mask made by comparing positions with sizes,
+// with remainders, and along one kind of diagonal.
+std::optional<Dim> count_nonzero(Value x);
+
+// Their row-major positions, as int64.
+Value nonzero_positions(Value x);
+// Their positions along each axis.
+Values nonzero_coordinates(Value x);
+
+}  // namespace ingot
