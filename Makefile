@@ -7,11 +7,11 @@ CONFIGURE = cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=ON $(CMAKE_FLAGS)
 # The folder of real models that some tests and the benchmark use.
 export INGOT_MODELS ?= $(abspath ../shared/models)
 # The benchmarks share the tests' harness.
-BENCH = PYTHONPATH=tests $(PYTHON)
+BENCH = PYTHONPATH=tests:tests/onnx $(PYTHON)
 BENCH_FLAGS ?=
 FUZZ_SECONDS ?= 900
 
-.PHONY: all demo wheel deb build-tests build-fuzz test fuzz lint bench bench-scaling bench-kernels bench-threads bench-axes bench-compile bench-load clean
+.PHONY: all demo wheel deb build-tests build-fuzz test fuzz lint bench bench-scaling bench-kernels bench-threads bench-axes bench-weights bench-compile bench-load clean
 
 all:
 	scripts/install_packages.sh build
@@ -70,6 +70,9 @@ bench-threads: all .venv/installed
 
 bench-axes: all .venv/installed
 	$(BENCH) bench/run_time_axes.py $(BENCH_FLAGS)
+
+bench-weights: all .venv/installed
+	$(BENCH) bench/narrow_weights.py $(BENCH_FLAGS)
 
 bench-compile: all .venv/installed
 	$(BENCH) bench/compile_cost.py $(BENCH_FLAGS)

@@ -60,6 +60,17 @@ def elementwise_chain(ops: int) -> Callable[[Any], Any]:
     return compute
 
 
+def unlike_layers(count: int) -> Callable[[Any], Any]:
+    """Dense layers of which hardly two have one shape."""
+
+    def compute(x: Any) -> Any:
+        for width in RANDOM.integers(8, 200, count):
+            x = tf.nn.relu(x @ weights(x.shape[1], width) + weights(width))
+        return x
+
+    return compute
+
+
 def heavy(megabytes: int) -> Callable[[Any], Any]:
     """One layer holds all the weights, and a scale is folded into them."""
     return lambda x: tf.nn.relu((x @ weights(5000, megabytes * 50)) * weights(megabytes * 50))
@@ -79,6 +90,10 @@ def main() -> None:
             measure(f"{ops} mixed ops", save_graph(folder / "m.pb", 16, chain(ops)), [], folder)
         for ops in (2500, 5000, 10000):
             measure(f"{ops} element-wise ops", save_graph(folder / "m.pb", 16, elementwise_chain(ops)), [], folder)
+        for count in (250, 500, 1000):
+            measure(
+                f"{count} layers of different widths", save_graph(folder / "m.pb", 16, unlike_layers(count)), [], folder
+            )
         for size in (50, 100, 200):
             measure(f"{size} MB of weights", save_graph(folder / "m.pb", 5000, heavy(size)), [], folder)
 

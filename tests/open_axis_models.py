@@ -1,5 +1,6 @@
 """Models with run-time axes beside the batch, each with its own runtime as the oracle."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +36,45 @@ def particle_net(models):
         return inputs
 
     return OpenModel(path, make_inputs, lambda inputs: {"output": session.run(None, inputs)[0]})
+
+
+def resnet18(path):
+    """He et al.'s layers as PyTorch exports them, with the normalisation folded away and random weights."""
+    import onnx
+    import onnxruntime
+    from onnx import helper, numpy_helper
+
+    nodes, weights = [], []
+    random = np.random.default_rng(18)
+
+    def add(op, *inputs, **attributes):
+        nodes.append(helper.make_node(op, inputs, [f"{op}{len(nodes)}"], f"{op}{len(nodes)}", **attributes))
+        return nodes[-1].output[0]
+
+    def trained(*shape):
+        values = random.standard_normal(shape, np.float32) / np.float32(np.prod(shape[1:] or 100) ** 0.5)
+        weights.append(numpy_helper.from_array(values, f"w{len(weights)}"))
+        return weights[-1].name
+
+    def convolve(x, before, after, side, stride):
+        parameters = trained(after, before, side, side), trained(after)
+        return add("Conv", x, *parameters, strides=[stride] * 2, pads=[side // 2] * 4)
+
+    x = add("MaxPool", add("Relu", convolve("x", 3, 64, 7, 2)), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
+    for before, after in itertools.pairwise(widths):
+        stride = after // before
+        branch = convolve(add("Relu", convolve(x, before, after, 3, stride)), after, after, 3, 1)
+        x = add("Relu", add("Add", branch, x if stride == 1 else convolve(x, before, after, 1, stride)))
+    y = add("Gemm", add("Flatten", add("GlobalAveragePool", x)), trained(1000, 512), trained(1000), transB=1)
+    image = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["batch", 3, "height", "width"])
+    graph = helper.make_graph(nodes, "resnet18", [image], [helper.make_empty_tensor_value_info(y)], weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=10), path)
+
+    def oracle(inputs):
+        return {y: onnxruntime.InferenceSession(path).run(None, inputs)[0]}
+
+    return OpenModel(path, lambda batch, height, width: {"x": normal(batch, 3, height, width)}, oracle)
 
 
 def _saved(folder, module, function, specs, make_inputs, flags):

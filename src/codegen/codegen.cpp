@@ -201,7 +201,9 @@ class Interface {
                              rows.ir, argument(kRunDims), argument(kRunState), status.ir, queue.ir});
         return Vecs{};
       };
+      const Vec no_rows = builder.integer(0);
       if (const auto& chunking = program_.chunking) {
+        call(chunking->before, no_rows, no_rows);
         const auto run_rows = [&](const Vec& first, const Vec& rows) {
           const auto single = [&] { return call(chunking->single, first, rows); };
           chunking->full ? builder.branch(
@@ -214,7 +216,6 @@ class Interface {
         });
         if (failures) failures->find_row(run_rows);
       }
-      const Vec no_rows = builder.integer(0);
       call(program_.once, no_rows, no_rows);
       if (failures) failures->note(no_rows, no_rows);
       builder.finish(

@@ -154,7 +154,7 @@ class LoopNest {
   }
 
   void reduce_and_finish() {
-    compute_invariants();
+    compute_invariants(kernel_.parallel);
     const bool in_blocks = tiles_.blocks.loop >= 0;
     Vecs totals = initial_totals();
     if (in_blocks) sums_.start(totals);
@@ -166,10 +166,13 @@ class LoopNest {
     finish_cells(results_, joined_totals(totals));
   }
 
-  void compute_invariants() {
+  // Of the loops from `depth` on.
+  void compute_invariants(int depth) {
+    loops::LoopSet inner = 0;
+    for (const int loop : part(tiles_.order, depth)) inner |= loops::LoopSet{1} << loop;
     const std::vector<bool> inside = kernel_.inside_reduction();
     for (int expr = 0; expr < std::ssize(inside); ++expr) {
-      if (!inside[expr] || (tile_.dependence(expr) & ~kernel_.parallel_loops()) != 0) continue;
+      if (!inside[expr] || (tile_.dependence(expr) & inner) != 0) continue;
       for (const Cell& cell : results_) tile_.value(expr, cell);
     }
   }
@@ -199,6 +202,7 @@ class LoopNest {
 
   Vecs emit_reduction(int depth, const Vecs& totals) {
     if (depth < kernel_.loop_count()) {
+      if (kernel_.decodes) compute_invariants(depth);
       const auto inner = [&](const Vecs& now) { return emit_reduction(depth + 1, now); };
       return tiles_.skips_zeros ? for_each_nonzero(depth, totals, inner)
                                 : for_each_tile(tiles_.order[depth], totals, inner);

@@ -100,7 +100,8 @@ Pointer RoutineEmitter::pointer_to(Frame& frame, int number, const Dim& extra_by
       base = builder.load_pointer(builder.pointer_argument(kOutputs), buffer.port);
       break;
     case Buffer::Kind::State: base = builder.pointer_argument(kState); break;
-    case Buffer::Kind::Scratch: base = builder.pointer_argument(kScratch); break;
+    case Buffer::Kind::Scratch:
+    case Buffer::Kind::Common: base = builder.pointer_argument(kScratch); break;
     case Buffer::Kind::Weights: std::tie(base, offset) = weights_.find(offset.value()); break;
   }
   return builder.advance(base, DType::U8, frame.dims.emit(offset + extra_bytes));

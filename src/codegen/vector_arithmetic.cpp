@@ -223,6 +223,17 @@ Vec convert(const Vec& x, DType dtype) {
   return {x.builder, ir.CreateCast(op, x.ir, type), dtype, x.lanes};
 }
 
+Vec convert_half_instruction(const Vec& x) {
+  auto& ir = x.builder->llvm();
+  const DType result = x.dtype == DType::F16 ? DType::F32 : DType::F16;
+  llvm::Type* halves = x.lanes == 1 ? ir.getHalfTy() : llvm::FixedVectorType::get(ir.getHalfTy(), x.lanes);
+  llvm::Type* type = ir.type_of(result, x.lanes);
+  return {x.builder,
+          result == DType::F32 ? ir.CreateFPExt(ir.CreateBitCast(x.ir, halves), type)
+                               : ir.CreateBitCast(ir.CreateFPTrunc(x.ir, halves), type),
+          result, x.lanes};
+}
+
 Vec bits_as(const Vec& x, DType dtype) {
   auto& ir = x.builder->llvm();
   const int lanes = x.lanes * size_of(x.dtype) / size_of(dtype);

@@ -105,6 +105,8 @@ Vec pop_count(const Vec& x);
 // Only where the Cpu has_rounding.
 Vec floor_instruction(const Vec& x);
 Vec round_even_instruction(const Vec& x);
+// Only where the Cpu converts_halves: from float16 to float32, or back.
+Vec convert_half_instruction(const Vec& x);
 // Whether the next two serve the type of x on this CPU, at one instruction for each register.
 bool has_table_instructions(const Vec& x);
 // x * 2^floor(n), rounded once. An infinite n gives 0 or infinity even if x is NaN.

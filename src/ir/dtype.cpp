@@ -47,17 +47,19 @@ uint16_t encode_half(DType dtype, float value) {
   if (std::isnan(value)) return sign | 0x7e00;
   const float magnitude = std::fabs(value);
   if (magnitude >= 65520.0F) return sign | 0x7c00;
-  const int exponent = std::max(std::ilogb(magnitude), -14);
-  const auto mantissa = static_cast<uint32_t>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
-  return sign | (((exponent + 14) << 10) + mantissa);  // The hidden bit carries into the exponent.
+  // The last place of 0.5 is that of the subnormals, so the addition rounds to them.
+  if (magnitude < 0x1p-14F)
+    return sign | (std::bit_cast<uint32_t>(magnitude + 0.5F) - std::bit_cast<uint32_t>(0.5F));
+  const uint32_t rebiased = std::bit_cast<uint32_t>(magnitude * 0x1p-112F);
+  return sign | ((rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13);
 }
 
 float decode_half(DType dtype, uint16_t bits) {
   if (dtype == DType::BF16) return std::bit_cast<float>(uint32_t{bits} << 16);
   const int exponent = (bits >> 10) & 31;
   const int mantissa = bits & 1023;
-  float magnitude =
-      std::ldexp(static_cast<float>(exponent ? mantissa + 1024 : mantissa), std::max(exponent, 1) - 25);
+  float magnitude = static_cast<float>(exponent ? mantissa + 1024 : mantissa) *
+                    std::bit_cast<float>((std::max(exponent, 1) + 127 - 25) << 23);
   if (exponent == 31) magnitude = mantissa ? NAN : INFINITY;
   return bits & 0x8000 ? -magnitude : magnitude;
 }

@@ -180,21 +180,36 @@ bool is_long_sum(const Primitive& primitive, const Values& operands, const Type&
   return product(terms).value() / kLongestNarrowSum > product(type.shape).value();
 }
 
+// A scale for each block of weights is repeated by a view, reshaped, and perhaps cut to their length.
+Value behind_repeats(Value value) {
+  const Value merged = value.before<View>();
+  const bool is_plain = merged.as<Reshape>() && is_static(merged.shape()) &&
+                        (merged == value || is_static(value.as<View>()->starts));
+  return is_plain && product(merged.shape()).value() <= 2 * product(value.shape()).value() ? merged.operand(0)
+                                                                                           : value;
+}
+
+// A constant, behind any views and reshapes.
+Tensor spelt_out(Value value) {
+  if (const auto* constant = value.as<Constant>()) return constant->value;
+  bool failed = false;
+  return evaluate(value.node->primitive,
+                  {{spelt_out(value.operand(0))}, value.dtype(), extents_of(value.shape()), {}, failed});
+}
+
 Value fold_constants(const Primitive& primitive, const Values& operands, const Type& type) {
   if (!is_static(type.shape)) return {};
   const auto* view = std::get_if<View>(&primitive);
   if (view && (view->repeats() || !is_static(view->starts))) return {};
   if (const auto* sizes = std::get_if<Sizes>(&primitive); sizes && !is_static(sizes->elements)) return {};
 
-  std::vector<Tensor> tensors;
   int64_t stored = 0;
   int64_t work = 0;
   for (const Value operand : operands) {
-    std::optional<Tensor> tensor = known_tensor(operand);
-    if (!tensor) return {};
-    stored += product(operand.before<View>().shape()).value();
-    work += tensor->size();
-    tensors.push_back(std::move(*tensor));
+    const Value source = std::holds_alternative<Elementwise>(primitive) ? behind_repeats(operand) : operand;
+    if (!known_tensor(source)) return {};
+    stored += product(source.before<View>().shape()).value();
+    work += product(operand.shape()).value();
   }
   if (const auto* contract = std::get_if<Contract>(&primitive)) {
     work = product(contract->label_extents(operands[0].shape(), operands[1].shape())).value() / 16;
@@ -207,6 +222,8 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
   if (std::holds_alternative<Contract>(primitive) || std::holds_alternative<Reduce>(primitive) ||
       std::holds_alternative<TopK>(primitive) || std::holds_alternative<Scatter>(primitive))
     Allowance::spend(work);
+  std::vector<Tensor> tensors;
+  for (const Value operand : operands) tensors.push_back(spelt_out(operand));
   bool failed = false;
   const DType working = is_long_sum(primitive, operands, type) ? DType::F64 : type.dtype;
   const Tensor result = evaluate(primitive, {tensors, working, extents_of(type.shape), {}, failed});

@@ -92,7 +92,8 @@ Reading reading_of(const Node& node, int operand) {
 
 class Fuser {
  public:
-  Fusion run(const Graph& graph, const Values& results) {
+  Fusion run(const Graph& graph, const Values& results, const Values& given) {
+    for (const Value value : given) given_.insert(value.node);
     visit(graph.body, results);
     for (const auto& [scatter, region] : scatters_) {
       if (may_overwrite(*scatter, *region)) fusion_.in_place.insert(scatter);
@@ -161,6 +162,7 @@ class Fuser {
     for (const Value result : results) demands_[result].needs_memory = true;
     for (size_t i = region.nodes.size(); i-- > 0;) {
       const Node& node = *region.nodes[i];
+      if (given_.contains(&node)) continue;
       // A check has a kernel of its own, so that it sees every element, whichever of them others read.
       if (has_checks(node)) demands_[{&node}].needs_memory = true;
       if (role_of(node) == Role::Control) {
@@ -237,6 +239,7 @@ class Fuser {
   }
 
   Fusion fusion_;
+  std::unordered_set<const Node*> given_;
   std::vector<PendingKernel> kernels_;
   std::unordered_set<const Node*> repairing_;
   std::unordered_map<Value, Demand, ValueHash> demands_;
@@ -246,7 +249,9 @@ class Fuser {
 
 }  // namespace
 
-Fusion fuse(const Graph& graph, const Values& results) { return Fuser().run(graph, results); }
+Fusion fuse(const Graph& graph, const Values& results, const Values& given) {
+  return Fuser().run(graph, results, given);
+}
 
 bool may_index_nothing(const Node& node) {
   const Dim gathered = product(node.as<Gather>() ? node.types[0].shape : node.operands[1].shape());

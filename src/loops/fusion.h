@@ -16,8 +16,8 @@ struct Fusion {
   std::unordered_set<const Node*> in_place;
 };
 
-// `results` are the values of the body that are wanted.
-Fusion fuse(const Graph& graph, const Values& results);
+// `results` are the values of the body that are wanted, and those that are `given` lie in memory already.
+Fusion fuse(const Graph& graph, const Values& results, const Values& given = {});
 
 // Whether a Gather or Scatter can meet data that is empty at run time while its indices are not.
 bool may_index_nothing(const Node& node);

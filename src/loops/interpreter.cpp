@@ -39,6 +39,7 @@ class ProgramInterpreter {
     for (const Port& port : program_.outputs)
       result_.outputs.push_back(unwritten(port.type.dtype, extents_of(port.type.shape, sizes_)));
     if (const auto& chunking = program_.chunking) {
+      run(chunking->before);
       const int64_t batch = chunking->axis.evaluate(sizes_);
       for (int64_t first = 0; first < batch; first += chunking->rows) {
         sizes_[kFirstRow] = first;
@@ -60,11 +61,15 @@ class ProgramInterpreter {
       case Buffer::Kind::Weights:
         return buffer.constant ? bytes_of(owned_.emplace_back(*buffer.constant))
                                : bytes_of(weights_).subspan(buffer.offset.value());
-      case Buffer::Kind::Scratch: break;
+      case Buffer::Kind::Scratch:
+      case Buffer::Kind::Common: break;
     }
     const int64_t size = std::max<int64_t>(buffer.bytes.evaluate(sizes_), 0);
-    return is_placed_ ? part_of(bytes_of(scratch_), buffer.offset.evaluate(sizes_), size)
-                      : bytes_of(owned_.emplace_back(unwritten(DType::U8, {size})));
+    if (is_placed_) return part_of(bytes_of(scratch_), buffer.offset.evaluate(sizes_), size);
+    const Tensor fresh = unwritten(DType::U8, {size});
+    return bytes_of(buffer.kind == Buffer::Kind::Common
+                        ? common_.try_emplace(buffer.port, fresh).first->second
+                        : owned_.emplace_back(fresh));
   }
 
   void run(const Routine& routine) {
@@ -119,6 +124,7 @@ class ProgramInterpreter {
   bool is_placed_;
   std::vector<Tensor> inputs_;
   Tensor scratch_, weights_;
+  std::map<int, Tensor> common_;
   Evaluated result_;
   int32_t first_failure_ = kNoFailure;
 

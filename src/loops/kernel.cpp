@@ -9,6 +9,17 @@ int Kernel::add(Expr expr) {
   return static_cast<int>(exprs.size()) - 1;
 }
 
+void Kernel::replace(int expr, const std::vector<Expr>& chain) {
+  const auto renumber = [&](int& number) {
+    number += number >= expr ? static_cast<int>(chain.size()) - 1 : 0;
+  };
+  for (Expr& other : exprs) std::ranges::for_each(other.operands, renumber);
+  for (Lookup& lookup : lookups) renumber(lookup.expr);
+  for (Store& store : stores) renumber(store.value);
+  if (reduction) renumber(reduction->term), renumber(reduction->start);
+  exprs.insert(exprs.erase(exprs.begin() + expr), chain.begin(), chain.end());
+}
+
 void Kernel::for_each_index(const std::function<void(Dim&)>& visit) {
   for (Expr& expr : exprs) {
     if (expr.kind == Expr::Kind::Index || expr.kind == Expr::Kind::Load) visit(expr.index);
@@ -104,9 +115,15 @@ void Kernel::drop_unused() {
 
 bool Kernel::is_contraction() const {
   if (!reduction || reduction->op != ScalarOp::Add || mode != Mode::Plain) return false;
-  return term().is(ScalarOp::Mul) && std::ranges::all_of(term().operands, [&](int operand) {
-           return exprs[operand].kind == Expr::Kind::Load;
-         });
+  return decodes || (term().is(ScalarOp::Mul) && std::ranges::all_of(term().operands, [&](int operand) {
+                       return exprs[operand].kind == Expr::Kind::Load;
+                     }));
+}
+
+int Kernel::factor_load(int side) const {
+  int expr = term().operands[side];
+  while (exprs[expr].kind == Expr::Kind::Apply) expr = exprs[expr].operands[0];
+  return expr;
 }
 
 bool is_same(const Expr& a, const Expr& b) {
@@ -119,7 +136,7 @@ bool is_same(const Expr& a, const Expr& b) {
 
 bool is_same(const Kernel& a, const Kernel& b) {
   const auto fields = [](const Kernel& k) {
-    return std::tie(k.mode, k.loops, k.parallel, k.lookups, k.reduction, k.byte_dots, k.sparse);
+    return std::tie(k.mode, k.loops, k.parallel, k.lookups, k.reduction, k.byte_dots, k.decodes, k.sparse);
   };
   const auto same_store = [](const Kernel::Store& x, const Kernel::Store& y) {
     return std::tie(x.buffer, x.address, x.value) == std::tie(y.buffer, y.address, y.value);

@@ -91,7 +91,8 @@ struct Kernel {
   std::optional<Reduction> reduction;
   // The contraction's factors are words of four bytes, the first unsigned and the second signed.
   bool byte_dots = false;
-  bool sparse = false;  // Many of the contraction's first factors are zero, and no second is infinite.
+  bool decodes = false;  // The second factor is worked out from narrow weights.
+  bool sparse = false;   // Many of the contraction's first factors are zero, and no second is infinite.
   std::vector<Store> stores;
   std::string origin;  // The chief of the layers.
   std::vector<Layer> layers;
@@ -102,6 +103,8 @@ struct Kernel {
   LoopSet parallel_loops() const { return (LoopSet{1} << parallel) - 1; }
 
   int add(Expr expr);
+  // Puts several expressions in the place of one. The last of them takes over its uses.
+  void replace(int expr, const std::vector<Expr>& chain);
   // Visits every address and index.
   void for_each_index(const std::function<void(Dim&)>& visit);
   // What an expression is computed from: its operands and the lookups in its index.
@@ -118,12 +121,14 @@ struct Kernel {
   std::vector<bool> in_epilogue() const;
   // Removes the expressions that no store and no check needs.
   void drop_unused();
-  // Whether the reduction is a sum of products of two loads.
+  // Whether the reduction is a sum of products of two loads, of which one may be decoded.
   bool is_contraction() const;
   bool has_checks() const {
     return std::ranges::any_of(exprs, [](const Expr& expr) { return expr.is(ScalarOp::Check); });
   }
-  const Expr& factor(int side) const { return exprs[term().operands[side]]; }
+  // The number of its load, which for decoded weights is that of the codes.
+  int factor_load(int side) const;
+  const Expr& factor(int side) const { return exprs[factor_load(side)]; }
   const Expr& term() const { return exprs[reduction->term]; }
   bool looks_up(const Dim& index) const {
     return std::ranges::any_of(lookups,

@@ -2,6 +2,7 @@
 
 #include "ir/rewrite.h"
 #include "loops/bounds.h"
+#include "loops/common.h"
 #include "loops/epilogues.h"
 #include "loops/lower_routine.h"
 #include "loops/merge.h"
@@ -52,8 +53,8 @@ class ProgramBuilder {
     bool has_chunked_checks = false;
     for_each_node(graph_.body, [&](const Node& node) { has_chunked_checks |= checks_rows(node); });
     if (has_chunked_checks || !chunked.empty())
-      program_.chunking = lower_chunks(make_job(chunked, proof->axis, checks_rows), *proof);
-    program_.once = lower(make_job(once, 0, std::not_fn(checks_rows)), {});
+      program_.chunking = lower_chunks(make_job(graph_, chunked, proof->axis, checks_rows), *proof);
+    program_.once = lower(make_job(graph_, once, 0, std::not_fn(checks_rows)), {});
     return std::move(program_);
   }
 
@@ -83,10 +84,11 @@ class ProgramBuilder {
         .kind = Buffer::Kind::State, .port = static_cast<int>(slot), .offset = program_.state[slot].offset};
   }
 
-  Job make_job(std::vector<Endpoint> results, const Dim& batch, const CheckFilter& checks) const {
+  Job make_job(const Graph& graph, std::vector<Endpoint> results, const Dim& batch,
+               const CheckFilter& checks) const {
     Values values;
     for (const Endpoint& result : results) values.push_back(result.value);
-    Job job{with_outputs(graph_, values, checks), {}, std::move(results)};
+    Job job{with_outputs(graph, values, checks), {}, std::move(results)};
     for (size_t i = 0; i < job.results.size(); ++i) job.results[i].value = job.graph.body.results[i];
     const int inputs = static_cast<int>(program_.inputs.size());
     for (int i = 0; i < std::ssize(job.graph.body.parameters); ++i) {
@@ -109,9 +111,26 @@ class ProgramBuilder {
     return routine;
   }
 
-  Chunking lower_chunks(const Job& job, const RowProof& proof) {
+  // Makes them parameters of the job.
+  Routine lower_common_values(Job& job, const Dim& batch) {
+    Values wanted = job.graph.body.parameters;
+    for (const Endpoint& result : job.results) wanted.push_back(result.value);
+    std::vector<Endpoint> common;
+    for (const Value value : common_to_rows(job.graph, wanted, batch)) {
+      common.push_back({value,
+                        {.kind = Buffer::Kind::Common,
+                         .port = static_cast<int>(common.size()),
+                         .bytes = product(value.shape()) * size_of(value.dtype())}});
+    }
+    if (common.empty()) return {};
+    job.parameters = joined(job.parameters, common);
+    return lower(make_job(job.graph, common, 0, [](const Node&) { return false; }), {});
+  }
+
+  Chunking lower_chunks(Job job, const RowProof& proof) {
     Chunking chunking{
-        .axis = proof.axis, .single = lower(job, {proof.axis, 1}), .positional = proof.positional};
+        .axis = proof.axis, .before = lower_common_values(job, proof.axis), .positional = proof.positional};
+    chunking.single = lower(job, {proof.axis, 1});
     chunking.rows = preferences_.rows_in_chunk(chunking.single);
     if (chunking.rows > 1) chunking.full = lower(job, {proof.axis, Dim::axis(kChunkRows, 2, chunking.rows)});
     return chunking;

@@ -9,9 +9,9 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, const Values& results, const ChunkScope& chunk,
-           const std::vector<std::string>& checks, DenseConstants& constants)
-      : fusion_(fuse(graph, results)), exact_(graph), chunk_(chunk), constants_(constants) {
+  Lowering(const Graph& graph, Fusion fusion, const ChunkScope& chunk, const std::vector<std::string>& checks,
+           DenseConstants& constants)
+      : fusion_(std::move(fusion)), exact_(graph), chunk_(chunk), constants_(constants) {
     for (const std::string& text : checks) check_numbers_.emplace(text, check_numbers_.size());
     for (const Node* scatter : fusion_.in_place) overwritten_.insert(scatter->operands[0]);
   }
@@ -324,9 +324,13 @@ Routine lower_routine(const Graph& graph, const std::vector<Endpoint>& parameter
                       const std::vector<std::string>& checks, DenseConstants& constants) {
   Values wanted;
   for (const Endpoint& result : results) wanted.push_back(result.value);
-  // Every chunk must find the variables as they were.
-  if (!chunk.batch.is_constant()) wanted = joined(wanted, graph.body.parameters);
-  return Lowering(graph, wanted, chunk, checks, constants).run(graph, parameters, results);
+  Values given;
+  for (const Endpoint& parameter : parameters) given.push_back(parameter.value);
+  // Only the routine that gives the variables their next values may overwrite them.
+  const auto is_state = [](const Endpoint& result) { return result.buffer.kind == Buffer::Kind::State; };
+  if (std::ranges::none_of(results, is_state)) wanted = joined(wanted, graph.body.parameters);
+  return Lowering(graph, fuse(graph, wanted, given), chunk, checks, constants)
+      .run(graph, parameters, results);
 }
 
 }  // namespace ingot::loops

@@ -32,6 +32,9 @@ std::string text_of(const Buffer& buffer, bool placed) {
     case Buffer::Kind::State: return fmt::format("state at {}", buffer.offset);
     case Buffer::Kind::Scratch:
       return placed ? fmt::format("scratch at {}", buffer.offset) : fmt::format("scratch {}", buffer.shape);
+    case Buffer::Kind::Common:
+      return placed ? fmt::format("common, in scratch at {}", buffer.offset)
+                    : fmt::format("common {}", buffer.port);
     case Buffer::Kind::Weights: break;
   }
   return buffer.constant
@@ -98,6 +101,7 @@ std::string body_text(const Kernel& kernel) {
 std::string title_of(const Routine& routine, const Program& program) {
   if (&routine == &program.once || !program.chunking) return "once";
   const Chunking& chunking = *program.chunking;
+  if (&routine == &chunking.before) return "before the rows";
   return &routine == &chunking.single ? fmt::format("one row of {}", chunking.axis)
                                       : fmt::format("up to {} rows of {}", chunking.rows, chunking.axis);
 }

@@ -14,6 +14,7 @@ std::vector<List*> inner_lists(auto& step) {
 template <class Each>
 std::vector<Each*> routines_of(auto& program) {
   std::vector<Each*> all;
+  if (program.chunking) all.push_back(&program.chunking->before);
   if (program.chunking && program.chunking->full) all.push_back(&*program.chunking->full);
   if (program.chunking) all.push_back(&program.chunking->single);
   all.push_back(&program.once);

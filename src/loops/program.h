@@ -14,11 +14,12 @@ namespace ingot::loops {
 inline constexpr int32_t kNoFailure = INT32_MAX;
 
 struct Buffer {
-  enum class Kind { Input, Output, State, Scratch, Weights };
+  // A common buffer is scratch that Chunking::before fills for all chunks.
+  enum class Kind { Input, Output, State, Scratch, Common, Weights };
   Kind kind;
-  int port = 0;                    // Which input, output or variable.
+  int port = 0;                    // Which input, output, variable or common buffer.
   Dim offset;                      // In bytes, within the state, or once placed the scratch or the weights.
-  Dim bytes;                       // Of a scratch buffer, at most.
+  Dim bytes;                       // Of a scratch or common buffer, at most.
   std::optional<Tensor> constant;  // Its contents, until they have a place in the weights.
   Shape shape;                     // Of a scratch tensor whose axes may lie in any order.
 };
@@ -76,6 +77,7 @@ struct Port {
 struct Chunking {
   Dim axis;
   int64_t rows;
+  Routine before;  // What needs no row, and so runs once.
   Routine single;
   std::optional<Routine> full;  // Absent if `rows` is 1.
   bool positional = false;      // As in RowProof.
@@ -102,6 +104,9 @@ struct Program {
   // In the order in which they run, with the routine for full chunks before that for a lone row.
   std::vector<const Routine*> routines() const;
   std::vector<Routine*> routines();
+  bool takes_rows(const Routine* routine) const {
+    return chunking && (routine == &chunking->single || routine == full_chunks());
+  }
   const Routine* full_chunks() const { return chunking && chunking->full ? &*chunking->full : nullptr; }
   bool any_kernel(const std::function<bool(const Kernel&)>& test) const;
 };

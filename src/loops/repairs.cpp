@@ -24,11 +24,11 @@ const Expr* repair_in(const Kernel& kernel) {
   const std::optional<Tensor>& limit = kernel.exprs[test.operands[1]].literal;
   const int total = choice->operands[2];
   // A factor's lookup may hold a check, which must always run.
-  const auto looks_up = [&](int factor) { return !kernel.inputs_of(factor).empty(); };
+  const auto looks_up = [&](int side) { return kernel.looks_up(kernel.factor(side).index); };
   const bool repairs = limit && limit->real(0) == HUGE_VAL && kernel.users_of(total).size() == 1 &&
                        !is_total(choice->operands[1]) &&
-                       std::ranges::count(kernel.stores, total, &Kernel::Store::value) == 0 &&
-                       std::ranges::none_of(kernel.exprs[kernel.reduction->term].operands, looks_up);
+                       std::ranges::count(kernel.stores, total, &Kernel::Store::value) == 0 && !looks_up(0) &&
+                       !looks_up(1);
   return repairs ? &*choice : nullptr;
 }
 

@@ -35,8 +35,8 @@ std::optional<Dim> useful_split(const Dim& index, const std::string& loop, const
   return std::nullopt;
 }
 
-bool split_one(Kernel& kernel) {
-  for (int loop = 0; loop < kernel.loop_count(); ++loop) {
+bool split_one(Kernel& kernel, int first) {
+  for (int loop = first; loop < kernel.loop_count(); ++loop) {
     const std::string name = kernel.name(loop);
     std::optional<Dim> period;
     kernel.for_each_index([&](const Dim& index) {
@@ -90,11 +90,15 @@ void lengthen_inner_sum(Kernel& kernel) {
 
 }  // namespace
 
+void split_loops(Kernel& kernel, int first) {
+  while (kernel.loop_count() < kMostLoops && split_one(kernel, first)) {
+  }
+}
+
 void tidy_loops(Kernel& kernel) {
   kernel.drop_unused();
   lengthen_inner_sum(kernel);
-  while (kernel.loop_count() < kMostLoops && split_one(kernel)) {
-  }
+  split_loops(kernel, 0);
   follow_layout(kernel);
   merge_neighbours(kernel);
   std::map<std::string, Dim> renamed;

@@ -4,8 +4,11 @@
 
 namespace ingot::loops {
 
-// Splits loops until addresses need no division, merges neighbours that walk memory as one loop would, drops
-// expressions that nothing needs, and numbers the loops afresh.
+// Splits the loops from `first` on until addresses need no division by them.
+void split_loops(Kernel& kernel, int first);
+
+// Splits all loops, merges neighbours that walk memory as one loop would, drops expressions that nothing
+// needs, and numbers the loops afresh.
 void tidy_loops(Kernel& kernel);
 
 }  // namespace ingot::loops

@@ -72,7 +72,8 @@ void verify_kernel(const Kernel& kernel, Names names) {
 
 class RoutineVerifier {
  public:
-  explicit RoutineVerifier(const Routine& routine) : routine_(routine), written_(routine.buffers.size()) {}
+  RoutineVerifier(const Routine& routine, bool takes_rows)
+      : routine_(routine), takes_rows_(takes_rows), written_(routine.buffers.size()) {}
 
   void verify(const Steps& steps, const Names& names) {
     for (const Step& step : steps) {
@@ -117,11 +118,14 @@ class RoutineVerifier {
       }
       expect(buffer.kind != Buffer::Kind::Input && buffer.kind != Buffer::Kind::Weights,
              "inputs and weights are only read");
+      expect(!takes_rows_ || (buffer.kind != Buffer::Kind::Common && buffer.kind != Buffer::Kind::State),
+             "a chunk changes nothing that the next one reads");
       written_[touched[i]] = true;
     }
   }
 
   const Routine& routine_;
+  bool takes_rows_;
   std::vector<bool> written_;
 };
 
@@ -131,8 +135,8 @@ void verify(const Program& program) {
   for (const Routine* routine : program.routines()) {
     Names names;
     for (const Dim& axis : program.axes) names.insert(axis.as_atom()->text);
-    if (program.chunking && routine != &program.once) names.insert({kFirstRow, kChunkRows});
-    RoutineVerifier(*routine).verify(routine->steps, names);
+    if (program.takes_rows(routine)) names.insert({kFirstRow, kChunkRows});
+    RoutineVerifier(*routine, program.takes_rows(routine)).verify(routine->steps, names);
   }
 }
 

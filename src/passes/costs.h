@@ -10,7 +10,7 @@ double typical_size(const Shape& shape);
 
 inline double typical_bytes(Value value) { return typical_size(value.shape()) * size_of(value.dtype()); }
 
-// A table that a pass computes may be this large whatever it replaces: it stays in the second-level cache.
+// A table that a pass computes may be this large whatever it replaces.
 inline constexpr double kSmallTableBytes = 96 << 10;
 
 // Adding a huge number and taking it away again is how models round, so a larger addend stays where it is.

@@ -15,6 +15,7 @@
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "passes/costs.h"
+#include "passes/growth.h"
 #include "passes/passes.h"
 
 namespace ingot {
@@ -43,6 +44,7 @@ bool is_mild_scale(const Channels& scale) { return within(scale, 1 / kLargestSca
 // The weights times the factors, if each stays a normal number, zero or infinite as it was, or is multiplied
 // by zero. A weight above `most_shrunk` must not shrink.
 Value scaled_weights(Value weights, Value factors, double most_shrunk) {
+  if (is_large_and_narrow(weights)) return {};
   const Value scaled = weights * factors;
   if (!scaled.as<Constant>()) return {};
   const Tensor& before = weights.as<Constant>()->value;

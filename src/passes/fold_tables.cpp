@@ -6,6 +6,7 @@
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "passes/costs.h"
+#include "passes/growth.h"
 #include "passes/passes.h"
 
 namespace ingot {
@@ -102,7 +103,8 @@ class TableFolder {
     if (!any) return {};
     const int element_bytes = size_of(site_.node.types[0].dtype);
     const bool replaces_table = any->exclusive && typical_size(any->table.shape()) <= kMostFoldedElements &&
-                                element_bytes <= size_of(any->table.dtype());
+                                element_bytes <= size_of(any->table.dtype()) &&
+                                !is_large_and_narrow(any->table);
     if (!replaces_table && typical_size(any->table.shape()) * element_bytes > kSmallTableBytes) return {};
 
     Values tables;

@@ -1,5 +1,5 @@
 // Exporters spell "for each row" with indices: range(batch) as one component, or row * n added to an index
-// into flattened rows. With a batch axis instead, the planner can see that rows are independent.
+// into flattened rows. With a batch axis instead, lowering can see that rows are independent.
 #include "ir/fold.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -67,15 +67,14 @@ class IndexSimplifier {
   };
 
   Value decide(const Site& site) {
-    const Value a = site.operands[0];
-    const std::optional<Range> bound = ranges_.of(site.operands[1]);
-    const std::optional<Range> range = bound ? ranges_.of(a) : bound;
-    if (!bound || !range) return {};
-    if (surely_at_most(bound->high, range->low)) return full(site.node.types[0], 0);
-    return surely_at_most(range->high + 1, bound->low) ? full(site.node.types[0], 1) : Value{};
+    const KnownRange less =
+        range_of(ScalarOp::Less, {ranges_.of(site.operands[0]), ranges_.of(site.operands[1])}, DType::Bool);
+    return less && less->low == less->high ? full(site.node.types[0], static_cast<double>(less->low.value()))
+                                           : Value{};
   }
 
-  // data[local + row * n], where data has n entries for each row and local is below n.
+  // data[local + row * n], where data has n entries for each row and local is below n. The sum cannot wrap,
+  // as rows * n does not.
   Value gather_by_rows(const Indexing& op) {
     const Value index = op.indices[0].before<Reshape>();
     if (op.indices.size() > 1 || op.layout.batch_rank > 0 || !index.is(ScalarOp::Add)) return {};
@@ -84,7 +83,7 @@ class IndexSimplifier {
       const auto offsets = as_positions(index.operand(side));
       const Value local = index.operand(1 - side);
       if (!offsets || offsets->axis != 0 || op.data.dim(axis) != index.dim(0) * offsets->scale ||
-          !ranges_.within(local, offsets->scale) || !ranges_.of(index))
+          !ranges_.within(local, offsets->scale))
         continue;
       const Shape& shape = op.data.shape();
       const Value rows = reshape(

@@ -19,6 +19,12 @@ std::optional<Positions> constant_positions(const Tensor& tensor) {
   return Positions{static_cast<int>(axis - tensor.shape().begin()), values[1]};
 }
 
+std::optional<Positions> unless_wrapping(Value value, const Positions& positions) {
+  const int64_t limit = value.dtype() == DType::I32 ? limits::kAxisSize : INT64_MAX - 1;
+  return (value.dim(positions.axis) * positions.scale).most() > limit ? std::nullopt
+                                                                      : std::optional(positions);
+}
+
 std::optional<Positions> positions_behind(Value value, int depth) {
   if (depth == 0 || (value.dtype() != DType::I32 && value.dtype() != DType::I64)) return std::nullopt;
   if (value.as<Iota>()) return Positions{0, 1};
@@ -37,12 +43,17 @@ std::optional<Positions> positions_behind(Value value, int depth) {
       return std::nullopt;
     return Positions{static_cast<int>(reader - view->axes.begin()), inner->scale};
   }
-  const auto factor = value.is(ScalarOp::Mul) ? known_splat(value.operand(1)) : std::nullopt;
-  const int64_t scale = factor ? factor->integer(0) : value.is(ScalarOp::Cast) ? 1 : 0;
-  if (scale < 1 || scale > kLargestPositionScale / inner->scale) return std::nullopt;
-  const bool may_wrap = value.dtype() == DType::I32 &&
-                        value.dim(inner->axis).most() > limits::kAxisSize / (scale * inner->scale);
-  return may_wrap ? std::nullopt : std::optional(Positions{inner->axis, scale * inner->scale});
+  if (value.is(ScalarOp::Cast)) return unless_wrapping(value, *inner);
+  const Value factor = value.is(ScalarOp::Mul) ? value.operand(1).before<View>() : Value{};
+  const auto sizes = factor && product(factor.shape()) == 1 ? known_sizes(factor) : std::nullopt;
+  if (!sizes) return std::nullopt;
+  const Dim& scale = sizes->front();
+  const bool is_small =
+      scale.is_constant()
+          ? scale.value() >= 1 &&
+                scale.value() <= kLargestPositionScale / std::max<int64_t>(inner->scale.most(), 1)
+          : scale.least() >= 0 && inner->scale == 1;
+  return is_small ? unless_wrapping(value, {inner->axis, inner->scale * scale}) : std::nullopt;
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace ingot {
 // An integer tensor that holds `scale` times each element's position along an axis.
 struct Positions {
   int axis;
-  int64_t scale;
+  Dim scale;
 };
 
 std::optional<Positions> as_positions(Value value);

@@ -16,6 +16,7 @@
 #include "ir/rewrite.h"
 #include "passes/costs.h"
 #include "passes/dense_layer.h"
+#include "passes/growth.h"
 #include "passes/passes.h"
 #include "passes/positions.h"
 
@@ -167,7 +168,8 @@ class Projector {
 
   static std::optional<Route> precomputed(const Projection& p) {
     const double bytes = typical_size(p.shape()) * size_of(p.x.dtype());
-    const double freed = (p.exclusive ? typical_bytes(p.x) : 0) + static_cast<double>(p.weights.bytes());
+    const double freed = (p.exclusive && !is_large_and_narrow(p.x) ? typical_bytes(p.x) : 0) +
+                         static_cast<double>(p.weights.bytes());
     if (bytes > std::max(kSmallTableBytes, freed) || direct(p).cost > kMostPrecomputedProducts)
       return std::nullopt;
     return Route{0, [p] { return constant(apply_matrix(p.x.as<Constant>()->value, p.axis, p.weights)); }};
@@ -237,7 +239,8 @@ class Projector {
     const double inputs = typical_size(first->input.shape());
     const auto hidden = static_cast<double>(p.weights.shape()[0]);
     const auto units = static_cast<double>(p.units());
-    const bool replaces_first = p.exclusive && may_replace(first->stored_weights);
+    const bool replaces_first =
+        p.exclusive && may_replace(first->stored_weights) && !is_large_and_narrow(first->stored_weights);
     const double cost = inputs * (units + kCostOfStoring - (replaces_first ? hidden : 0));
     if (cost >= kWorthwhileShare * direct(p).cost ||
         static_cast<double>(first->weights.size()) * units > kMostPrecomputedProducts || !may_regroup(p) ||

@@ -1,9 +1,9 @@
 // A convolution is a Contract of a sliding-window View with constant weights. Along one or two of its windows
 // it becomes
 //
-//     transform tiles of the input  ->  one matrix product for each point  ->  interpolate the outputs
+//     transform pieces of the input  ->  one matrix product for each point  ->  interpolate the outputs
 //
-// The transforms are elementwise arithmetic on strided views, which the plan merges into one kernel each.
+// The transforms are elementwise arithmetic on strided views, which lowering merges into one kernel each.
 //
 // Each output is made of its own window alone, but of terms that cancel. That would turn an infinity into
 // NaN, and lose digits beside a huge input. So the products are scaled to overflow early, and an output that
@@ -15,6 +15,7 @@
 #include "ir/exactness.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
+#include "passes/growth.h"
 #include "passes/passes.h"
 #include "passes/toom_cook.h"
 
@@ -80,6 +81,18 @@ class FastConvolution {
   FastConvolution(const Contract& op, Value patches, const Tensor& weights)
       : op_(op), view_(*patches.as<View>()), input_(patches.operand(0)), weights_(weights) {}
 
+  struct Trade {
+    double gain;   // In the units of the costs.
+    double bytes;  // Of the further weights.
+  };
+  Trade trade() const {
+    const Transforms transforms = choose();
+    double bytes = static_cast<double>(weights_.bytes());
+    for (const TransformedAxis& axis : transforms)
+      bytes *= static_cast<double>(axis.rule.points()) / axis.rule.taps();
+    return {cost_of({}) - cost_of(transforms), bytes};
+  }
+
   // The convolution times kOverflowScale.
   Value build() const {
     const Transforms transforms = choose();
@@ -92,7 +105,7 @@ class FastConvolution {
   bool in_weights(int label) const { return std::ranges::count(op_.labels[1], label) > 0; }
   int label_of(int view_axis) const { return op_.labels[0][view_axis]; }
   const Dim& places(const SlidingAxis& axis) const { return view_.axes[axis.place].extent; }
-  Dim tiles(const TransformedAxis& axis) const { return ceil_div(places(axis), axis.rule.outputs()); }
+  Dim pieces(const TransformedAxis& axis) const { return ceil_div(places(axis), axis.rule.outputs()); }
 
   std::vector<SlidingAxis> sliding_axes() const {
     std::vector<SlidingAxis> found;
@@ -130,7 +143,7 @@ class FastConvolution {
     }
     double products = positions;
     for (const TransformedAxis& axis : transforms) {
-      products *= typical_size(tiles(axis), true) * axis.rule.points() / typical_size(places(axis), true);
+      products *= typical_size(pieces(axis), true) * axis.rule.points() / typical_size(places(axis), true);
       inputs /= axis.rule.taps();
       weight_growth *= static_cast<double>(axis.rule.points()) / axis.rule.taps();
     }
@@ -208,20 +221,20 @@ class FastConvolution {
     return usable ? constant(result) : Value{};
   }
 
-  // The input with tiles along the transformed axes, and the points as a new axis after them.
+  // The input with pieces along the transformed axes, and the points as a new axis after them.
   Value transform_input(const Transforms& transforms) const {
     Value x = input_;
     for (const TransformedAxis& axis : transforms) {
       x = slice(x, axis.source, view_.starts[axis.source], places(axis) + axis.rule.taps() - 1);
       Shape padding = x.shape();
-      padding[axis.source] = tiles(axis) * axis.rule.outputs() - places(axis);
+      padding[axis.source] = pieces(axis) * axis.rule.outputs() - places(axis);
       x = concat({x, zeros({x.dtype(), padding})}, axis.source);
     }
     Values grid{x};
     for (const TransformedAxis& axis : transforms) {
       for (const Value whole : std::exchange(grid, {})) {
         for (int i = 0; i < axis.rule.points(); ++i)
-          grid.push_back(slice(whole, axis.source, i, tiles(axis), axis.rule.outputs()));
+          grid.push_back(slice(whole, axis.source, i, pieces(axis), axis.rule.outputs()));
       }
     }
     size_t inner = grid.size();
@@ -237,14 +250,14 @@ class FastConvolution {
     return std::max(label_of(transforms.front().place), label_of(transforms.back().place));
   }
 
-  // The result likewise, with tiles and points.
+  // The result likewise, with pieces and points.
   Value multiply(Value transformed, Value filters, const Transforms& transforms) const {
     constexpr int kPoint = -1;
     const int new_source = transforms.back().source + 1;
     View windows = view_;
     for (const TransformedAxis& axis : transforms) {
       windows.starts[axis.source] = 0;
-      windows.axes[axis.place].extent = tiles(axis);
+      windows.axes[axis.place].extent = pieces(axis);
       windows.axes[axis.tap].extent = 1;
     }
     for (View::Axis& axis : windows.axes) axis.source += axis.source >= new_source ? 1 : 0;
@@ -266,7 +279,8 @@ class FastConvolution {
       grid = along_side(grid, axis.rule.points(), inner,
                         [&](const Values& line) { return axis.rule.interpolate(line); });
     }
-    // Each tile's outputs go on an axis of their own after the tiles', so that joining the two moves nothing.
+    // Each piece's outputs go on an axis of their own after the pieces', so that joining the two moves
+    // nothing.
     Shape apart = grid[0].shape();
     Shape together = apart;
     const auto axis_of_outputs = [&](const TransformedAxis& axis) {
@@ -294,27 +308,53 @@ class FastConvolution {
   const Tensor& weights_;
 };
 
-Value rewrite_convolution(const AheadOfSteps& exact, const Site& site) {
-  const auto* op = site.node.as<Contract>();
-  if (!op || site.node.types[0].dtype != DType::F32 || exact.contains({&site.node})) return {};
-  const Value patches = site.operands[0];
-  const Value weights = site.operands[1];
+std::optional<FastConvolution> as_convolution(const Node& node, const Values& operands) {
+  const auto* op = node.as<Contract>();
+  if (!op || node.types[0].dtype != DType::F32 || !operands[0].as<View>() || !operands[1].as<Constant>())
+    return std::nullopt;
+  return FastConvolution(*op, operands[0], operands[1].as<Constant>()->value);
+}
+
+// Those that gain most for their further weights, as far as the object may grow.
+std::unordered_set<const Node*> worth_their_weights(const Graph& graph) {
+  const AheadOfSteps exact(graph);
+  std::vector<std::pair<const Node*, FastConvolution::Trade>> trades;
+  for_each_node(graph.body, [&](const Node& node) {
+    const std::optional<FastConvolution> convolution = as_convolution(node, node.operands);
+    if (convolution && !exact.contains({&node})) trades.emplace_back(&node, convolution->trade());
+  });
+  std::ranges::sort(trades, {}, [](const auto& each) {
+    return std::pair(-each.second.gain / each.second.bytes, each.first->id);
+  });
+  std::unordered_set<const Node*> chosen;
+  double room = room_to_grow(graph);
+  for (const auto& [node, trade] : trades) {
+    if (trade.gain <= 0 || trade.bytes > room) continue;
+    room -= trade.bytes;
+    chosen.insert(node);
+  }
+  return chosen;
+}
+
+Value rewrite_convolution(const Site& site) {
+  const std::optional<FastConvolution> convolution = as_convolution(site.node, site.operands);
   // Weights that several layers share could end up stored in two forms.
-  if (!patches.as<View>() || !weights.as<Constant>() || site.shared.contains(weights)) return {};
-  const Value scaled = has_trained_weights(site.operands)
-                           ? FastConvolution(*op, patches, weights.as<Constant>()->value).build()
-                           : Value{};
+  if (!convolution || site.shared.contains(site.operands[1]) || !has_trained_weights(site.operands))
+    return {};
+  const Value scaled = convolution->build();
   if (!scaled) return {};
   const Value is_finite = abs(scaled) < HUGE_VAL;
   const Value fast = scaled * (1 / kOverflowScale);
-  return select(is_finite, fast, Builder::current().add(*op, site.operands));
+  return select(is_finite, fast, Builder::current().add(site.node.primitive, site.operands));
 }
 
 }  // namespace
 
 Graph use_winograd(const Graph& graph) {
-  const AheadOfSteps exact(graph);
-  return rewrite(graph, [&](const Site& site) { return rewrite_convolution(exact, site); });
+  const std::unordered_set<const Node*> chosen = worth_their_weights(graph);
+  return rewrite(graph, [&](const Site& site) {
+    return chosen.contains(&site.node) ? rewrite_convolution(site) : Value{};
+  });
 }
 
 }  // namespace ingot

@@ -18,12 +18,12 @@ constexpr X86Features kLevel4{
 
 // clang-format off
 constexpr Cpu kCpus[] = {
-    // name, architecture, LLVM's name and features, vector bytes, registers, FMA, rounding, masks
-    {"x86-64",    "x86_64",  "x86-64",    "",                         16, 16, false, false, false, {}},
-    {"x86-64-v3", "x86_64",  "x86-64-v3", "",                         32, 16, true,  true,  false, kLevel3},
-    {"x86-64-v4", "x86_64",  "x86-64-v4", "+evex512,-prefer-256-bit", 64, 32, true,  true,  true,  kLevel4},
-    {"armv8-a",   "aarch64", "generic",   "+neon",                    16, 32, true,  true,  false, {}},
-    {"power8",    "powerpc64le", "pwr8",  "+vsx",                     16, 64, true,  true,  false, {}},
+    // name, architecture, LLVM's name and features, vector bytes, registers, FMA, rounding, halves, masks
+    {"x86-64",    "x86_64",  "x86-64",    "",                         16, 16, false, false, false, false, {}},
+    {"x86-64-v3", "x86_64",  "x86-64-v3", "",                         32, 16, true,  true,  true,  false, kLevel3},
+    {"x86-64-v4", "x86_64",  "x86-64-v4", "+evex512,-prefer-256-bit", 64, 32, true,  true,  true,  true,  kLevel4},
+    {"armv8-a",   "aarch64", "generic",   "+neon",                    16, 32, true,  true,  true,  false, {}},
+    {"power8",    "powerpc64le", "pwr8",  "+vsx",                     16, 64, true,  true,  false, false, {}},
 };
 // clang-format on
 

@@ -21,8 +21,9 @@ struct Cpu {
   int vector_bytes;
   int registers;
   bool has_fma;
-  bool has_rounding;  // Floor and round are instructions.
-  bool has_masks;     // Any load or store can skip lanes at no cost.
+  bool has_rounding;     // Floor and round are instructions.
+  bool converts_halves;  // So are conversions between float16 and float32.
+  bool has_masks;        // Any load or store can skip lanes at no cost.
   X86Features needs;
   bool has_byte_dot = false;
   bool has_amx = false;

@@ -13,7 +13,7 @@ double steps_of(const cpu::Plan& plan, const AxisSizes& sizes) {
   double steps = 0;
   for (const loops::Routine* routine : plan.routines()) {
     if (routine == plan.full_chunks()) continue;
-    const auto calls = static_cast<double>(plan.chunking && routine == &plan.chunking->single ? batch : 1);
+    const auto calls = static_cast<double>(plan.takes_rows(routine) ? batch : 1);
     for_each_step(routine->steps, [&](const loops::Step& step) {
       const auto* kernel = std::get_if<loops::Kernel>(&step);
       double positions = kernel ? calls * static_cast<double>(kernel->exprs.size()) : 0;

@@ -53,6 +53,7 @@ Vec fmod(const Vec& x, const Vec& y) {
 }
 
 Vec half_to_single(const Vec& x) {
+  if (x.dtype == DType::F16 && x.builder->cpu().converts_halves) return convert_half_instruction(x);
   const Vec bits = convert(bits_as(x, DType::U16), DType::I32);
   if (x.dtype == DType::BF16) return bits_as(bits << 16, DType::F32);
   const Vec magnitude = bits & 0x7fff;
@@ -63,6 +64,7 @@ Vec half_to_single(const Vec& x) {
 }
 
 Vec single_to_half(const Vec& x, DType half) {
+  if (half == DType::F16 && x.builder->cpu().converts_halves) return convert_half_instruction(x);
   const Vec a = abs(x);
   const Vec bits = signed_bits(a);
   const auto rounded_off = [](const Vec& value, int count) {

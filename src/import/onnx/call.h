@@ -23,8 +23,14 @@ struct Sequence {
   Values runs;
 };
 
+// An initializer of int4 or uint4, held as int8 or uint8.
+struct Nibbles {
+  static constexpr std::string_view kKind = "a 4-bit tensor, which only DequantizeLinear takes";
+  Value widened;
+};
+
 // What a name in a graph stands for.
-using Datum = std::variant<Unset, Value, Sequence, Poison>;
+using Datum = std::variant<Unset, Value, Sequence, Nibbles, Poison>;
 using Data = std::vector<Datum>;
 
 inline Value tensor_in(const Datum& datum) { return as_kind<Value>(datum); }

@@ -4,6 +4,7 @@
 
 #include "import/onnx/external_file.h"
 #include "onnx/onnx.pb.h"
+#include "ops/packed_weights.h"
 #include "support/parse_number.h"
 
 namespace ingot::onnx {
@@ -61,6 +62,8 @@ DType dtype_numbered(int64_t code) {
   return *dtype;
 }
 
+bool has_four_bits(const proto::Tensor& stored) { return name_of_type(stored.data_type()).ends_with("int4"); }
+
 TensorDeclaration declaration_of(const proto::ValueInfo& info) {
   if (!info.type().has_tensor_type())
     return {info.name(), info.has_type() ? "sequence, map or optional" : name_of_type(0), {}};
@@ -98,9 +101,10 @@ Tensor TensorReader::read_external(const proto::Tensor& stored, DType dtype, con
   return tensor;
 }
 
-const Tensor& TensorReader::read(const proto::Tensor& stored) {
+const Tensor& TensorReader::read(const proto::Tensor& stored, bool widens) {
   if (const auto found = decoded_.find(&stored); found != decoded_.end()) return found->second;
-  const DType dtype = dtype_numbered(stored.data_type());
+  const bool is_packed = widens && has_four_bits(stored);
+  const DType dtype = is_packed ? DType::U8 : dtype_numbered(stored.data_type());
   const Extents shape(stored.dims().begin(), stored.dims().end());
   double bytes = size_of(dtype);
   for (const int64_t size : shape) bytes *= static_cast<double>(std::max<int64_t>(size, 1));
@@ -109,8 +113,14 @@ const Tensor& TensorReader::read(const proto::Tensor& stored) {
           "a tensor cannot have the shape {}", shape_of(shape));
   require(bytes <= limits::kConstantBytes, "a constant of shape {} is over the limit of 1 GiB",
           shape_of(shape));
-  Tensor tensor = stored.data_location() == proto::Tensor::EXTERNAL ? read_external(stored, dtype, shape)
-                                                                    : read_inline(stored, dtype, shape);
+  const Extents stored_shape = is_packed ? Extents{(product(shape) + 1) / 2} : shape;
+  Tensor tensor = stored.data_location() == proto::Tensor::EXTERNAL
+                      ? read_external(stored, dtype, stored_shape)
+                      : read_inline(stored, dtype, stored_shape);
+  if (is_packed)
+    tensor = unpacked(tensor, 4, product(shape),
+                      name_of_type(stored.data_type()) == "int4" ? DType::I8 : DType::U8)
+                 .reshaped(shape);
   if (dtype == DType::Bool) tensor = tensor.reinterpreted(DType::U8).cast(dtype);
   // The file's copy is never read again, and weights are most of the memory that compiling takes.
   std::string().swap(*const_cast<proto::Tensor&>(stored).mutable_raw_data());

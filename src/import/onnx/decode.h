@@ -16,6 +16,8 @@ class ValueInfo;
 // For a number of TensorProto.DataType. Throws an Error if Ingot has no such type.
 DType dtype_numbered(int64_t code);
 
+bool has_four_bits(const proto::Tensor& stored);
+
 TensorDeclaration declaration_of(const proto::ValueInfo& info);
 
 // Decodes a model's tensors, each once.
@@ -24,7 +26,8 @@ class TensorReader {
   // External data is looked for beside the file `model`.
   explicit TensorReader(std::filesystem::path model) : model_(std::move(model)) {}
 
-  const Tensor& read(const proto::Tensor& stored);
+  // With `widens`, a tensor that has_four_bits gives bytes. Otherwise it is refused.
+  const Tensor& read(const proto::Tensor& stored, bool widens = false);
   const std::set<std::filesystem::path>& external_files() const { return external_files_; }
 
  private:

@@ -96,14 +96,18 @@ int64_t Interpreter::count_random_nodes(const Nodes& nodes, int depth) {
 }
 
 void Interpreter::define_initializers(const proto::Graph& graph, const Schedule& plan, Scope& scope) {
-  const auto define = [&](const std::string& name, const std::function<Value()>& read) {
+  const auto define = [&](const std::string& name, const std::function<Datum()>& read) {
     if (!plan.used.contains(name) || scope.names.contains(name)) return;
     scope.names[name] = faults.datum_or_poison({name, "initializer", scope.place}, read);
   };
-  for (const proto::Tensor& stored : graph.initializer())
-    define(stored.name(), [&] { return constant(tensors.read(stored)); });
+  for (const proto::Tensor& stored : graph.initializer()) {
+    define(stored.name(), [&] {
+      const Value value = constant(tensors.read(stored, true));
+      return has_four_bits(stored) ? Datum(Nibbles{value}) : value;
+    });
+  }
   for (const proto::SparseTensor& stored : graph.sparse_initializer())
-    define(stored.values().name(), []() -> Value { fail("sparse tensors are not supported"); });
+    define(stored.values().name(), []() -> Datum { fail("sparse tensors are not supported"); });
 }
 
 Data Interpreter::run_graph(const proto::Graph& graph, Scope& scope, const Names& outputs) {

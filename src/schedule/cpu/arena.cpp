@@ -125,6 +125,19 @@ Dim assign_scratch(Routine& routine) {
   return bytes;
 }
 
+Dim assign_common(Program& program, Dim start) {
+  std::map<int, Dim> offsets;
+  for (Routine* routine : program.routines()) {
+    for (Buffer& buffer : routine->buffers) {
+      if (buffer.kind != Buffer::Kind::Common) continue;
+      const auto [offset, added] = offsets.try_emplace(buffer.port, start);
+      if (added) start += whole_lines(max(buffer.bytes, 0));
+      buffer.offset = offset->second;
+    }
+  }
+  return start;
+}
+
 void verify_scratch(const Routine& routine) {
   struct Live {
     int64_t start, end;

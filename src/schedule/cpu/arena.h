@@ -8,6 +8,9 @@ namespace ingot::cpu {
 // bytes that they take.
 Dim assign_scratch(Routine& routine);
 
+// Gives the common buffers offsets from `start` on, and returns where they end.
+Dim assign_common(Program& program, Dim start);
+
 // Throws an InternalError if buffers that are live together overlap, at typical sizes.
 void verify_scratch(const Routine& routine);
 

@@ -34,15 +34,17 @@ Plan make_plan(Program program, const PlanOptions& options) {
   Plan plan(std::move(program));
   for (const Program::StateSlot& slot : plan.state)
     plan.initial_state.push_back(plan.weights.add(slot.initial));
+  Packer packer(plan);
   for (Routine* routine : plan.routines()) {
     cut_into_strips(*routine);
     mark_sparse_inputs(*routine);
     choose_layouts(*routine, plan.weights, options);
-    vectorize(*routine, plan, options);
+    vectorize(*routine, plan, packer, options);
     const Dim scratch_bytes = assign_scratch(*routine);
     mark_far_weights(*routine, scratch_bytes, plan);
     plan.scratch_bytes = max(plan.scratch_bytes, scratch_bytes);
   }
+  plan.scratch_bytes = assign_common(plan, plan.scratch_bytes);
   if (!plan.checks.empty()) plan.scratch_bytes = max(plan.scratch_bytes, kMachine.cache_line);
   return plan;
 }

@@ -9,6 +9,9 @@ namespace {
 
 // Kernels that differ only in their constants have them built in, until there are more than this.
 constexpr int kMostVariants = 2;
+// In a level with more functions than this, so many kernels that differ only in their sizes share one.
+constexpr size_t kMostSizedFunctions = 256;
+constexpr int kFewestSharingSizes = 3;
 
 Target with_useful_variants(const Plan& plan, const ScheduleOptions& options) {
   if (!plan.any_kernel(&Kernel::byte_dots)) return options.target;
@@ -50,6 +53,27 @@ struct WantedHash {
   size_t operator()(const Wanted& wanted) const { return hash_together(wanted.step.hash(), wanted.cpu); }
 };
 
+// Code for run-time sizes is a little slower, so it is kept for models that would take long to compile.
+void share_between_sizes(std::vector<Wanted>& all) {
+  std::unordered_map<Wanted, bool, WantedHash> seen;
+  for (const Wanted& wanted : all) seen.emplace(wanted, false);
+  if (seen.size() <= kMostSizedFunctions) return;
+  std::vector<std::optional<Wanted>> general(all.size());
+  std::unordered_map<Wanted, int, WantedHash> members;
+  for (size_t i = 0; i < all.size(); ++i) {
+    const Cpu& cpu = *all[i].cpu;
+    const int lanes = cpu.has_masks ? 1 : cpu.vector_bytes / size_of(DType::F32);
+    std::optional<SharedStep> step = all[i].step.kernel() ? without_sizes(all[i].step, lanes) : std::nullopt;
+    if (step && !std::exchange(seen.at(all[i]), true)) ++members[Wanted{*step, &cpu}];
+    if (step) general[i] = Wanted{std::move(*step), &cpu};
+  }
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (const std::optional<Wanted>& shared = general[i];
+        shared && members.at(*shared) >= kFewestSharingSizes)
+      all[i] = *shared;
+  }
+}
+
 Function make_function(const Wanted& wanted, bool reproducible) {
   const SharedStep& step = wanted.step;
   Function function{.cpu = wanted.cpu,
@@ -82,25 +106,31 @@ class Scheduler {
                   .next_chunk = plan_next_chunk(plan)} {}
 
   Schedule run() {
-    for (const Cpu* cpu : schedule_.target.cpus) {
+    std::vector<std::pair<const Step*, Wanted>> steps;
+    for (const Routine* routine : plan_.routines()) {
+      const bool fetches = schedule_.next_chunk && routine == plan_.full_chunks();
+      for_each_step(routine->steps, [&](const Step& step) {
+        if (!lists_in(step).empty()) return;
+        const auto* kernel = std::get_if<Kernel>(&step);
+        steps.emplace_back(
+            &step, Wanted{share(step, plan_), nullptr, fetches && kernel && kernel->is_contraction()});
+      });
+    }
+    for (const Cpu* level : schedule_.target.cpus) {
+      std::vector<Wanted> wanted;
+      for (const auto& [step, own] : steps)
+        wanted.emplace_back(own).cpu = without_unused_features(level, own.step.kernel());
+      share_between_sizes(wanted);
       auto& calls = schedule_.calls.emplace_back();
-      for (const Routine* routine : plan_.routines()) {
-        const bool fetches = schedule_.next_chunk && routine == plan_.full_chunks();
-        for_each_step(routine->steps, [&](const Step& step) {
-          if (lists_in(step).empty()) calls.emplace(&step, call_for(share(step, plan_), cpu, fetches));
-        });
-      }
+      for (size_t i = 0; i < steps.size(); ++i) calls.emplace(steps[i].first, call_for(std::move(wanted[i])));
     }
     return std::move(schedule_);
   }
 
  private:
-  Call call_for(SharedStep step, const Cpu* level, bool fetches) {
-    const Cpu* cpu = without_unused_features(level, step.kernel());
-    fetches &= step.kernel() && step.kernel()->is_contraction();
-    Wanted wanted{std::move(step), cpu, fetches};
+  Call call_for(Wanted wanted) {
     if (wanted.step.kernel() && !functions_.contains(wanted)) {
-      Wanted general{without_numbers(wanted.step), cpu};
+      Wanted general{without_numbers(wanted.step), wanted.cpu};
       if (++variants_[general] > kMostVariants) wanted.step = std::move(general.step);
     }
     const auto [known, added] = functions_.try_emplace(wanted, schedule_.functions.size());

@@ -3,6 +3,9 @@
 namespace ingot::cpu {
 namespace {
 
+// A sum of up to so many terms is one block.
+constexpr int64_t kLongestSharedLoop = 512;
+
 bool is_axis(const Dim& variable) { return variable.as_atom()->kind == Atom::Kind::Axis; }
 
 void add_axes(SharedStep& shared, const Dim& size) {
@@ -79,6 +82,57 @@ SharedStep without_numbers(SharedStep shared) {
     }
     if (!values.empty()) call.numbers.push_back(Tensor::from_reals(dtype, {std::ssize(values)}, values));
   }
+  return shared;
+}
+
+std::optional<SharedStep> without_sizes(SharedStep shared, int lanes) {
+  auto& kernel = std::get<VectorKernel>(shared.body);
+  const bool is_product = kernel.is_contraction() && kernel.loop_count() == kernel.parallel + 1 &&
+                          !kernel.byte_dots && !kernel.decodes;
+  if ((kernel.reduction && !is_product) || !kernel.lookups.empty() || kernel.vector_loop < 0)
+    return std::nullopt;
+  const auto argument = [&](const Dim& value, int64_t least, int64_t most) {
+    shared.call.sizes.push_back(value);
+    return shared.axes.emplace_back(Dim::axis(fmt::format("$size{}", shared.axes.size()), least, most));
+  };
+
+  std::map<std::string, Dim> loops;
+  for (int loop = 0; loop < kernel.loop_count(); ++loop) {
+    Dim extent = kernel.extent(loop);
+    if (extent.is_constant() && extent.value() > kLongestSharedLoop) return std::nullopt;
+    // A narrow loop stays as it is, as wider vectors would not fit its panels.
+    const bool is_narrow = loop == kernel.vector_loop && extent.most() <= kMachine.lanes / 2;
+    if (!is_narrow && extent.is_constant() && loop == kernel.vector_loop && lanes > 1) {
+      extent = argument(floor_div(extent, lanes), 0, kLongestSharedLoop / lanes) * lanes +
+               floor_mod(extent, lanes);
+    } else if (!is_narrow && extent.is_constant()) {
+      extent = argument(extent, 1, kLongestSharedLoop);
+    } else if (!is_narrow && !extent.as_atom() && loop < kernel.parallel) {
+      extent = argument(extent, 0, limits::kTensorElements);
+    }
+    loops[kernel.name(loop)] = Dim::index(kernel.name(loop), extent);
+  }
+  // Lanes keep their stride, and a panel its width.
+  const auto is_kept = [&](const Dim::Term& term, bool in_panels) {
+    const Dim variable(Dim::Term{1, term.factors});
+    return term.coefficient == 1 || variable == kernel.loops[kernel.vector_loop] ||
+           (in_panels && variable == kernel.loops.back());
+  };
+  const auto generalise = [&](Dim& index, bool in_panels) {
+    Dim general = index.constant_term();
+    for (const Dim::Term& term : index.terms()) {
+      const Dim rest = Dim(Dim::Term{1, term.factors}).substitute(loops);
+      general += rest * (is_kept(term, in_panels)
+                             ? term.coefficient
+                             : argument(term.coefficient, -limits::kTensorElements, limits::kTensorElements));
+    }
+    index = general;
+  };
+  for (int expr = 0; expr < std::ssize(kernel.exprs); ++expr)
+    generalise(kernel.exprs[expr].index, kernel.is_padded(expr));
+  for (Kernel::Store& store : kernel.stores) generalise(store.address, false);
+  for (Dim& loop : kernel.loops) loop = loops.at(loop.as_atom()->text);
+  kernel.sparse = kernel.far_weights = false;
   return shared;
 }
 

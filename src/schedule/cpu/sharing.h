@@ -21,4 +21,8 @@ SharedStep share(const Step& step, const Plan& plan);
 // Takes a kernel's float constants out as well, but for those that select cheaper code.
 SharedStep without_numbers(SharedStep shared);
 
+// Takes the sizes of a small kernel out as well, but for what is left over from vectors of `lanes`. Its code
+// then serves layers of any width. Empty if the kernel is large, or its order of summing could change.
+std::optional<SharedStep> without_sizes(SharedStep shared, int lanes);
+
 }  // namespace ingot::cpu

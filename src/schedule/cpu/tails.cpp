@@ -30,7 +30,7 @@ int loop_of_rows(const VectorKernel& kernel, LoopSet weight_loops) {
 bool can_fold(const VectorKernel& kernel) {
   const int column = kernel.vector_loop;
   const int step = kernel.loop_count() - 1;
-  if (!kernel.is_contraction() || kernel.mode != Kernel::Mode::Plain || column < 0 ||
+  if (!kernel.is_contraction() || kernel.decodes || kernel.mode != Kernel::Mode::Plain || column < 0 ||
       column >= kernel.parallel || step < kernel.parallel || !kernel.extent(column).is_constant() ||
       !kernel.extent(step).is_constant())
     return false;

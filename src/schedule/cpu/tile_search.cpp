@@ -23,6 +23,7 @@ class TileSearch {
     for (size_t i = 0; i < inside.size(); ++i) {
       if (inside[i] && kernel.exprs[i].kind == Expr::Kind::Load) loads_.push_back(dependences[i]);
     }
+    if (kernel.decodes) note_decoder(dependences, inside);
     arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
                                           : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
     if (kernel.is_contraction()) find_sliding_loop();
@@ -67,6 +68,27 @@ class TileSearch {
     int loop = -1;
     int count = 1;
   };
+
+  // What does not change in the innermost loop is kept in a register, if there is room.
+  void note_decoder(const std::vector<LoopSet>& dependences, const std::vector<bool>& inside) {
+    constexpr int kSoftwareHalf = 10;
+    loads_ = {dependences[kernel_.factor_load(0)], dependences[kernel_.term().operands[1]]};
+    for (int i = 0; i < kernel_.reduction->term; ++i) {
+      const Expr& expr = kernel_.exprs[i];
+      if (!inside[i]) continue;
+      if (!has(dependences[i], kernel_.loop_count() - 1)) {
+        held_for_decoder_ += expr.kind == Expr::Kind::Load;
+      } else if (expr.kind == Expr::Kind::Apply) {
+        const DType from = kernel_.exprs[expr.operands[0]].dtype;
+        const bool is_free =
+            expr.op == ScalarOp::Bitcast || (expr.op == ScalarOp::Cast && from == expr.dtype);
+        const bool takes_two = expr.op == ScalarOp::Cast && expr.dtype == DType::F32 && from != DType::F16;
+        const bool has_half = from == DType::F16 || expr.dtype == DType::F16;
+        decoding_ += is_free ? 0 : has_half && !cpu_.converts_halves ? kSoftwareHalf : takes_two ? 2 : 1;
+      }
+    }
+    weight_bytes_ = size_of(kernel_.factor(1).dtype);
+  }
 
   // In a depthwise convolution, neighbouring rows of a tile load the same vectors for different taps.
   void find_sliding_loop() {
@@ -113,11 +135,15 @@ class TileSearch {
   }
 
   // The columns' operands stay in registers while the rows' stream past.
-  bool fits(const Side& row, const Side& column) const {
+  int registers_for(const Side& row, const Side& column) const {
     const int totals = row.count * column.count;
     const int held = row.count > 1 && column.count > 1 ? column.count : 1;
     const int operands = widens_bytes() ? 2 * held + 4 : held + (fuses_ ? 1 : 2) + (slides(row) ? totals : 0);
-    return totals <= most_totals_ && totals + operands <= std::min(cpu_.registers, 32);
+    return totals + operands;
+  }
+  bool fits(const Side& row, const Side& column) const {
+    return row.count * column.count <= most_totals_ &&
+           registers_for(row, column) <= std::min(cpu_.registers, 32);
   }
 
   int chains_for(int totals) const {
@@ -132,16 +158,21 @@ class TileSearch {
   double cycles_per_step(const Side& row, const Side& column, int chains) const {
     double loads = 0;
     double streamed = 0;
-    for (const LoopSet load : loads_) {
+    for (const LoopSet& load : loads_) {
       double count = copies(load, row, column);
       if (slides(row) && has(load, row.loop)) {
         const auto taps = static_cast<double>(vectors_in(kernel_.loop_count() - 1));
         count *= (row.count + taps - 1) / (row.count * taps);
       }
       loads += count;
-      if (has(load, kernel_.vector_loop)) streamed += count * lanes_ * 4;
+      if (has(load, kernel_.vector_loop))
+        streamed += count * lanes_ * (&load == &loads_.back() ? weight_bytes_ : 4);
     }
-    const double arithmetic = row.count * column.count * arithmetic_ + (widens_bytes() ? 2.5 * loads : 0);
+    const int decoded = kernel_.decodes ? copies(loads_[1], row, column) : 0;
+    if (registers_for(row, column) + decoded * held_for_decoder_ > cpu_.registers)
+      loads += decoded * held_for_decoder_;
+    const double arithmetic =
+        row.count * column.count * arithmetic_ + decoded * decoding_ + (widens_bytes() ? 2.5 * loads : 0);
     return cycles_of_step(cpu_, {arithmetic, loads, streamed, chains});
   }
 
@@ -187,7 +218,7 @@ class TileSearch {
     if (row < 0 || shared == loads_.end() ||
         std::ranges::all_of(loads_, [&](LoopSet load) { return has(load, column); }))
       return;
-    int64_t bytes = 4;
+    int64_t bytes = weight_bytes_;
     int64_t rows = 1;
     for (int loop = 0; loop < kernel_.loop_count(); ++loop)
       (has(*shared, loop) ? bytes : rows) *= estimate(kernel_.extent(loop));
@@ -210,6 +241,9 @@ class TileSearch {
   int arithmetic_;
   int most_totals_;
   int sliding_loop_ = -1;
+  int weight_bytes_ = 4;
+  int decoding_ = 0;  // Instructions for each vector of weights.
+  int held_for_decoder_ = 0;
 };
 
 }  // namespace
@@ -219,6 +253,9 @@ std::vector<int> tile_sizes(const VectorKernel& kernel, int unroll, int lanes) {
   if (lanes == 1 && unroll >= 6) sizes.push_back(unroll / 3);
   // Each tile reads all of a product's weights, so a few leftover rows should share one.
   if (lanes == 1 && (unroll == 4 || unroll == 5) && kernel.is_contraction()) sizes = {unroll, 3, 2};
+  // A lone vector waits on its own latency.
+  for (int half = unroll / 2; lanes > 1 && half > 1 && kernel.is_contraction(); half /= 2)
+    sizes.push_back(half);
   if (unroll > 1) sizes.push_back(1);
   return sizes;
 }

@@ -124,6 +124,7 @@ Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles) {
   Prefetch prefetch{int64_t{tiles.unroll[kernel.vector_loop]} * tiles.lanes, Extents(kernel.loops.size())};
   for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop)
     prefetch.distance *= estimate(kernel.extent(loop));
+  prefetch.distance /= kernel.weights_in_element;
   int64_t left = prefetch.distance;
   int64_t rows = 1;
   for (int loop = 0; loop < kernel.parallel; ++loop)
@@ -157,6 +158,9 @@ std::vector<Segment> segments_of(const VectorKernel& kernel, int loop, int unrol
     most_left = tile - 1;
   }
   if (lanes == 1 || extent == start) return segments;
+  const Dim left = floor_mod(extent, lanes);
+  if (left.is_constant())
+    return left == 0 ? segments : joined(segments, std::vector<Segment>{{extent - left, 1, 1, lanes, left}});
   segments.push_back(cpu.has_masks ? Segment{start, min(extent - start, 1), 1, lanes, extent - start}
                                    : Segment{start, extent - start, 1, 1, 1});
   return segments;

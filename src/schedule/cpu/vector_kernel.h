@@ -28,6 +28,7 @@ inline constexpr int kTransposedColumns = 4;
 struct Vectors {
   int vector_loop = -1;           // The loop whose positions fill the lanes, or -1 for scalar code.
   std::vector<int> padded_loads;  // These may read a whole vector even where the loop ends sooner.
+  int weights_in_element = 1;     // Of its panels.
   bool far_weights = false;       // Its weights are not in the second-level cache when it starts.
 
   bool is_padded(int load) const { return std::ranges::count(padded_loads, load) > 0; }
@@ -36,7 +37,7 @@ struct Vectors {
 
 struct VectorKernel : Kernel, Vectors {
   // Whether the contraction's second factor lies in panels.
-  bool has_panels() const { return is_padded(term().operands[1]); }
+  bool has_panels() const { return is_padded(factor_load(1)); }
 };
 
 // A loop along which an address is contiguous while lanes along `lane_loop` stride through it, so that blocks

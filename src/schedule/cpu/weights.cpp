@@ -53,6 +53,15 @@ const Tensor& Weights::as_words(const Tensor& bytes) {
   return words->second;
 }
 
+const Encoding* Weights::encoded(const Tensor& view, std::optional<int> outer_rank,
+                                 const std::function<std::optional<Encoding>()>& find) {
+  const auto [entry, added] =
+      encodings_.try_emplace(layout_key(view, outer_rank.value_or(0), outer_rank ? 1 : 0));
+  std::optional<Encoding>& encoding = entry->second;
+  if (added) encoding = find();
+  return encoding ? &*encoding : nullptr;
+}
+
 // Panels are read side by side. They must not crowd into the same sets of the cache.
 int64_t Weights::panel_pitch(const Tensor& view, int outer_rank, int64_t width) {
   const int size = size_of(view.dtype());

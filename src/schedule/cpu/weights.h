@@ -1,10 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "ir/tensor.h"
+#include "ir/encoding.h"
 
 namespace ingot::cpu {
 
@@ -14,6 +15,10 @@ class Weights {
  public:
   // A view [.., 4] of bytes as a tensor [..] of int32, the same one each time.
   const Tensor& as_words(const Tensor& bytes);
+
+  // What `find` gives for the view, the same each time. `outer_rank` is as below, or absent for no panels.
+  const Encoding* encoded(const Tensor& view, std::optional<int> outer_rank,
+                          const std::function<std::optional<Encoding>()>& find);
 
   // Stores a view in row-major order and returns its byte offset.
   int64_t add(const Tensor& view) { return add_panels(view, 0, 0); }
@@ -49,6 +54,7 @@ class Weights {
   };
 
   std::map<std::string, Tensor> words_;
+  std::map<Key, std::optional<Encoding>> encodings_;
   std::map<Key, Entry> entries_;
   std::multimap<const std::byte*, int64_t> vector_strides_;
   int64_t bytes_ = 0;

@@ -4,6 +4,7 @@
 #include "ops/maths.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
+#include "ops/packed_weights.h"
 #include "ops/products.h"
 
 namespace ingot::onnx {
@@ -16,14 +17,13 @@ Value per_axis(Value parameter, int64_t axis, int rank) {
 }
 
 // As above, or for each block of an axis, by the attributes of QuantizeLinear and DequantizeLinear.
-Value spread_parameter(const Call& c, size_t position) {
-  const Value x = c[0];
+Value spread_over(const Call& c, Value x, Value parameter) {
   const int64_t block = c.integer("block_size", 0), stated = c.integer("axis", 1);
   require(block >= 0, "a block cannot have the size {}", block);
-  if (block == 0) return broadcast_to(per_axis(c[position], stated, x.rank()), x.shape());
+  if (block == 0) return broadcast_to(per_axis(parameter, stated, x.rank()), x.shape());
   const int axis = normalize_axis(stated, x.rank());
-  require_equal(c[position].dim(axis), ceil_div(x.dim(axis), block), "there must be a scale for each block");
-  return broadcast_to(slice(repeat_elements(c[position], axis, block), axis, 0, x.dim(axis)), x.shape());
+  require_equal(parameter.dim(axis), ceil_div(x.dim(axis), block), "there must be a scale for each block");
+  return broadcast_to(slice(repeat_elements(parameter, axis, block), axis, 0, x.dim(axis)), x.shape());
 }
 
 // Rounds a real number of steps, and saturates.
@@ -43,14 +43,60 @@ Value lower_quantize(const Call& c) {
   const DType precision = c.dtype("precision", c[1].dtype());
   require(is_float(precision), "a scale cannot be {}", precision);
   const auto rounded = [&](Value x) { return widen(cast(x, precision)); };
-  const Value steps = rounded(rounded(c[0]) / rounded(spread_parameter(c, 1)));
-  return quantized(steps, c.has(2) ? spread_parameter(c, 2) : Value{},
+  const Value steps = rounded(rounded(c[0]) / rounded(spread_over(c, c[0], c[1])));
+  return quantized(steps, c.has(2) ? spread_over(c, c[0], c[2]) : Value{},
                    c.dtype("output_dtype", c.has(2) ? c[2].dtype() : DType::U8));
 }
 
+// Four bits are held in eight.
+Value integer_input(const Call& c, size_t position) {
+  return c.has(position) && holds<Nibbles>(c.input(position)) ? c.input_as<Nibbles>(position).widened
+                                                              : c.optional(position);
+}
+
 Value lower_dequantize(const Call& c) {
-  const Value steps = centred(c[0], c.has(2) ? spread_parameter(c, 2) : Value{});
-  return cast(cast(steps, DType::F32) * widen(spread_parameter(c, 1)), c.dtype("output_dtype", c[1].dtype()));
+  const Value x = c.has(0) ? integer_input(c, 0) : c[0], zero = integer_input(c, 2), scale = c[1];
+  const int64_t block = c.integer("block_size", 0);
+  const DType dtype = c.dtype("output_dtype", scale.dtype());
+  if (block > 0 && size_of(x.dtype()) == 1 && is_integer(x.dtype()) && known_tensor(x) &&
+      known_tensor(scale) && (!zero || known_tensor(zero))) {
+    const Tensor zeros = constant_of(zero ? zero : full({DType::U8, scale.shape()}, 0));
+    return cast(
+        constant(dequantized_blocks(constant_of(x), zeros, constant_of(scale), c.axis(x.rank(), 1), block)),
+        dtype);
+  }
+  const Value steps = centred(x, zero ? spread_over(c, x, zero) : zero);
+  return cast(cast(steps, DType::F32) * widen(spread_over(c, x, scale)), dtype);
+}
+
+// ONNX Runtime's product with weights [N, blocks, bytes of a block]. It is exact, whatever accuracy is
+// enough.
+Value lower_matmul_n_bits(const Call& c) {
+  const int64_t depth = c.integer("K"), columns = c.integer("N"), block = c.integer("block_size"),
+                bits = c.integer("bits", 4);
+  require(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8, not {}", bits);
+  require(depth > 0 && columns > 0 && block >= 16 && std::has_single_bit<uint64_t>(block),
+          "K and N must be positive, and block_size a power of two from 16 on");
+  require(!c.has(4), "g_idx is not supported");
+  const Dim blocks = ceil_div(depth, block);
+  const auto rows_of = [&](size_t position, const Dim& length) {
+    require(product(c[position].shape()) == length * columns,
+            "input {} must have {} elements for each of {} columns", position, length, columns);
+    return constant_of(c[position]).reshaped({columns, length.value()});
+  };
+  const auto numbers_in = [&](size_t position, const Dim& stored, const Dim& count) {
+    require(c[position].dtype() == DType::U8, "input {} must be uint8, not {}", position,
+            c[position].dtype());
+    return unpacked(rows_of(position, ceil_div(stored * bits, 8)), static_cast<int>(bits), count.value(),
+                    DType::U8);
+  };
+  const Tensor codes = numbers_in(1, blocks * block, depth);
+  const Tensor zeros = !c.has(3) ? constant_of(full({DType::U8, {columns, blocks}}, 1 << (bits - 1)))
+                       : is_float(c[3].dtype()) ? rows_of(3, blocks)
+                                                : numbers_in(3, blocks, blocks);
+  const Value y =
+      matmul(c[0], constant(dequantized_blocks(codes, zeros, rows_of(2, blocks), 1, block)), false, true);
+  return c.has(5) ? y + c[5] : y;
 }
 
 Values lower_dynamic_quantize(const Call& c) {
@@ -156,6 +202,7 @@ Ops quantization_ops() {
   return {
       {"QuantizeLinear: saturate", Anything, lower_quantize},  // That applies to 8-bit floats alone.
       {"DequantizeLinear", Anything, lower_dequantize},
+      {"com.microsoft.MatMulNBits: accuracy_level", Floats, lower_matmul_n_bits},
       {"DynamicQuantizeLinear", Floats, lower_dynamic_quantize},
       {"MatMulInteger", Numbers, lower_matmul_integer},
       {"ConvInteger", Numbers,

@@ -1,0 +1,218 @@
+#include "schedule/cpu/packing.h"
+
+#include "loops/tidy.h"
+#include "schedule/cpu/decoders.h"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr int64_t kSmallestNarrowed = 4096;
+// Widening takes instructions, which are free only where the weights would be waited for.
+constexpr int64_t kMostUsesOfNarrowWeights = 12;
+
+// A place in weights [outer.., inner.., columns].
+struct PanelPosition {
+  Dim outer, inner, column;
+};
+
+// Weights go in panels, each holding its whole reduction: every vector width reads them in order, and a tile
+// of any width is a few such streams. Returns the load, and whether it is padded.
+std::pair<Expr, bool> load_from_panels(const Tensor& view, int outer_rank, int64_t widest,
+                                       const PanelPosition& at, bool may_pad, Routine& routine,
+                                       Weights& weights) {
+  const int64_t columns = view.shape().back();
+  const int64_t width = std::min<int64_t>(std::bit_ceil<uint64_t>(columns), widest);
+  const bool padded = may_pad && weights.affords_padding(view, outer_rank, width);
+  const Dim panel = at.outer * ceil_div(columns, width) + floor_div(at.column, width);
+  const Dim index =
+      padded
+          ? panel * Weights::panel_pitch(view, outer_rank, width) + at.inner * width +
+                floor_mod(at.column, width)
+          : (at.outer * product(view.shape(), outer_rank, view.rank() - 1) + at.inner) * columns + at.column;
+  const int buffer = routine.add_buffer(
+      {.kind = Buffer::Kind::Weights,
+       .offset = padded ? weights.add_panels(view, outer_rank, width) : weights.add(view)});
+  return {{.kind = Expr::Kind::Load, .dtype = view.dtype(), .index = index, .buffer = buffer}, padded};
+}
+
+// For each weight, in one row of the batch.
+int64_t uses_of_weights(const Kernel& kernel, const Strided& access) {
+  Dim uses = 1;
+  for (int loop = 0; loop < kernel.loop_count(); ++loop)
+    uses *= std::ranges::count(access.loops, loop) > 0 ? 1 : kernel.extent(loop);
+  return estimate(uses.substitute({{loops::kChunkRows, 1}}));
+}
+
+// A view [outer.., inner.., columns] as [outer.., columns, inner..], so that each sum's weights are a row.
+Tensor by_column(const Tensor& view, int outer_rank) {
+  Extents shape = view.shape();
+  Extents strides = view.strides();
+  for (Extents* list : {&shape, &strides})
+    std::rotate(list->begin() + outer_rank, list->end() - 1, list->end());
+  return view.view(shape, strides, 0);
+}
+
+// [outer * columns, inner] as [outer, inner, columns].
+Tensor by_step(const Tensor& rows, int64_t columns) {
+  const int64_t inner = rows.shape()[1];
+  return rows.view({rows.shape()[0] / columns, inner, columns}, {columns * inner, 1, inner}, 0);
+}
+
+std::optional<Encoding> encoding_for_panels(const Tensor& view, int outer_rank) {
+  const int64_t inner = product(view.shape(), outer_rank, view.rank() - 1);
+  std::optional<Encoding> found =
+      find_encoding(by_column(view, outer_rank).reshaped({view.size() / inner, inner}));
+  if (!found) return found;
+  for (Tensor* part : {&found->codes, &found->scales, &found->zeros}) {
+    if (part->rank() == 2) *part = by_step(*part, view.shape().back());
+  }
+  if (found->bits == 4) found->codes = in_nibbles(found->codes);
+  return found;
+}
+
+// A dense tensor has one scale, or scales along its rows or along its columns. Its codes become a vector, and
+// its scales [outer, blocks, columns].
+std::optional<Encoding> encoding_in_place(const Tensor& tensor) {
+  const int64_t size = tensor.size();
+  const int64_t last = tensor.shape().back();
+  std::optional<Encoding> best;
+  for (const Extents& shape :
+       {Extents{1, size, 1}, Extents{size / last, last, 1}, Extents{1, size / last, last}}) {
+    if (best && (best->bits < 16 || likely_bits(tensor) == 16)) break;
+    best = find_encoding(by_column(tensor.reshaped(shape), 1).reshaped({size / shape[1], shape[1]}));
+    if (!best) continue;
+    for (Tensor* part : {&best->codes, &best->scales, &best->zeros}) {
+      if (part->rank() == 2) *part = by_step(*part, shape[2]).dense();
+    }
+  }
+  if (!best) return best;
+  best->codes = best->codes.reshaped({size});
+  // Vectors of a row must not straddle the groups of nibbles.
+  if (best->bits == 4 && last % (2 * kMachine.lanes) != 0) best->bits = 8;
+  if (best->bits == 4) best->codes = in_nibbles(best->codes);
+  return best;
+}
+
+bool may_be_narrow(const Tensor& tensor) {
+  return tensor.dtype() == DType::F32 && tensor.bytes() >= kSmallestNarrowed && likely_bits(tensor) < 32;
+}
+
+}  // namespace
+
+Strided in_reading_order(const Strided& access, int vector_loop) {
+  Strided ordered{.start = access.start};
+  for (const bool last : {false, true}) {
+    for (size_t i = 0; i < access.loops.size(); ++i) {
+      if ((access.loops[i] == vector_loop) != last) continue;
+      ordered.loops.push_back(access.loops[i]);
+      ordered.strides.push_back(access.strides[i]);
+    }
+  }
+  return ordered;
+}
+
+Dim address_within(const Kernel& kernel, const std::vector<int>& loops) {
+  Dim address;
+  for (const int loop : loops) address = address * kernel.extent(loop) + kernel.loops[loop];
+  return address;
+}
+
+Packer::Packer(Plan& plan) : weights_(plan.weights) {
+  std::set<const std::byte*> seen;
+  for (const Routine* routine : plan.routines()) {
+    for (const Buffer& buffer : routine->buffers) {
+      if (buffer.constant && seen.insert(buffer.constant->data()).second)
+        wide_bytes_ += buffer.constant->bytes();
+    }
+  }
+}
+
+void Packer::pack_factor(VectorKernel& kernel, Routine& routine, int load, const Strided& access,
+                         bool may_decode) {
+  const Strided order = in_reading_order(access, kernel.vector_loop);
+  Extents shape;
+  for (const int loop : order.loops) shape.push_back(kernel.extent(loop).value());
+  const Tensor view = routine.buffers[kernel.exprs[load].buffer].constant->view(
+      shape, extents_of(order.strides), order.start.value());
+  const std::vector<int> others = part(order.loops, 0, order.loops.size() - 1);
+  const auto outer =
+      static_cast<int>(std::ranges::count_if(others, [&](int loop) { return loop < kernel.parallel; }));
+  const PanelPosition at{address_within(kernel, part(others, 0, outer)),
+                         address_within(kernel, part(others, outer)), kernel.loops[kernel.vector_loop]};
+  const bool across_results = kernel.vector_loop < kernel.parallel;
+
+  const bool wants_narrow = must_be_narrow() || (wide_bytes_ > kMachine.near_bytes() &&
+                                                 uses_of_weights(kernel, access) <= kMostUsesOfNarrowWeights);
+  const Encoding* encoding =
+      may_decode && wants_narrow && may_be_narrow(view)
+          ? weights_.encoded(view, outer, [&] { return encoding_for_panels(view, outer); })
+          : nullptr;
+  if (!encoding) {
+    const int64_t widest = std::max(kMachine.cache_line / size_of(view.dtype()), kMachine.lanes);
+    const auto [packed, padded] =
+        load_from_panels(view, outer, widest, at, across_results, routine, weights_);
+    kernel.exprs[load].buffer = packed.buffer;
+    kernel.exprs[load].index = packed.index;
+    if (padded) kernel.padded_loads.push_back(load);
+    return;
+  }
+
+  std::vector<bool> padded;
+  const auto load_of = [&](const Tensor& part, const Dim& inner, const Dim& column) {
+    const auto [expr, is_padded] = load_from_panels(part, 1, kMachine.lanes, {at.outer, inner, column},
+                                                    across_results, routine, weights_);
+    padded.push_back(is_padded);
+    return expr;
+  };
+  NarrowLoads loads{
+      load_of(encoding->codes, at.inner, encoding->bits == 4 ? byte_of_nibble(at.column) : at.column),
+      at.column};
+  if (encoding->bits < 16)
+    loads.scale = load_of(encoding->scales, floor_div(at.inner, encoding->block), at.column);
+  if (encoding->zeros.rank() == 3)
+    loads.zero = load_of(encoding->zeros, floor_div(at.inner, encoding->block), at.column);
+  const std::vector<int> numbers = decode_instead(kernel, load, *encoding, loads);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (padded[i]) kernel.padded_loads.push_back(numbers[i]);
+  }
+  kernel.weights_in_element = encoding->bits == 4 ? 2 : 1;
+  if (across_results) split_loops(kernel, kernel.parallel);
+}
+
+void Packer::narrow_others(VectorKernel& kernel, Routine& routine) {
+  for (int load = static_cast<int>(kernel.exprs.size()) - 1; load >= 0; --load) {
+    if (kernel.exprs[load].kind != Expr::Kind::Load || kernel.exprs[load].dtype != DType::F32) continue;
+    const std::optional<Tensor> tensor = routine.buffers[kernel.exprs[load].buffer].constant;
+    const bool is_factor = kernel.is_contraction() && kernel.inside_reduction()[load];
+    const bool wants_narrow = must_be_narrow() || (kernel.looks_up(kernel.exprs[load].index) && tensor &&
+                                                   tensor->bytes() > kMachine.near_bytes());
+    if (!tensor || !wants_narrow || (is_factor && kernel.decodes) || !may_be_narrow(*tensor)) continue;
+    const Encoding* encoding =
+        weights_.encoded(*tensor, std::nullopt, [&] { return encoding_in_place(*tensor); });
+    if (!encoding) continue;
+
+    const auto load_of = [&](const Tensor& part, const Dim& index) {
+      return Expr{
+          .kind = Expr::Kind::Load,
+          .dtype = part.dtype(),
+          .index = index,
+          .buffer = routine.add_buffer({.kind = Buffer::Kind::Weights, .offset = weights_.add(part)})};
+    };
+    const Dim address = kernel.exprs[load].index;
+    NarrowLoads loads{load_of(encoding->codes, encoding->bits == 4 ? byte_of_nibble(address) : address),
+                      address};
+    if (encoding->bits < 16) {
+      const Extents& shape = encoding->scales.shape();
+      const int64_t inner = tensor->size() / shape[0] / shape[2];
+      const Dim step = floor_div(address, shape[2]);
+      const Dim block =
+          floor_div(step, inner) * shape[1] + floor_div(floor_mod(step, inner), encoding->block);
+      const Dim place = block * shape[2] + floor_mod(address, shape[2]);
+      loads.scale = load_of(encoding->scales, place);
+      if (encoding->zeros.rank() == 3) loads.zero = load_of(encoding->zeros, place);
+    }
+    decode_instead(kernel, load, *encoding, loads);
+  }
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "schedule/cpu/plan.h"
+
+namespace ingot::cpu {
+
+// Gives a kernel's constants the form in which they are stored: a product's weights in panels, and large ones
+// as narrow as they were in the model, with the expressions that widen them in registers.
+class Packer {
+ public:
+  // For the kernels of all the plan's routines, which then share their weights.
+  explicit Packer(Plan& plan);
+
+  // `access` is how the factor reads its weights. Decoding them renumbers loops and expressions.
+  void pack_factor(VectorKernel& kernel, Routine& routine, int load, const Strided& access, bool may_decode);
+  // For the constants that are not in panels, such as tables.
+  void narrow_others(VectorKernel& kernel, Routine& routine);
+
+ private:
+  bool must_be_narrow() const { return static_cast<double>(wide_bytes_) > kMostWidenedBytes; }
+
+  Weights& weights_;
+  int64_t wide_bytes_ = 0;  // Of all the program's constants.
+};
+
+// The loops of an access with the vector loop last.
+Strided in_reading_order(const Strided& access, int vector_loop);
+// The row-major position within those loops.
+Dim address_within(const Kernel& kernel, const std::vector<int>& loops);
+
+}  // namespace ingot::cpu
