@@ -1,11 +1,21 @@
 """Models with run-time axes beside the batch, each with its own runtime as the oracle."""
 
+import hashlib
 import itertools
+import os
+import shutil
+import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from harness import ROOT
+
+MINILM_URL = (
+    os.environ.get("HF_ENDPOINT", "https://huggingface.co") + "/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx"
+)
+MINILM_SHA256 = "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"
 
 
 @dataclass
@@ -36,6 +46,34 @@ def particle_net(models):
         return inputs
 
     return OpenModel(path, make_inputs, lambda inputs: {"output": session.run(None, inputs)[0]})
+
+
+def minilm():
+    """A published BERT, whose position table bounds its number of tokens. It is downloaded once."""
+    import onnxruntime
+
+    path = ROOT / "build/downloads/all-MiniLM-L6-v2.onnx"
+
+    def has_the_hash():
+        return path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == MINILM_SHA256
+
+    if not has_the_hash():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with urllib.request.urlopen(MINILM_URL, timeout=300) as response, path.open("wb") as file:
+            shutil.copyfileobj(response, file)
+        assert has_the_hash(), f"{MINILM_URL} has changed"
+    session = onnxruntime.InferenceSession(path)
+
+    def make_inputs(batch, tokens):
+        """Each row after the first ends in more padding."""
+        random = np.random.default_rng(tokens)
+        return {
+            "input_ids": random.integers(30522, size=(batch, tokens)),
+            "attention_mask": (np.arange(tokens) < tokens // np.arange(1, batch + 1)[:, None]).astype(np.int64),
+            "token_type_ids": random.integers(2, size=(batch, tokens)),
+        }
+
+    return OpenModel(path, make_inputs, lambda inputs: {"last_hidden_state": session.run(None, inputs)[0]})
 
 
 def resnet18(path):

@@ -45,7 +45,7 @@ size_t DimEmitter::level_of(const Dim& dim) const {
         continue;
       }
       size_t level = levels_.size();
-      while (level > 0 && !levels_[level - 1].values.contains(atom->text)) --level;
+      while (level > 0 && !levels_[level - 1].variables.contains(atom->text)) --level;
       expect(level > 0, "an index uses only variables that have a value");
       deepest = std::max(deepest, level - 1);
     }
@@ -90,7 +90,9 @@ Vec DimEmitter::compute(const Dim& dim) {
 Vec DimEmitter::emit(const Dim& dim) {
   if (dim.is_constant()) return builder_.integer(dim.value());
   const size_t level = level_of(dim);
-  Vec& value = levels_[level].values[dim.text()];
+  if (const Atom* atom = dim.as_atom(); atom && atom->is_variable())
+    return levels_[level].variables.at(atom->text);
+  Vec& value = levels_[level].values[dim];
   if (!value) at_level(level, [&] { value = compute(dim); });
   return value;
 }
@@ -111,7 +113,7 @@ Pointer DimEmitter::address(Pointer base, DType dtype, const Dim& offset) {
   std::map<size_t, Dim> parts;
   for (const Dim::Term& term : offset.terms()) parts[level_of(Dim(term))] += Dim(term);
   for (const auto& [level, step] : parts) {
-    Pointer& known = levels_[level].pointers[fmt::format("{} {} {}", fmt::ptr(base.ir), dtype, step)];
+    Pointer& known = levels_[level].pointers[{base.ir, dtype}][step];
     if (!known.ir) known = advanced(base, dtype, step, level);
     base = known;
   }

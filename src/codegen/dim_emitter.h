@@ -14,7 +14,7 @@ class DimEmitter {
   explicit DimEmitter(VectorBuilder& builder) : builder_(builder), levels_(1) {}
 
   // Gives a variable an int64 value, scalar or vector, until the innermost open scope ends.
-  void bind(const std::string& variable, const Vec& value) { levels_.back().values[variable] = value; }
+  void bind(const std::string& variable, const Vec& value) { levels_.back().variables[variable] = value; }
   // A fresh index variable with this value.
   Dim bind_index(const Vec& value, const Dim& extent);
 
@@ -31,9 +31,11 @@ class DimEmitter {
  private:
   struct Level {
     llvm::BasicBlock* mark = nullptr;  // Where its code goes while an inner level is open.
-    std::unordered_map<std::string, Vec> values;
-    std::unordered_map<std::string, Pointer> pointers;
-    Dim counter;  // Of its loop, if it has one.
+    std::unordered_map<std::string, Vec> variables;
+    std::unordered_map<Dim, Vec> values;
+    std::map<std::pair<const void*, DType>, std::unordered_map<Dim, Pointer>>
+        pointers;  // By base, then step.
+    Dim counter;   // Of its loop, if it has one.
     int stepping_pointers = 0;
   };
 

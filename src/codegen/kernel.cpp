@@ -73,14 +73,18 @@ class LoopNest {
   Vecs for_each_tile(int loop, Vecs carried, const std::function<Vecs(const Vecs&)>& body) {
     const std::vector<Segment>& segments = tiles_.segments[loop];
     const bool ends_blocks = loop == tiles_.blocks.loop;
-    for (const Segment& segment : segments) {
+    for (const Segment& planned : segments) {
+      Segment segment = planned;
+      // Every address would repeat its formula. Only vectors need that, to tell where their panels end.
+      if (segment.lanes == 1 && segment.start.terms().size() > 2)
+        segment.start = dims_.bind_index(dims_.emit(segment.start), kernel_.extent(loop) + 1);
       const auto trip = [&](const Dim& counter, const Vecs& now) {
         Vecs next;
         tile_.block(loop) = block_for(segment, counter, loop);
         tile_.scope([&] { next = body(now); });
         return next;
       };
-      carried = ends_blocks && &segment == segments.data() ? sums_.loop(segment.trips, carried, trip)
+      carried = ends_blocks && &planned == segments.data() ? sums_.loop(segment.trips, carried, trip)
                                                            : dims_.loop(segment.trips, carried, trip);
     }
     if (ends_blocks && segments.size() > 1) sums_.count_leftovers();

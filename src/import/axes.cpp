@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "import/axis_bounds.h"
+#include "import/typical_sizes.h"
 
 namespace ingot {
 namespace {
@@ -89,7 +90,9 @@ Dim InputAxes::size_of(const std::string& input, size_t position, const Declared
   }
   sources_.emplace(shared, std::pair(input, position));
   const auto told = options_.sizes.find(shared);
-  if (told == options_.sizes.end()) return Dim::axis(shared, bounds.least, bounds.most);
+  const int64_t typical =
+      typical_.emplace(shared, position == 0 ? kTypicalBatch : kTypicalSize).first->second;
+  if (told == options_.sizes.end()) return Dim::axis(shared, bounds.least, bounds.most, typical);
   require(told->second >= bounds.least && told->second <= bounds.most,
           "input '{}' gives the axis '{}' the size {}, but --dim bounds it to {}..{}", input, shared,
           told->second, bounds.least, bounds.most);
@@ -167,6 +170,13 @@ bool InputAxes::learn(const Builder& builder) {
   }
   for (const auto& [a, b] : builder.findings.equations) news |= learn_broadcast_result(a - b);
   return news;
+}
+
+bool InputAxes::learn_typical_sizes(const Graph& graph) {
+  const AxisSizes found = typical_sizes(graph);
+  for (const auto& [axis, size] : found) typical_[axis] = size;
+  return std::ranges::any_of(graph.axes(),
+                             [&](const Dim& axis) { return estimate(axis) != found.at(axis.text()); });
 }
 
 void InputAxes::check_dims_used() const {

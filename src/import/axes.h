@@ -28,6 +28,8 @@ class InputAxes {
   // broadcast only one can be 1. Returns true if that is news, in which case importing again gives a better
   // graph.
   bool learn(const Builder& builder);
+  // Likewise for the sizes that the axes of a finished graph typically have.
+  bool learn_typical_sizes(const Graph& graph);
   const std::unordered_map<Dim, Dim>& broadcast_results() const { return broadcast_results_; }
 
   // The sizes that met in the last import, and could not be shown to be equal.
@@ -59,6 +61,7 @@ class InputAxes {
   std::vector<std::string> unnamed_leading_;
   std::map<std::string, std::string> same_as_;
   std::map<std::string, AxisBounds> bounds_;
+  AxisSizes typical_;
   int narrowings_ = 0;
   Builder::Findings::Pairs unresolved_;
   bool constrained_batch_ = false;

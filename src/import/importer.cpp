@@ -131,6 +131,8 @@ int Importer::add_other_cases(Graph& graph, const Decisions& decisions, size_t f
 }
 
 Imported Importer::finish() {
+  if (main_.imported.graph && inputs_->axes().learn_typical_sizes(*main_.imported.graph))
+    main_ = settle(outcomes_, false);
   const bool stands_alone = main_.imported.graph && !main_.decisions.empty() &&
                             add_other_cases(*main_.imported.graph, main_.decisions, 0) == 0;
   // Then the manifest should show the sizes that it takes.

@@ -95,26 +95,22 @@ Dim monomial(int64_t coefficient, std::vector<AtomRef> factors) {
   return factors.empty() ? Dim(coefficient) : Dim(Term{coefficient, std::move(factors)});
 }
 
-Dim make_variable(Atom::Kind kind, const std::string& name, const Dim& extent, Interval range) {
-  return Dim(std::make_shared<const Atom>(
-      Atom{kind, name, extent, 0, range.least, range.most, {}, std::hash<std::string>()(name)}));
+Dim make_variable(Atom::Kind kind, const std::string& name, const Dim& extent, Interval range,
+                  int64_t typical = kTypicalSize) {
+  return Dim(std::make_shared<const Atom>(Atom{kind,
+                                               name,
+                                               extent,
+                                               0,
+                                               range.least,
+                                               range.most,
+                                               {},
+                                               std::hash<std::string>()(name),
+                                               std::max(std::min(typical, range.most), range.least)}));
 }
 
 Dim make_atom(Atom::Kind kind, const Dim& left, const Dim& right, Interval range, FloatOp op = {}) {
   const size_t hash = hash_together(kind, op, left.hash(), right.hash());
   return Dim(std::make_shared<const Atom>(Atom{kind, "", left, right, range.least, range.most, op, hash}));
-}
-
-Dim with_operands(const Atom& atom, const Dim& left, const Dim& right) {
-  switch (atom.kind) {
-    case Atom::Kind::Quotient: return floor_div(left, right);
-    case Atom::Kind::Minimum: return min(left, right);
-    case Atom::Kind::Broadcast: return broadcast_size(left, right);
-    case Atom::Kind::Float: return float_op(atom.op, left, right);
-    case Atom::Kind::Axis:
-    case Atom::Kind::Index: break;
-  }
-  throw InternalError("a variable has no operands");
 }
 
 void append_text(const Dim& dim, std::string& text);
@@ -318,8 +314,8 @@ Dim::Dim(int64_t constant, std::vector<Term> terms) : constant_(constant) {
   if (!merged.empty()) terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
 }
 
-Dim Dim::axis(const std::string& name, int64_t least, int64_t most) {
-  return least == most ? Dim(least) : make_variable(Atom::Kind::Axis, name, 0, {least, most});
+Dim Dim::axis(const std::string& name, int64_t least, int64_t most, int64_t typical) {
+  return least == most ? Dim(least) : make_variable(Atom::Kind::Axis, name, 0, {least, most}, typical);
 }
 
 Dim Dim::index(const std::string& name, const Dim& extent) {
@@ -538,6 +534,18 @@ Dim float_op(FloatOp op, const Dim& a, const Dim& b) {
   return make_atom(Atom::Kind::Float, a, b, range, op);
 }
 
+Dim with_operands(const Atom& atom, const Dim& left, const Dim& right) {
+  switch (atom.kind) {
+    case Atom::Kind::Quotient: return floor_div(left, right);
+    case Atom::Kind::Minimum: return min(left, right);
+    case Atom::Kind::Broadcast: return broadcast_size(left, right);
+    case Atom::Kind::Float: return float_op(atom.op, left, right);
+    case Atom::Kind::Axis:
+    case Atom::Kind::Index: break;
+  }
+  throw InternalError("a variable has no operands");
+}
+
 std::vector<Dim> broadcast_members(const Dim& size) {
   const Atom* atom = size.as_atom();
   if (!atom || atom->kind != Atom::Kind::Broadcast) return {size};
@@ -567,6 +575,10 @@ bool surely_at_most(const Dim& a, const Dim& b) {
   if (a.least() > b.most()) return false;
   const Dim gap = b - a;
   return gap.least() >= 0 || nonnegative_by_relaxing(with_extreme_indices(gap), 3);
+}
+
+int64_t estimate(const Dim& size) {
+  return size.substitute([](const Atom& variable) { return std::optional<Dim>(variable.typical); }).value();
 }
 
 std::vector<Dim> variables_in(const Shape& sizes) {

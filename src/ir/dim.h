@@ -21,6 +21,9 @@ struct Atom;
 using AtomRef = std::shared_ptr<const Atom>;
 using AxisSizes = std::map<std::string, int64_t>;
 
+// What cost models take an axis to be, unless more is known of it.
+inline constexpr int64_t kTypicalSize = 64;
+
 // An integer expression: a tensor's size over named axes, or an address over loop indices.
 //
 // It is kept as a polynomial in a normal form, so equal expressions compare equal. A remainder is spelt
@@ -37,7 +40,8 @@ class Dim {
   explicit Dim(const Term& term);
 
   // A size known at run time.
-  static Dim axis(const std::string& name, int64_t least = 0, int64_t most = limits::kAxisSize);
+  static Dim axis(const std::string& name, int64_t least = 0, int64_t most = limits::kAxisSize,
+                  int64_t typical = kTypicalSize);
   // A position in [0, extent).
   static Dim index(const std::string& name, const Dim& extent);
 
@@ -110,6 +114,7 @@ struct Atom {
   int64_t least, most;
   FloatOp op = FloatOp::FromInteger;  // For the kind Float.
   size_t hash = 0;
+  int64_t typical = kTypicalSize;  // Of a variable.
 
   bool is_variable() const { return kind == Kind::Axis || kind == Kind::Index; }
   friend bool operator==(const Atom& a, const Atom& b);
@@ -128,6 +133,8 @@ Dim is_at_most(const Dim& a, const Dim& b);
 Dim is_equal(const Dim& a, const Dim& b);
 Dim select(const Dim& condition, const Dim& if_true, const Dim& if_false);
 Dim float_op(FloatOp op, const Dim& a, const Dim& b = 0);
+// What an atom that is no variable gives for other operands.
+Dim with_operands(const Atom& atom, const Dim& left, const Dim& right);
 // The size in which two meet when they are broadcast: either, unless it is 1.
 Dim broadcast_size(const Dim& a, const Dim& b);
 // The sizes that have met in one, which is only itself unless broadcast_size() made it.
@@ -135,6 +142,9 @@ std::vector<Dim> broadcast_members(const Dim& size);
 
 // True if a <= b for all values of the variables; false if that could not be shown.
 bool surely_at_most(const Dim& a, const Dim& b);
+
+// The value when every variable is typical. It decides how to compute, and never what.
+int64_t estimate(const Dim& size);
 
 using Shape = std::vector<Dim>;
 using Extents = std::vector<int64_t>;

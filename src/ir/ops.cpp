@@ -266,6 +266,7 @@ Value top_k_positions(Value keys, const Dim& k) {
   const std::string message = fmt::format("cannot take {} of {} elements", k, keys.dim(-1));
   require_at_most(0, k, message);
   require_at_most(k, keys.dim(-1), message);
+  require_at_most(keys.dim(-1), limits::kAxisSize, "the positions along a sorted axis must fit int32");
   return add(TopK{k}, {keys});
 }
 

@@ -192,13 +192,6 @@ size_t Tensor::hash() const {
                                       : std::hash<std::string_view>()(contents_of(dense()));
 }
 
-std::string Tensor::identity() const {
-  const std::string type = fmt::format("{}[{}]", dtype_, fmt::join(shape_, ","));
-  if (bytes() > kComparedByContent)
-    return fmt::format("{}{}/{}", type, fmt::ptr(data()), fmt::join(strides_, ","));
-  return type + std::string(contents_of(dense()));
-}
-
 std::string Tensor::text() const {
   constexpr int64_t kShown = 8;
   if (size() > kShown) return "{...}";

@@ -60,9 +60,7 @@ class Tensor {
   // Overwrites the elements of this tensor, which may be a view.
   void assign(const Tensor& source);
 
-  // Equal for tensors that are known to be equal: small ones by content, large ones by storage.
-  std::string identity() const;
-  // These tell the same as identity().
+  // Whether they are known to be equal: small ones by content, large ones by storage.
   bool is_identical(const Tensor& other) const;
   size_t hash() const;
   std::string text() const;
@@ -103,5 +101,13 @@ void walk(const Extents& shape, const std::array<Extents, N>& strides, Visit vis
     }
   }
 }
+
+// A map whose keys are told apart by Tensor::is_identical.
+struct TensorIdentity {
+  size_t operator()(const Tensor& tensor) const { return tensor.hash(); }
+  bool operator()(const Tensor& a, const Tensor& b) const { return a.is_identical(b); }
+};
+template <class T>
+using ByTensor = std::unordered_map<Tensor, T, TensorIdentity, TensorIdentity>;
 
 }  // namespace ingot

@@ -150,16 +150,14 @@ bool is_same(const Kernel& a, const Kernel& b) {
 size_t hash_of(const Expr& expr) {
   int64_t bits = 0;
   if (expr.literal) std::memcpy(&bits, expr.literal->data(), size_of(expr.dtype));
-  size_t hash = hash_together(expr.kind, expr.dtype, expr.op, expr.buffer, expr.index.constant_term(), bits);
-  for (const Dim::Term& term : expr.index.terms()) hash = hash_together(hash, term.coefficient);
+  size_t hash = hash_together(expr.kind, expr.dtype, expr.op, expr.buffer, expr.index, bits);
   for (const int operand : expr.operands) hash = hash_together(hash, operand);
   return hash;
 }
 
 size_t hash_of(const Kernel& kernel) {
   size_t hash = 0;
-  for (int loop = 0; loop < kernel.loop_count(); ++loop)
-    hash = hash_together(hash, kernel.extent(loop).constant_term());
+  for (int loop = 0; loop < kernel.loop_count(); ++loop) hash = hash_together(hash, kernel.extent(loop));
   for (const Expr& expr : kernel.exprs) hash = hash_together(hash, hash_of(expr));
   return hash;
 }

@@ -95,8 +95,8 @@ class KernelInterpreter {
     Column left = column_of(atom->left);
     const Column right = column_of(atom->right);
     std::ranges::transform(left, right, left.begin(), [&](int64_t a, int64_t b) {
-      if (atom->kind == Atom::Kind::Quotient) return floor_div(a, std::max<int64_t>(b, 1)).value();
-      return atom->kind == Atom::Kind::Minimum ? std::min(a, b) : a == 1 ? b : a;
+      return with_operands(*atom, a, atom->kind == Atom::Kind::Quotient ? std::max<int64_t>(b, 1) : b)
+          .value();
     });
     return left;
   }

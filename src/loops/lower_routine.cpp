@@ -314,7 +314,7 @@ class Lowering {
 }  // namespace
 
 const Tensor& DenseConstants::of(const Tensor& tensor) {
-  const auto [dense, added] = by_identity_.try_emplace(tensor.identity());
+  const auto [dense, added] = dense_.try_emplace(tensor);
   if (added) dense->second = tensor.dense();
   return dense->second;
 }

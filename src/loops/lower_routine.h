@@ -18,7 +18,7 @@ class DenseConstants {
   const Tensor& of(const Tensor& tensor);
 
  private:
-  std::map<std::string, Tensor> by_identity_;
+  ByTensor<Tensor> dense_;
 };
 
 // The kernels that compute the results from the parameters. `checks` are those of the Program.

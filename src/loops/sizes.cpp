@@ -2,15 +2,6 @@
 
 namespace ingot::loops {
 
-int64_t estimate(const Dim& size) {
-  static constexpr int64_t kTypicalAxis = 64;
-  return size
-      .substitute([](const Atom& atom) -> std::optional<Dim> {
-        return std::clamp(kTypicalAxis, atom.least, atom.most);
-      })
-      .value();
-}
-
 // A strip's length is the rows divided by a count of strips, so fewer rows may give a longer one.
 static bool divides_by_rows(const Dim& size) {
   return std::ranges::any_of(size.terms(), [](const Dim::Term& term) {

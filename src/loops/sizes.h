@@ -14,8 +14,6 @@ inline const std::string kFirstRow = "$first";
 // Inside Strips: where the current one starts.
 inline const std::string kStripStart = "$start";
 
-// A typical value of a size, for choosing among ways to compute.
-int64_t estimate(const Dim& size);
 // The size when a chunk of the batch has all its rows, or more if a shorter chunk can make it larger.
 Dim in_full_chunk(const Dim& size);
 // Whether a size depends on the model's run-time axes, and small values of those bring it below `length`.

@@ -95,6 +95,14 @@ void split_loops(Kernel& kernel, int first) {
   }
 }
 
+void join_loops(Kernel& kernel, int outer) {
+  const Dim inner = kernel.extent(outer + 1);
+  const Dim both = Dim::index(kernel.name(outer) + "j", kernel.extent(outer) * inner);
+  replace_loops(
+      kernel, outer, 2, {both},
+      {{kernel.name(outer), floor_div(both, inner)}, {kernel.name(outer + 1), floor_mod(both, inner)}});
+}
+
 void tidy_loops(Kernel& kernel) {
   kernel.drop_unused();
   lengthen_inner_sum(kernel);

@@ -5,7 +5,7 @@
 // Rough measures with which passes decide whether a rewrite pays.
 namespace ingot {
 
-// The elements of a shape, with a guess for each run-time axis.
+// The elements of a shape whose run-time axes are typical.
 double typical_size(const Shape& shape);
 
 inline double typical_bytes(Value value) { return typical_size(value.shape()) * size_of(value.dtype()); }

@@ -8,7 +8,9 @@ KnownRange RangeFinder::of(Value value, int depth) {
   constexpr int kDeepest = 16;
   if (const auto found = known_.find(value); found != known_.end()) return found->second;
   if (depth > kDeepest || is_float(value.dtype())) return std::nullopt;
-  return known_[value] = range_in(value.dtype(), work_out(value, depth + 1));
+  const KnownRange exact = work_out(value, depth + 1);
+  // A condition keeps the positions of a TopK from wrapping.
+  return known_[value] = value.as<TopK>() ? exact : range_in(value.dtype(), exact);
 }
 
 bool RangeFinder::within(Value value, const Dim& extent) {

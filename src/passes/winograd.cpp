@@ -46,13 +46,10 @@ struct TransformedAxis : SlidingAxis {
 };
 using Transforms = std::vector<TransformedAxis>;
 
-// A run-time batch may be one row; other run-time axes are taken to be fairly long.
+// An axis that no window slides along is a batch, which may be one row.
 double typical_size(const Dim& size, bool is_window) {
-  const auto typical = [&](const Atom& axis) {
-    return std::clamp<int64_t>(is_window ? 64 : 1, axis.least, axis.most);
-  };
-  return static_cast<double>(
-      size.substitute([&](const Atom& axis) { return std::optional<Dim>(typical(axis)); }).value());
+  const auto one_row = [](const Atom& axis) { return std::optional<Dim>(std::max<int64_t>(axis.least, 1)); };
+  return static_cast<double>(estimate(is_window ? size : size.substitute(one_row)));
 }
 
 int position_of(const Axes& labels, int label) {

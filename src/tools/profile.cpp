@@ -64,7 +64,7 @@ KernelProfile describe_step(const cpu::VectorKernel& kernel, const loops::Routin
       const auto extent = static_cast<double>(kernel.extent(loop).evaluate(sizes));
       const Dim stride = address.coefficient_of(kernel.name(loop)).value_or(0);
       elements *= extent;
-      span += stride == 0 ? HUGE_VAL : (extent - 1) * std::abs(static_cast<double>(loops::estimate(stride)));
+      span += stride == 0 ? HUGE_VAL : (extent - 1) * std::abs(static_cast<double>(estimate(stride)));
     }
     return std::llround(std::clamp(span, 0.0, elements)) * size_of(dtype);
   };

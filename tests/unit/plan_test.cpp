@@ -42,7 +42,7 @@ int64_t products_in(const cpu::Plan& program) {
   int64_t total = 0;
   for (const loops::Kernel& kernel : steps_in(program)) {
     int64_t products = kernel.is_contraction() && !loops::repair_in(kernel) ? 1 : 0;
-    for (int loop = 0; loop < kernel.loop_count(); ++loop) products *= loops::estimate(kernel.extent(loop));
+    for (int loop = 0; loop < kernel.loop_count(); ++loop) products *= estimate(kernel.extent(loop));
     total += products;
   }
   return total;

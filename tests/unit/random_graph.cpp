@@ -279,7 +279,7 @@ class Generator {
       builder_.set_origin(fmt::format("op{}", serial_++));
       try {
         const Value value = derive(pick());
-        if (value.rank() > 5 || loops::estimate(product(value.shape())) > 40'000) continue;
+        if (value.rank() > 5 || estimate(product(value.shape())) > 40'000) continue;
         pool_.push_back(value);
         --count;
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the choice did not suit the operand.

@@ -176,25 +176,44 @@ class TileSearch {
     return cycles_of_step(cpu_, {arithmetic, loads, streamed, chains});
   }
 
-  // How many tiles of each size cover a side's loop. segments_of makes the real ones.
-  std::vector<std::pair<Side, double>> cover(const Side& side) const {
-    if (side.loop < 0) return {{side, 1}};
-    const Dim& extent = kernel_.extent(side.loop);
-    int64_t left = vectors_in(side.loop);
-    if (side.count > 1 && may_be_shorter_than(extent, kLongLoop)) {
+  using Cover = std::map<int, double>;  // How many tiles of each size.
+
+  void add_cover(const Side& side, int64_t vectors, double weight, Cover& cover) const {
+    const int lanes = lanes_of(side.loop);
+    for (const Segment& segment :
+         kernel_.extent(side.loop).is_constant()
+             ? fixed_segments(vectors, side.count, 1)
+             : open_segments(kernel_, side.loop, vectors * lanes, side.count, lanes, cpu_)) {
+      if (segment.trips != 0) cover[segment.count] += weight * static_cast<double>(segment.trips.value());
+    }
+  }
+
+  Cover find_cover(const Side& side) const {
+    if (side.loop < 0) return {{1, 1}};
+    const int64_t typical = vectors_in(side.loop);
+    const auto length = static_cast<double>(typical);
+    Cover cover;
+    if (balances_last_tiles(kernel_, side.loop)) {
+      // The mean for lengths from a quarter of the typical one to about all of it.
+      constexpr int kLengths = 12;
+      for (int i = 0; i < kLengths; ++i) {
+        const int64_t tried = typical / 4 + i * (typical / 96 * 6 + (typical >= 32 ? 5 : 1)) + 1;
+        add_cover(side, tried, length / static_cast<double>(tried) / kLengths, cover);
+      }
+    } else if (side.count > 1 && may_be_shorter_than(kernel_.extent(side.loop), kLongLoop)) {
       // What a run-time axis leaves over is half a tile on average, which matters where the axis is short.
-      const double spare = static_cast<double>(left) * side.count / 2 / (side.count + kShortAxisVectors);
-      return {{side, (static_cast<double>(left) - spare) / side.count}, {{side.loop, 1}, spare}};
+      cover[1] = length * side.count / 2 / (side.count + kShortAxisVectors);
+      cover[side.count] = (length - cover[1]) / side.count;
+    } else {
+      add_cover(side, typical, 1, cover);
     }
-    std::vector<std::pair<Side, double>> tiles;
-    for (const int count : extent.is_constant() ? std::vector{side.count, static_cast<int>(left % side.count)}
-                                                : tile_sizes(kernel_, side.count, lanes_of(side.loop))) {
-      if (count == 0 || left < count) continue;
-      const int64_t trips = left / count;
-      tiles.push_back({{side.loop, count}, static_cast<double>(trips)});
-      left %= count;
-    }
-    return tiles;
+    return cover;
+  }
+
+  const Cover& cover(const Side& side) const {
+    const auto [known, added] = covers_.try_emplace({side.loop, side.count});
+    if (added) known->second = find_cover(side);
+    return known->second;
   }
 
   double cycles_per_result(const Side& row, const Side& column) const {
@@ -203,8 +222,9 @@ class TileSearch {
     double code = 0;
     for (const auto& [rows, row_tiles] : cover(row)) {
       for (const auto& [columns, column_tiles] : cover(column)) {
-        cycles += row_tiles * column_tiles * cycles_per_step(rows, columns, chains);
-        code += rows.count * columns.count;
+        cycles +=
+            row_tiles * column_tiles * cycles_per_step({row.loop, rows}, {column.loop, columns}, chains);
+        code += rows * columns;
       }
     }
     // Among equals, less code.
@@ -244,21 +264,10 @@ class TileSearch {
   int weight_bytes_ = 4;
   int decoding_ = 0;  // Instructions for each vector of weights.
   int held_for_decoder_ = 0;
+  mutable std::map<std::pair<int, int>, Cover> covers_;
 };
 
 }  // namespace
-
-std::vector<int> tile_sizes(const VectorKernel& kernel, int unroll, int lanes) {
-  std::vector<int> sizes{unroll};
-  if (lanes == 1 && unroll >= 6) sizes.push_back(unroll / 3);
-  // Each tile reads all of a product's weights, so a few leftover rows should share one.
-  if (lanes == 1 && (unroll == 4 || unroll == 5) && kernel.is_contraction()) sizes = {unroll, 3, 2};
-  // A lone vector waits on its own latency.
-  for (int half = unroll / 2; lanes > 1 && half > 1 && kernel.is_contraction(); half /= 2)
-    sizes.push_back(half);
-  if (unroll > 1) sizes.push_back(1);
-  return sizes;
-}
 
 int cost_of(const VectorKernel& kernel, const std::vector<bool>& included) {
   int cost = 0;

@@ -11,9 +11,6 @@ inline constexpr int kMostTaps = 5;
 inline constexpr int64_t kMostPrefetchingRows = 256;
 inline constexpr int64_t kLongLoop = 1024;
 
-// The sizes of tile, from `unroll` down to 1, that cover a loop whose length is known at run time.
-std::vector<int> tile_sizes(const VectorKernel& kernel, int unroll, int lanes);
-
 // The instructions that the included expressions take for one vector.
 int cost_of(const VectorKernel& kernel, const std::vector<bool>& included);
 

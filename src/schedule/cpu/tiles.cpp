@@ -10,6 +10,7 @@ constexpr int64_t kNarrowestSkipping = 32;
 constexpr int64_t kLongestSkipping = 4096;  // The list of nonzeros is on the stack.
 // With fewer rows the loading cannot be hidden.
 constexpr int64_t kFewestPrefetchingRows = 6;
+constexpr int64_t kShortfallOfRows = 4;  // How much shorter than typical a run-time axis may well be.
 constexpr int64_t kShortestDoubled = 16;
 constexpr int kLongChain = 30;  // More than a tanh or an ELU.
 constexpr int kLongestInterleaved = 200;
@@ -121,63 +122,31 @@ Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles) {
       kernel.parallel == kernel.loop_count())
     return {};
   const Expr& weights = kernel.factor(1);
-  Prefetch prefetch{int64_t{tiles.unroll[kernel.vector_loop]} * tiles.lanes, Extents(kernel.loops.size())};
+  Prefetch prefetch{int64_t{tiles.unroll[kernel.vector_loop]} * tiles.lanes, Shape(kernel.loops.size())};
   for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop)
     prefetch.distance *= estimate(kernel.extent(loop));
   prefetch.distance /= kernel.weights_in_element;
-  int64_t left = prefetch.distance;
+  Dim left = prefetch.distance;
   int64_t rows = 1;
   for (int loop = 0; loop < kernel.parallel; ++loop)
     rows *= weights.index.mentions(kernel.name(loop)) ? 1 : estimate(kernel.extent(loop));
   for (const int loop :
        part(tiles.order, std::ranges::find(tiles.order, kernel.vector_loop) - tiles.order.begin() + 1)) {
     if (loop < kernel.parallel && weights.index.mentions(kernel.name(loop))) return {};
-    const int64_t extent = std::max<int64_t>(estimate(kernel.extent(loop)), 1);
-    prefetch.steps[loop] = (left + extent - 1) / extent;
+    const Dim& extent = kernel.extent(loop);
+    prefetch.steps[loop] = ceil_div(
+        left, may_be_shorter_than(extent, kLongLoop) ? extent : std::max<int64_t>(estimate(extent), 1));
     left = prefetch.steps[loop] * tiles.unroll[loop];
   }
-  if (rows >= kFewestPrefetchingRows && rows <= kMostPrefetchingRows)
-    prefetch.lines = static_cast<int>(ceil_div(left * size_of(weights.dtype), kMachine.cache_line).value());
+  if (rows < kFewestPrefetchingRows || rows > kMostPrefetchingRows) return {};
+  // Fewer rows must fetch more at each step.
+  const int64_t most_in_round = estimate(left) * (left.is_constant() ? 1 : kShortfallOfRows);
+  prefetch.lines =
+      static_cast<int>(ceil_div(most_in_round * size_of(weights.dtype), kMachine.cache_line).value());
   return prefetch;
 }
 
-std::vector<Segment> segments_of(const VectorKernel& kernel, int loop, int unroll, int lanes,
-                                 const Cpu& cpu) {
-  const Dim& extent = kernel.extent(loop);
-  if (extent.is_constant()) return fixed_segments(extent.value(), unroll, lanes);
-  std::vector<Segment> segments;
-  Dim start;
-  int64_t most_left = extent.most();
-  for (const int count : tile_sizes(kernel, unroll, lanes)) {
-    const int64_t tile = int64_t{count} * lanes;
-    if (most_left < tile || extent == start) continue;
-    // Saying how few trips there can be lets a tile that occurs at most once do without a loop.
-    const Dim trips = floor_div(extent - start, tile);
-    segments.push_back({start, most_left < 2 * tile ? min(trips, 1) : trips, count, lanes, lanes});
-    start += trips * tile;
-    most_left = tile - 1;
-  }
-  if (lanes == 1 || extent == start) return segments;
-  const Dim left = floor_mod(extent, lanes);
-  if (left.is_constant())
-    return left == 0 ? segments : joined(segments, std::vector<Segment>{{extent - left, 1, 1, lanes, left}});
-  segments.push_back(cpu.has_masks ? Segment{start, min(extent - start, 1), 1, lanes, extent - start}
-                                   : Segment{start, extent - start, 1, 1, 1});
-  return segments;
-}
-
 }  // namespace
-
-std::vector<Segment> fixed_segments(int64_t extent, int unroll, int lanes) {
-  std::vector<Segment> segments;
-  const int64_t tile = int64_t{unroll} * lanes;
-  const int64_t left = extent % tile;
-  if (extent >= tile) segments.push_back({0, extent / tile, unroll, lanes, lanes});
-  if (left > 0)
-    segments.push_back(
-        {extent - left, 1, static_cast<int>((left + lanes - 1) / lanes), lanes, (left - 1) % lanes + 1});
-  return segments;
-}
 
 void plan_epilogue(const VectorKernel& kernel, const Cpu& cpu, Tiles& tiles) {
   tiles.calls_maths = std::ranges::count_if(kernel.exprs, &Expr::is_maths) > kMostInlineMaths;
@@ -215,8 +184,11 @@ Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible
 
 void plan_segments(const VectorKernel& kernel, const Cpu& cpu, Tiles& tiles) {
   for (int loop = 0; loop < kernel.loop_count(); ++loop) {
-    tiles.segments.push_back(
-        segments_of(kernel, loop, tiles.unroll[loop], loop == kernel.vector_loop ? tiles.lanes : 1, cpu));
+    const Dim& extent = kernel.extent(loop);
+    const int lanes = loop == kernel.vector_loop ? tiles.lanes : 1;
+    tiles.segments.push_back(extent.is_constant()
+                                 ? fixed_segments(extent.value(), tiles.unroll[loop], lanes)
+                                 : open_segments(kernel, loop, extent, tiles.unroll[loop], lanes, cpu));
   }
 }
 

@@ -2,15 +2,14 @@
 
 #include <climits>
 
-#include "schedule/cpu/vector_kernel.h"
-#include "target/cpu.h"
+#include "schedule/cpu/segments.h"
 
 namespace ingot::cpu {
 
 // How a contraction fetches its next column of weights ahead. All is counted in weights.
 struct Prefetch {
   int64_t distance = 0;  // From one column to the next.
-  Extents steps;         // By loop: how far one position along it moves on.
+  Shape steps;           // By loop: how far one position along it moves on.
   int lines = 0;         // In each round of the innermost loop.
 };
 
@@ -19,15 +18,6 @@ struct Blocks {
   int loop = -1;             // Along which they end, or -1 if the sum is one block.
   int64_t trips = 0;         // Of that loop, in a block.
   DType dtype = DType::F32;  // In which blocks are added up.
-};
-
-// A stretch of a loop that is covered by `trips` equal tiles.
-struct Segment {
-  Dim start;
-  Dim trips;
-  int count;       // Vectors in a tile.
-  int lanes;       // Of each.
-  Dim last_lanes;  // How many lanes of the last vector lie inside the loop.
 };
 
 // How one CPU runs a kernel's loops. A tile is the block of positions that the innermost code holds in
@@ -57,8 +47,5 @@ Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible
 void plan_epilogue(const VectorKernel& kernel, const Cpu& cpu, Tiles& tiles);
 void plan_blocks(const VectorKernel& kernel, bool reproducible, Tiles& tiles);
 void plan_segments(const VectorKernel& kernel, const Cpu& cpu, Tiles& tiles);
-
-// Covers a loop with tiles of `unroll` vectors, and what is left with a smaller one.
-std::vector<Segment> fixed_segments(int64_t extent, int unroll, int lanes);
 
 }  // namespace ingot::cpu

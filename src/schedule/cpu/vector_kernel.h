@@ -6,7 +6,6 @@
 namespace ingot::cpu {
 
 using loops::Buffer;
-using loops::estimate;
 using loops::Expr;
 using loops::has;
 using loops::in_full_chunk;

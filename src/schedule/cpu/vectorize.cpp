@@ -4,9 +4,13 @@
 #include "schedule/cpu/byte_dots.h"
 #include "schedule/cpu/hints.h"
 #include "schedule/cpu/lane_costs.h"
+#include "schedule/cpu/segments.h"
 
 namespace ingot::cpu {
 namespace {
+
+constexpr int64_t kShortestSumOverJoinedRows = 256;
+constexpr int64_t kLongestJoinedRow = 32;
 
 class KernelVectorizer {
  public:
@@ -38,10 +42,31 @@ class KernelVectorizer {
     for (const auto& [load, access] : packed)
       packer_.pack_factor(kernel_, routine_, load, access, packed.size() == 1);
     packer_.narrow_others(kernel_, routine_);
+    join_short_rows();
     return copies;
   }
 
  private:
+  // The lines of a small image of run-time size would each leave a tile half empty. As one loop they do not,
+  // and a long sum pays for the division in each address.
+  void join_short_rows() {
+    int64_t steps = 1;
+    for (int loop = kernel_.parallel; loop < kernel_.loop_count(); ++loop)
+      steps *= estimate(kernel_.extent(loop));
+    if (steps < kShortestSumOverJoinedRows || kernel_.vector_loop < 0 || kernel_.byte_dots) return;
+    for (int inner = kernel_.parallel - 1; inner > 0; --inner) {
+      const auto is_rows = [&](int loop) {
+        return balances_last_tiles(kernel_, loop) && estimate(kernel_.extent(loop)) <= kLongestJoinedRow;
+      };
+      if (!is_rows(inner) || !is_rows(inner - 1) ||
+          kernel_.factor(0).index.mentions(kernel_.name(kernel_.vector_loop)))
+        continue;
+      join_loops(kernel_, inner - 1);
+      kernel_.vector_loop -= kernel_.vector_loop > inner ? 1 : 0;
+      return;
+    }
+  }
+
   Kernel stage(Expr& load, const Strided& access) {
     const std::vector<int> loops = in_reading_order(access, kernel_.vector_loop).loops;
     Kernel copy{.parallel = static_cast<int>(loops.size()), .exprs = {load}, .origin = kernel_.origin};

@@ -41,11 +41,11 @@ Weights::Key Weights::layout_key(const Tensor& view, int outer_rank, int64_t wid
     shape.back() *= view.shape()[axis];
     strides.back() = view.strides()[axis];
   }
-  return {product(view.shape(), 0, outer_rank), width, view.view(shape, strides, 0).identity()};
+  return {product(view.shape(), 0, outer_rank), width, view.view(shape, strides, 0)};
 }
 
 const Tensor& Weights::as_words(const Tensor& bytes) {
-  const auto [words, added] = words_.try_emplace(bytes.identity());
+  const auto [words, added] = words_.try_emplace(bytes);
   if (added) {
     words->second = Tensor(DType::I32, part(bytes.shape(), 0, bytes.rank() - 1));
     copy_rows(bytes, words->second.data(), dense_strides(bytes.shape()));

@@ -42,8 +42,18 @@ class Weights {
   void write(std::byte* memory) const;
 
  private:
-  // The rows before the panels, their width, and the identity of the elements in their order.
-  using Key = std::tuple<int64_t, int64_t, std::string>;
+  struct Key {
+    int64_t rows;  // Before the panels.
+    int64_t width;
+    Tensor elements;  // In their order.
+
+    bool operator==(const Key& other) const {
+      return rows == other.rows && width == other.width && elements.is_identical(other.elements);
+    }
+  };
+  struct KeyHash {
+    size_t operator()(const Key& key) const { return key.elements.hash(); }
+  };
   static Key layout_key(const Tensor& view, int outer_rank, int64_t width);
 
   struct Entry {
@@ -53,9 +63,9 @@ class Weights {
     int64_t offset;
   };
 
-  std::map<std::string, Tensor> words_;
-  std::map<Key, std::optional<Encoding>> encodings_;
-  std::map<Key, Entry> entries_;
+  ByTensor<Tensor> words_;
+  std::unordered_map<Key, std::optional<Encoding>, KeyHash> encodings_;
+  std::unordered_map<Key, Entry, KeyHash> entries_;
   std::multimap<const std::byte*, int64_t> vector_strides_;
   int64_t bytes_ = 0;
   int64_t padding_ = 0;
