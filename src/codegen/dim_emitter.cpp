@@ -73,18 +73,28 @@ Vec DimEmitter::compute(const Atom& atom) {
   return unsigned_quotient(left ^ sign) ^ sign;
 }
 
+// As innermost * multiple + rest, so that an inner loop takes one product however long the formula is.
 Vec DimEmitter::compute(const Dim& dim) {
   if (const Atom* atom = dim.as_atom()) return compute(*atom);
-  if (dim.terms().size() == 1 && dim.constant_term() == 0) {
-    const Dim::Term& term = dim.terms()[0];
-    Vec product = emit(Dim(term.factors[0]));
-    for (const AtomRef& factor : part(term.factors, 1)) product = product * emit(Dim(factor));
-    return term.coefficient == 1 ? product : product * term.coefficient;
+  AtomRef innermost;
+  size_t deepest = 0;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const AtomRef& atom : term.factors) {
+      const size_t level = level_of(Dim(atom));
+      if (!innermost || level > deepest) std::tie(innermost, deepest) = std::pair(atom, level);
+    }
   }
-  const Dim innermost(
-      *std::ranges::max_element(dim.terms(), {}, [&](const Dim::Term& term) { return level_of(Dim(term)); }));
-  const Vec rest = emit(dim - innermost);
-  return rest + emit(innermost);
+  Dim multiple;
+  for (Dim::Term term : dim.terms()) {
+    const auto found =
+        std::ranges::find_if(term.factors, [&](const AtomRef& atom) { return *atom == *innermost; });
+    if (found == term.factors.end()) continue;
+    term.factors.erase(found);
+    multiple += term.factors.empty() ? Dim(term.coefficient) : Dim(term);
+  }
+  const Dim product = Dim(innermost) * multiple;
+  const Vec first = emit(product == dim ? Dim(innermost) : dim - product);
+  return product == dim ? first * emit(multiple) : first + emit(product);
 }
 
 Vec DimEmitter::emit(const Dim& dim) {

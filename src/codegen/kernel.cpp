@@ -108,9 +108,14 @@ class LoopNest {
     const loops::Expr& weights = kernel_.factor(1);
     std::map<std::string, Dim> column;
     Dim progress;
-    for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
-      column[kernel_.name(loop)] = loop < kernel_.parallel ? tile_.block(loop).origin : 0;
-      progress += tile_.block(loop).origin * tiles_.prefetch.steps[loop];
+    Dim left = tiles_.prefetch.distance;
+    for (const int loop : tiles_.order) {
+      const Block& block = tile_.block(loop);
+      column[kernel_.name(loop)] = loop < kernel_.parallel ? block.origin : 0;
+      if (tiles_.prefetch.shares[loop] == 0) continue;
+      const Dim step = ceil_div(left, tiles_.prefetch.shares[loop]);
+      progress += block.origin * step;
+      left = step * block.count;
     }
     const Dim next = weights.index.substitute(column) + tiles_.prefetch.distance + progress;
     for (int line = 0; line < tiles_.prefetch.lines; ++line)

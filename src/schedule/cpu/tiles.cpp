@@ -134,9 +134,9 @@ Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles) {
        part(tiles.order, std::ranges::find(tiles.order, kernel.vector_loop) - tiles.order.begin() + 1)) {
     if (loop < kernel.parallel && weights.index.mentions(kernel.name(loop))) return {};
     const Dim& extent = kernel.extent(loop);
-    prefetch.steps[loop] = ceil_div(
-        left, may_be_shorter_than(extent, kLongLoop) ? extent : std::max<int64_t>(estimate(extent), 1));
-    left = prefetch.steps[loop] * tiles.unroll[loop];
+    prefetch.shares[loop] =
+        may_be_shorter_than(extent, kLongLoop) ? extent : std::max<int64_t>(estimate(extent), 1);
+    left = ceil_div(left, prefetch.shares[loop]) * tiles.unroll[loop];
   }
   if (rows < kFewestPrefetchingRows || rows > kMostPrefetchingRows) return {};
   // Fewer rows must fetch more at each step.

@@ -9,7 +9,7 @@ namespace ingot::cpu {
 // How a contraction fetches its next column of weights ahead. All is counted in weights.
 struct Prefetch {
   int64_t distance = 0;  // From one column to the next.
-  Shape steps;           // By loop: how far one position along it moves on.
+  Shape shares;          // By loop: among how many positions it divides its part of that, or 0.
   int lines = 0;         // In each round of the innermost loop.
 };
 
