@@ -230,10 +230,11 @@ class Interface {
     DimEmitter dims(builder);
     bind_axes(program_, builder.pointer_argument(kRunDims), builder, dims);
     const Vec batch = dims.emit(chunking.axis);
+    const Vec most_rows = dims.emit(chunking.rows);
     builder.loop_while(
         {builder.integer(0)}, [&](const Vecs& first) { return first[0] < batch; },
         [&](const Vecs& first) {
-          const Vec rows = lesser(batch - first[0], chunking.rows);
+          const Vec rows = lesser(batch - first[0], most_rows);
           run(first[0], rows);
           return Vecs{first[0] + rows};
         });

@@ -10,7 +10,7 @@ constexpr int64_t kPieceBytes = cpu::NextChunk::kPieceBytes;
 void enqueue_chunk(const cpu::NextChunk& next, const loops::Chunking& chunking, VectorBuilder& builder,
                    DimEmitter& dims, Pointer queue, Pointer inputs, Pointer outputs, const Vec& first) {
   const Vec batch = dims.emit(chunking.axis);
-  const Vec rows = lesser(batch - first, chunking.rows);
+  const Vec rows = lesser(batch - first, dims.emit(chunking.rows));
   Vecs row_bytes;
   for (const cpu::NextChunk::Stream& stream : next.streams) row_bytes.push_back(dims.emit(stream.row_bytes));
   builder.store(queue, builder.integer(0));

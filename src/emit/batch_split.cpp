@@ -27,7 +27,13 @@ static inline int {name}_run_parallel(const int64_t* dims, const void* const* in
 }}
 )";
 
-constexpr std::string_view kManyTasks = R"({parts}
+// For the formula of a chunk's rows.
+constexpr std::string_view kSizeArithmetic = R"(
+static inline int64_t {name}_lesser(int64_t a, int64_t b) {{ return a < b ? a : b; }}
+static inline int64_t {name}_quotient(int64_t a, int64_t b) {{ return b < 1 ? a : a / b - (a % b < 0); }}
+)";
+
+constexpr std::string_view kManyTasks = R"({parts}{arithmetic}
 struct {name}_job {{
   const int64_t* dims;
   const void* const* inputs;
@@ -42,9 +48,14 @@ static inline size_t {name}_scratch_stride(const int64_t* dims) {{
   return ({name}_scratch_bytes(dims) + 63) / 64 * 64;
 }}
 
+static inline int64_t {name}_chunk_rows(const int64_t* dims) {{
+  (void)dims;
+  return {chunk_rows};
+}}
+
 static inline size_t {name}_task_count(const int64_t* dims, size_t workers) {{
   int64_t shape[{rank}];
-  return {name}_output_shape(dims, 0, shape) == 0 ? {name}_part_count(dims[{batch}], {chunk_rows}, workers) : 1;
+  return {name}_output_shape(dims, 0, shape) == 0 ? {name}_part_count(dims[{batch}], {name}_chunk_rows(dims), workers) : 1;
 }}
 
 static inline size_t {name}_scratch_bytes_parallel(const int64_t* dims, size_t workers) {{
@@ -53,13 +64,13 @@ static inline size_t {name}_scratch_bytes_parallel(const int64_t* dims, size_t w
 
 static inline void {name}_do_part(void* opaque, size_t index) {{
   struct {name}_job* job = INGOT_CAST(struct {name}_job*, opaque);
-  const int64_t first = {name}_part_start(job->dims[{batch}], {chunk_rows}, job->count, index);
+  const int64_t first = {name}_part_start(job->dims[{batch}], {name}_chunk_rows(job->dims), job->count, index);
   int64_t dims[{name}_dims_count], shape[{rank}];
   const void* inputs[{name}_inputs_count];
   void* outputs[{name}_outputs_count];
   size_t i;
   for (i = 0; i < {name}_dims_count; ++i) dims[i] = job->dims[i];
-  dims[{batch}] = {name}_part_start(job->dims[{batch}], {chunk_rows}, job->count, index + 1) - first;
+  dims[{batch}] = {name}_part_start(job->dims[{batch}], {name}_chunk_rows(job->dims), job->count, index + 1) - first;
 {pointers}  job->statuses[index] = {name}_run(dims, inputs, outputs, job->state,
       INGOT_CAST(char*, job->scratch) + index * {name}_scratch_stride(job->dims));
 }}
@@ -86,13 +97,33 @@ static inline int {name}_run_parallel(const int64_t* dims, const void* const* in
 
 constexpr std::string_view kFirstFailure = R"(  for (i = 1; status == {check_failed} && i < job.count; ++i) {{
     {name}_keep_first_failure(scratch, INGOT_CAST(char*, scratch) + i * {name}_scratch_stride(dims),
-        {name}_part_start(dims[{batch}], {chunk_rows}, job.count, i));
+        {name}_part_start(dims[{batch}], {name}_chunk_rows(dims), job.count, i));
   }}
 )";
 
 std::optional<size_t> place_in_dims(const loops::Program& program, const Dim& size) {
   const auto found = std::ranges::find(program.axes, size);
   return found == program.axes.end() ? std::nullopt : std::optional<size_t>(found - program.axes.begin());
+}
+
+std::string in_c(const Dim& size, const loops::Program& program, const std::string& name) {
+  std::vector<std::string> terms;
+  for (const Dim::Term& term : size.terms()) {
+    std::vector<std::string> factors;
+    if (term.coefficient != 1) factors.push_back(std::to_string(term.coefficient));
+    for (const AtomRef& atom : term.factors) {
+      expect(atom->kind != Atom::Kind::Broadcast && atom->kind != Atom::Kind::Float,
+             "a chunk's rows are a plain formula");
+      factors.push_back(atom->is_variable()
+                            ? fmt::format("dims[{}]", place_in_dims(program, Dim(atom)).value())
+                            : fmt::format("{}_{}({}, {})", name,
+                                          atom->kind == Atom::Kind::Minimum ? "lesser" : "quotient",
+                                          in_c(atom->left, program, name), in_c(atom->right, program, name)));
+    }
+    terms.push_back(fmt::format("{}", fmt::join(factors, " * ")));
+  }
+  if (size.constant_term() != 0 || terms.empty()) terms.push_back(std::to_string(size.constant_term()));
+  return fmt::format("{}", fmt::join(terms, " + "));
 }
 
 // The C statements that point each tensor at the row `first`.
@@ -145,13 +176,15 @@ std::string make_parallel_functions(const loops::Program& program, const std::st
   for (const loops::Port& port : program.outputs) rank = std::max(rank, port.type.rank());
   const auto fill = [&](std::string_view pattern, const auto&... more) {
     return fmt::format(fmt::runtime(pattern), fmt::arg("name", name),
-                       fmt::arg("chunk_rows", split->chunk_rows()),
+
                        fmt::arg("batch", place_in_dims(program, split->axis()).value()), more...);
   };
   const std::string first_failure =
       program.checks.empty() ? "" : fill(kFirstFailure, fmt::arg("check_failed", int{abi::kCheckFailed}));
   return fill(kManyTasks, fmt::arg("parts", replace_all(std::string(kParts), "ingot_", name + "_")),
+              fmt::arg("chunk_rows", in_c(split->chunk_rows(), program, name)),
               fmt::arg("first_failure", first_failure), fmt::arg("rank", rank),
+              fmt::arg("arithmetic", split->chunk_rows().is_constant() ? "" : fill(kSizeArithmetic)),
               fmt::arg("pointers", part_pointers(program, *split, name)));
 }
 

@@ -12,13 +12,13 @@ class BatchSplit {
 
   const Dim& axis() const { return axis_; }
   bool cuts(const loops::Port& port) const { return port.type.rank() > 0 && port.type.shape[0] == axis_; }
-  int64_t chunk_rows() const { return chunk_rows_; }
+  const Dim& chunk_rows() const { return chunk_rows_; }
 
  private:
-  BatchSplit(Dim axis, int64_t chunk_rows) : axis_(std::move(axis)), chunk_rows_(chunk_rows) {}
+  BatchSplit(Dim axis, Dim chunk_rows) : axis_(std::move(axis)), chunk_rows_(std::move(chunk_rows)) {}
 
   Dim axis_;
-  int64_t chunk_rows_;
+  Dim chunk_rows_;
 };
 
 // The C definitions of net_task_count, net_scratch_bytes_parallel and net_run_parallel.

@@ -318,6 +318,10 @@ Dim Dim::axis(const std::string& name, int64_t least, int64_t most, int64_t typi
   return least == most ? Dim(least) : make_variable(Atom::Kind::Axis, name, 0, {least, most}, typical);
 }
 
+Dim Dim::up_to(const std::string& name, int64_t least, const Dim& limit) {
+  return make_variable(Atom::Kind::Axis, name, limit, {least, limit.most()}, estimate(limit));
+}
+
 Dim Dim::index(const std::string& name, const Dim& extent) {
   return extent == 1
              ? Dim(0)

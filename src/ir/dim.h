@@ -42,6 +42,8 @@ class Dim {
   // A size known at run time.
   static Dim axis(const std::string& name, int64_t least = 0, int64_t most = limits::kAxisSize,
                   int64_t typical = kTypicalSize);
+  // One that is at most another size, which Atom::left holds.
+  static Dim up_to(const std::string& name, int64_t least, const Dim& limit);
   // A position in [0, extent).
   static Dim index(const std::string& name, const Dim& extent);
 

@@ -41,9 +41,10 @@ class ProgramInterpreter {
     if (const auto& chunking = program_.chunking) {
       run(chunking->before);
       const int64_t batch = chunking->axis.evaluate(sizes_);
-      for (int64_t first = 0; first < batch; first += chunking->rows) {
+      const int64_t rows = chunking->rows.evaluate(sizes_);
+      for (int64_t first = 0; first < batch; first += rows) {
         sizes_[kFirstRow] = first;
-        sizes_[kChunkRows] = std::min(batch - first, chunking->rows);
+        sizes_[kChunkRows] = std::min(batch - first, rows);
         run(sizes_[kChunkRows] > 1 && chunking->full ? *chunking->full : chunking->single);
       }
     }

@@ -132,7 +132,8 @@ class ProgramBuilder {
         .axis = proof.axis, .before = lower_common_values(job, proof.axis), .positional = proof.positional};
     chunking.single = lower(job, {proof.axis, 1});
     chunking.rows = preferences_.rows_in_chunk(chunking.single);
-    if (chunking.rows > 1) chunking.full = lower(job, {proof.axis, Dim::axis(kChunkRows, 2, chunking.rows)});
+    if (chunking.rows != 1)
+      chunking.full = lower(job, {proof.axis, Dim::up_to(kChunkRows, 2, chunking.rows)});
     return chunking;
   }
 

@@ -7,7 +7,7 @@ namespace ingot::loops {
 // What a back end wants of its loops.
 struct Preferences {
   // How many rows of a batch should go through the network together, judging by the routine for one.
-  std::function<int64_t(const Routine& single)> rows_in_chunk;
+  std::function<Dim(const Routine& single)> rows_in_chunk;
   // A product with more results leaves its maths functions to a kernel of their own.
   int64_t most_results_before_maths = INT64_MAX;
 };

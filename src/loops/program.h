@@ -76,7 +76,7 @@ struct Port {
 // How a batch of independent rows is walked: `full` takes up to `rows` at a time, and `single` a lone row.
 struct Chunking {
   Dim axis;
-  int64_t rows;
+  Dim rows;        // It may depend on the other axes.
   Routine before;  // What needs no row, and so runs once.
   Routine single;
   std::optional<Routine> full;  // Absent if `rows` is 1.

@@ -15,9 +15,8 @@ static bool divides_by_rows(const Dim& size) {
 
 Dim in_full_chunk(const Dim& size) {
   if (!divides_by_rows(size)) {
-    return size.substitute([](const Atom& axis) {
-      return axis.text == kChunkRows ? std::optional<Dim>(axis.most) : std::nullopt;
-    });
+    return size.substitute(
+        [](const Atom& axis) { return axis.text == kChunkRows ? std::optional(axis.left) : std::nullopt; });
   }
   Dim total = size.constant_term();
   for (const Dim::Term& term : size.terms()) {

@@ -46,8 +46,9 @@ double mean_flops_of(const loops::Kernel& kernel, const loops::Program& program,
   const double full = flops_of(kernel, sizes);
   if (!program.chunking) return full;
   const int64_t batch = sizes[program.chunking->axis.text()];
-  const int64_t full_chunks = batch / program.chunking->rows;
-  sizes[loops::kChunkRows] = batch % program.chunking->rows;
+  const int64_t rows = program.chunking->rows.evaluate(sizes);
+  const int64_t full_chunks = batch / rows;
+  sizes[loops::kChunkRows] = batch % rows;
   if (sizes[loops::kChunkRows] <= 1) return full;
   const auto count = static_cast<double>(full_chunks);
   return (count * full + flops_of(kernel, sizes)) / (count + 1);
@@ -131,7 +132,7 @@ std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
 
   AxisSizes sizes = bind_axes(compiled.graph, inputs);
   if (const auto& chunking = compiled.program.chunking)
-    sizes[loops::kChunkRows] = std::min(chunking->rows, sizes[chunking->axis.text()]);
+    sizes[loops::kChunkRows] = std::min(chunking->rows.evaluate(sizes), sizes[chunking->axis.text()]);
   std::map<const loops::Step*, const loops::Routine*> routines;
   for (const loops::Routine* routine : compiled.program.routines())
     loops::for_each_step(routine->steps, [&](const loops::Step& step) { routines[&step] = routine; });

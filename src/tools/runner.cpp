@@ -41,9 +41,10 @@ std::vector<Runner::Call> Runner::split(const Call& whole, const BatchSplit& rul
   const loops::Program& program = compiled_.program;
   AxisSizes sizes = bind_axes(compiled_.graph, whole.inputs_);
   int64_t& rows = sizes[rule.axis().text()];
-  const size_t count = abi::ingot_part_count(rows, rule.chunk_rows(), workers);
+  const int64_t chunk_rows = rule.chunk_rows().evaluate(sizes);
+  const size_t count = abi::ingot_part_count(rows, chunk_rows, workers);
   const auto start = [&, batch = rows](size_t part) {
-    return abi::ingot_part_start(batch, rule.chunk_rows(), count, part);
+    return abi::ingot_part_start(batch, chunk_rows, count, part);
   };
   std::vector<Call> calls;
   for (size_t part = 0; part < count; ++part) {

@@ -9,14 +9,15 @@ namespace {
 
 int64_t rows_at_a_time(const loops::Program& program, const BatchSplit& split, AxisSizes sizes, int threads) {
   constexpr int64_t kBytesAtATime = 8 << 20;
-  sizes[split.axis().text()] = split.chunk_rows();
-  Dim tile_bytes;
+  const int64_t rows = split.chunk_rows().evaluate(sizes);
+  sizes[split.axis().text()] = rows;
+  Dim chunk_bytes;
   for (const loops::Port& port : joined(program.inputs, program.outputs)) {
     if (split.cuts(port))
-      tile_bytes += Dim(product(extents_of(port.type.shape, sizes))) * size_of(port.type.dtype);
+      chunk_bytes += Dim(product(extents_of(port.type.shape, sizes))) * size_of(port.type.dtype);
   }
-  const int64_t tiles = tile_bytes == 0 ? INT64_MAX : kBytesAtATime / tile_bytes.value();
-  return std::clamp<int64_t>(tiles, threads, limits::kAxisSize / split.chunk_rows()) * split.chunk_rows();
+  const int64_t chunks = chunk_bytes == 0 ? INT64_MAX : kBytesAtATime / chunk_bytes.value();
+  return std::clamp<int64_t>(chunks, threads, limits::kAxisSize / rows) * rows;
 }
 
 }  // namespace

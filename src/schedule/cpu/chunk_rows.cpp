@@ -42,9 +42,7 @@ void add_costs(const Kernel& kernel, const Routine& routine, double calls, RowCo
   costs.calls += calls;
 }
 
-}  // namespace
-
-int64_t choose_chunk_rows(Routine single) {
+int64_t typical_chunk_rows(Routine single) {
   const auto scratch = static_cast<double>(estimate(assign_scratch(single)));
   RowCosts costs;
   for_each_list(single.steps, [&](const Steps& steps, int depth) {
@@ -79,6 +77,46 @@ int64_t choose_chunk_rows(Routine single) {
       best = rows;
   }
   return best;
+}
+
+// The generated header must be able to work it out.
+bool is_plain_formula(const Dim& size) {
+  return std::ranges::all_of(size.terms(), [](const Dim::Term& term) {
+    return std::ranges::all_of(term.factors, [](const AtomRef& atom) {
+      return atom->is_variable() ||
+             ((atom->kind == Atom::Kind::Quotient || atom->kind == Atom::Kind::Minimum) &&
+              is_plain_formula(atom->left) && is_plain_formula(atom->right));
+    });
+  });
+}
+
+// How often one row uses the weights that are too many to stay near, as a sentence does once for each token.
+std::optional<Dim> uses_of_far_weights(const Routine& single) {
+  std::vector<std::pair<Dim, int64_t>> bytes_by_uses;
+  for (const Step& step : single.steps) {
+    const auto* kernel = std::get_if<Kernel>(&step);
+    if (!kernel || !kernel->is_contraction() || repair_in(*kernel)) continue;
+    const std::optional<Tensor>& weights = single.buffers[kernel->factor(1).buffer].constant;
+    if (!weights) continue;
+    Dim uses = 1;
+    for (int loop = 0; loop < kernel->parallel; ++loop)
+      uses *= kernel->factor(1).index.mentions(kernel->name(loop)) ? 1 : kernel->extent(loop);
+    auto found = std::ranges::find(bytes_by_uses, uses, &std::pair<Dim, int64_t>::first);
+    if (found == bytes_by_uses.end()) found = bytes_by_uses.emplace(found, uses, 0);
+    found->second += weights->bytes();
+  }
+  const auto most = std::ranges::max_element(bytes_by_uses, {}, &std::pair<Dim, int64_t>::second);
+  return most != bytes_by_uses.end() && most->second > 4 * kMachine.near_bytes() ? std::optional(most->first)
+                                                                                 : std::nullopt;
+}
+
+}  // namespace
+
+Dim choose_chunk_rows(Routine single) {
+  const std::optional<Dim> uses = uses_of_far_weights(single);
+  if (uses && may_be_shorter_than(*uses, kMostChunkRows / 2) && is_plain_formula(*uses))
+    return max(floor_div(kMostChunkRows, max(*uses, 1)), 1);
+  return typical_chunk_rows(std::move(single));
 }
 
 }  // namespace ingot::cpu

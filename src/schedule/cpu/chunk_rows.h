@@ -5,6 +5,6 @@
 namespace ingot::cpu {
 
 // How many rows of a batch should go through the network together, judging by the routine for one.
-int64_t choose_chunk_rows(Routine single);
+Dim choose_chunk_rows(Routine single);
 
 }  // namespace ingot::cpu

@@ -16,7 +16,7 @@ std::optional<NextChunk> plan_next_chunk(const Program& program) {
     next.streams.push_back({is_input, buffer.port, product(type.shape, 1) * size_of(type.dtype)});
     row_bytes += static_cast<double>(estimate(next.streams.back().row_bytes));
   }
-  if (row_bytes < 1 || row_bytes * static_cast<double>(program.chunking->rows) >
+  if (row_bytes < 1 || row_bytes * static_cast<double>(estimate(program.chunking->rows)) >
                            NextChunk::kMostPieces * NextChunk::kPieceBytes)
     return std::nullopt;
   std::ranges::reverse(next.streams);

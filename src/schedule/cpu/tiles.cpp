@@ -125,11 +125,11 @@ Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles) {
   Prefetch prefetch{int64_t{tiles.unroll[kernel.vector_loop]} * tiles.lanes, Shape(kernel.loops.size())};
   for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop)
     prefetch.distance *= estimate(kernel.extent(loop));
-  prefetch.distance /= kernel.weights_in_element;
+  prefetch.distance = floor_div(prefetch.distance, kernel.weights_in_element);
   Dim left = prefetch.distance;
-  int64_t rows = 1;
+  Dim rows = 1;
   for (int loop = 0; loop < kernel.parallel; ++loop)
-    rows *= weights.index.mentions(kernel.name(loop)) ? 1 : estimate(kernel.extent(loop));
+    rows *= weights.index.mentions(kernel.name(loop)) ? 1 : kernel.extent(loop);
   for (const int loop :
        part(tiles.order, std::ranges::find(tiles.order, kernel.vector_loop) - tiles.order.begin() + 1)) {
     if (loop < kernel.parallel && weights.index.mentions(kernel.name(loop))) return {};
@@ -138,7 +138,8 @@ Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles) {
         may_be_shorter_than(extent, kLongLoop) ? extent : std::max<int64_t>(estimate(extent), 1);
     left = ceil_div(left, prefetch.shares[loop]) * tiles.unroll[loop];
   }
-  if (rows < kFewestPrefetchingRows || rows > kMostPrefetchingRows) return {};
+  if (estimate(rows) < kFewestPrefetchingRows || estimate(rows) > kMostPrefetchingRows) return {};
+  if (!left.is_constant()) prefetch.distance *= is_at_most(kFewestPrefetchingRows, rows);
   // Fewer rows must fetch more at each step.
   const int64_t most_in_round = estimate(left) * (left.is_constant() ? 1 : kShortfallOfRows);
   prefetch.lines =

@@ -8,9 +8,9 @@ namespace ingot::cpu {
 
 // How a contraction fetches its next column of weights ahead. All is counted in weights.
 struct Prefetch {
-  int64_t distance = 0;  // From one column to the next.
-  Shape shares;          // By loop: among how many positions it divides its part of that, or 0.
-  int lines = 0;         // In each round of the innermost loop.
+  Dim distance;   // From one column to the next, or 0 while there are too few rows.
+  Shape shares;   // By loop: among how many positions it divides its part of that, or 0.
+  int lines = 0;  // In each round of the innermost loop.
 };
 
 // How a long sum is cut up. See codegen/block_sums.h.

@@ -60,7 +60,9 @@ std::string facts_of(const Measured& measured) {
            fmt::format("{} of weights, {} of scratch, {} of state", in_bytes(program.weights.bytes()),
                        in_bytes(program.scratch_bytes.evaluate(time.sizes)), in_bytes(program.state_bytes)));
   if (program.chunking)
-    facts += fact("Rows", fmt::format("independent, and computed {} at a time", program.chunking->rows));
+    facts += fact("Rows", fmt::format("independent, and computed {}{} at a time",
+                                      program.chunking->rows.is_constant() ? "" : "up to ",
+                                      program.chunking->rows.most()));
   if (!program.why_not_chunked.empty()) facts += fact("Rows", escaped(program.why_not_chunked));
   return facts;
 }
