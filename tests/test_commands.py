@@ -113,7 +113,7 @@ def test_profile_counts_the_bytes_and_arithmetic_of_a_layer(tmp_path):
 
 
 @pytest.mark.parametrize("batch", [64, 65, 70])
-def test_profile_counts_only_the_rows_of_a_short_tile(batch, tmp_path):
+def test_profile_counts_only_the_rows_of_a_short_chunk(batch, tmp_path):
     dense_model(tmp_path / "model.pbtxt")
     report = json.loads(ingot("bench", tmp_path / "model.pbtxt", f"--batch={batch}", "--profile", "--json").stdout)
     flops = sum(kernel["gflops"] * kernel["microseconds"] * 1000 for kernel in report["kernels"])

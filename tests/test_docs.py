@@ -93,6 +93,16 @@ def readme(folder, run):
     run("cmake/my_program")
 
 
+def architecture(folder, run):
+    (folder / "examples").symlink_to(ROOT / "examples")
+    printed = run().stdout
+    dumps = blocks("architecture.md", "text")
+    assert len(dumps) == 7
+    for dump in dumps:
+        assert dump in printed
+        printed = printed.partition(dump)[2]
+
+
 def commands_page(folder, run):
     specs = [tf.TensorSpec([None, 4])] * 2
     score = tf.function(lambda user, item: user * item).get_concrete_function(*specs)
@@ -179,6 +189,7 @@ def checking(folder, run):
 
 SET_UPS = {
     "README.md": readme,
+    "architecture.md": architecture,
     "commands.md": commands_page,
     "from-cms-tfaot.md": from_cms_tfaot,
     "from-tfcompile.md": from_tfcompile,
@@ -198,7 +209,7 @@ def test_examples(page, tmp_path):
     def run(*checks):
         """The page's commands, and then these."""
         environment = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
-        shell("bash", "-ec", "\n".join([*commands(page), *checks]), cwd=tmp_path, env=environment)
+        return shell("bash", "-ec", "\n".join([*commands(page), *checks]), cwd=tmp_path, env=environment)
 
     SET_UPS[page](tmp_path, run)
 

@@ -60,13 +60,13 @@ def test_object_is_small_and_shared_by_threads(shared_models, tmp_path, name):
             case.assert_matches(found, select_rows(wanted, order))
 
 
-def test_interacting_rows_are_never_tiled(shared_models, tmp_path):
+def test_interacting_rows_are_never_chunked(shared_models, tmp_path):
     case = Case(shared_models / "batch_coupled")
     library = Library(case.model, tmp_path / "open")
     assert "not independent" in library.messages
     assert "--dim batch=N" in library.messages
     inputs, wanted = next(case.pairs())
-    # Repeating the whole batch keeps its mean, which a tile of it would not.
+    # Repeating the whole batch keeps its mean, which a chunk of it would not.
     rows = np.sort(np.tile(np.arange(37), 5))
     case.assert_matches(library(select_rows(inputs, rows)), select_rows(wanted, rows))
 

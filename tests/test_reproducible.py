@@ -84,7 +84,7 @@ def some_rows(inputs, outputs, batch):
 
 
 def emulated_calls(case, inputs, outputs):
-    """A lone row and a tile, which take different paths."""
+    """A lone row and a chunk, which take different paths."""
     if not case.about["batched"]:
         return [(inputs, outputs)]
     return [some_rows(inputs, outputs, batch) for batch in ([1] if case.folder.name in HEAVY else [1, 7])]

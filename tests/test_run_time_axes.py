@@ -3,7 +3,7 @@
 import numpy as np
 import open_axis_models
 import pytest
-from harness import Library, assert_matches
+from harness import Library, assert_matches, host_levels
 
 
 def check_sizes(model, library, all_sizes):
@@ -18,12 +18,22 @@ def test_particle_net(shared_models, tmp_path):
     model = open_axis_models.particle_net(shared_models)
     library = Library(model.path, tmp_path, "--cpu", "native")
     assert library.manifest["dims"] == ["N", "n_pf", "n_sv"]
+    assert not library.messages, "its rows are independent"
     # Each particle looks at 16 neighbours, so there must be 17 in all.
     check_sizes(model, library, [(1, 16, 1), (1, 1, 16), (2, 17, 3), (3, 50, 5), (1, 100, 10), (1, 270, 7)])
     too_few = model.make_inputs(1, 15, 1)
     with pytest.raises(Exception, match="TopK"):
         model.oracle(too_few)
     library(too_few, status=2)
+
+
+@pytest.mark.parametrize("level", host_levels())
+def test_resnet(level, tmp_path):
+    model = open_axis_models.resnet18(tmp_path / "model.onnx")
+    library = Library(model.path, tmp_path, "--cpu", level)
+    assert (tmp_path / "net.o").stat().st_size <= 1.15 * model.path.stat().st_size
+    # Its last maps have 1 to 49 positions, so a chunk takes 64 images or only one.
+    check_sizes(model, library, [(1, 1, 1), (67, 8, 30), (3, 33, 160), (2, 97, 65), (1, 224, 224)])
 
 
 def test_lstm_with_any_number_of_steps(tmp_path):

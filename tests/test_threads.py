@@ -5,7 +5,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import Library, ingot, run
+from harness import Library, assert_matches, ingot, run
+from onnx import TensorProto, helper, numpy_helper, save
 from shared_cases import Case, select_rows
 from test_c_interface import STRICT
 from text_graph import TextGraph, dense_model
@@ -88,7 +89,7 @@ def normal(*shape):
     return RANDOM.normal(size=shape).astype(np.float32)
 
 
-def test_parts_are_whole_tiles(tmp_path):
+def test_parts_are_whole_chunks(tmp_path):
     dense_model(tmp_path / "model.pbtxt")
     library = Threaded(tmp_path / "model.pbtxt", tmp_path)
     for batch in BATCHES:
@@ -96,6 +97,24 @@ def test_parts_are_whole_tiles(tmp_path):
             tasks = min(workers, -(-batch // 64))
             assert library.compare({"x": normal(batch, 5)}, workers) == (tasks if tasks > 1 else 0)
     assert library.compare({"x": normal(64 * 300, 5)}, 2**64 - 1) == 256
+
+
+def test_short_rows_share_a_chunk_of_large_weights(tmp_path):
+    weights = numpy_helper.from_array(normal(900, 1000) / 30, "w")
+    x, y = (
+        helper.make_tensor_value_info(n, TensorProto.FLOAT, ["batch", "tokens", s])
+        for n, s in [("x", 900), ("y", 1000)]
+    )
+    graph = helper.make_graph([helper.make_node("MatMul", ["x", "w"], ["y"])], "main", [x], [y], [weights])
+    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), tmp_path / "model.onnx")
+    library = Threaded(tmp_path / "model.onnx", tmp_path)
+    for tokens, chunks in [(0, 1), (1, 1), (5, 2), (16, 5), (33, 19), (100, 19)]:
+        inputs = {"x": normal(19, tokens, 900)}
+        assert library.compare(inputs, 100) == (chunks if chunks > 1 else 0)
+        assert_matches(library(inputs)["y"], inputs["x"] @ numpy_helper.to_array(weights))
+    inputs = {"x": normal(19, 16, 900)}
+    found = run(tmp_path / "model.onnx", inputs, tmp_path, "--threads", "3")
+    assert_matches(found["y"], inputs["x"] @ numpy_helper.to_array(weights))
 
 
 def test_rows_whose_length_is_set_at_run_time(tmp_path):

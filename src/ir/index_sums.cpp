@@ -1,8 +1,12 @@
 // The term is split into cases until it is free of indices. Each case is a box, cut by at most one band.
 #include "ir/index_sums.h"
 
+#include <numeric>
+
 namespace ingot {
 namespace {
+
+constexpr int64_t kLargestPeriod = 64;
 
 // The points at which no slack is negative, and the term that they all have.
 struct SumCase {
@@ -143,15 +147,11 @@ std::vector<SumCase> cases_of_minimum(const SumCase& all, const Atom& atom) {
   return cases;
 }
 
-// One for each remainder of an index in the quotient.
-std::vector<SumCase> cases_of_quotient(const SumCase& all, const Atom& atom) {
-  const int64_t divisor = atom.right.value();
-  const auto range =
-      std::ranges::find_if(all.ranges, [&](const auto& own) { return atom.left.mentions(own.first); });
-  const std::string& name = range->first;
+// One for each remainder of the index.
+std::vector<SumCase> cases_of_index(const SumCase& all, const std::string& name, int64_t divisor) {
   std::vector<SumCase> cases;
   for (int64_t remainder = 0; remainder < divisor; ++remainder) {
-    const Dim extent = ceil_div(range->second - remainder, divisor);
+    const Dim extent = ceil_div(all.ranges.at(name) - remainder, divisor);
     const Dim index = Dim::index(name, extent) * divisor + remainder;
     cases.push_back(all.replaced([&](const Atom& other) {
       return other.is_variable() && other.text == name ? std::optional(index) : std::nullopt;
@@ -161,11 +161,30 @@ std::vector<SumCase> cases_of_quotient(const SumCase& all, const Atom& atom) {
   return cases;
 }
 
+std::vector<SumCase> cases_of_quotient(const SumCase& all, const Atom& atom) {
+  const auto range =
+      std::ranges::find_if(all.ranges, [&](const auto& own) { return atom.left.mentions(own.first); });
+  return cases_of_index(all, range->first, atom.right.value());
+}
+
+// Where an edge is steeper than a diagonal, it is one for each remainder of an index. Empty if there is none.
+std::vector<SumCase> cases_of_slope(const SumCase& all) {
+  for (const Dim& slack : all.slacks) {
+    const std::optional<LinearForm> form = as_linear(slack, all.ranges);
+    if (!form || form->coefficients.size() != 2) continue;
+    const int64_t period = std::lcm(form->coefficients[0].second, form->coefficients[1].second);
+    for (const auto& [name, coefficient] : form->coefficients) {
+      if (period <= kLargestPeriod && period != std::abs(coefficient))
+        return cases_of_index(all, name, period / std::abs(coefficient));
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::optional<Dim> sum_over_indices(const Dim& term, const IndexRanges& ranges) {
   constexpr int kMostCases = 1 << 12;
-  constexpr int64_t kLargestDivisor = 64;
   Dim sum;
   std::vector<SumCase> pending{{term, {}, ranges}};
   for (int count = 0; !pending.empty(); ++count) {
@@ -175,15 +194,17 @@ std::optional<Dim> sum_over_indices(const Dim& term, const IndexRanges& ranges) 
     if (all.term == 0) continue;
     if (!all.has_index(all.term)) {
       const std::optional<Dim> points = count_points(all);
-      if (!points) return std::nullopt;
-      sum += all.term * *points;
+      const std::vector<SumCase> finer = points ? std::vector<SumCase>() : cases_of_slope(all);
+      if (!points && finer.empty()) return std::nullopt;
+      sum += all.term * points.value_or(0);
+      pending = joined(std::move(pending), finer);
       continue;
     }
     const Atom* step = innermost_step(all, all.term);
     if (step && step->kind == Atom::Kind::Minimum) {
       pending = joined(std::move(pending), cases_of_minimum(all, *step));
     } else if (step && step->kind == Atom::Kind::Quotient && step->right.is_constant() &&
-               step->right.value() <= kLargestDivisor) {
+               step->right.value() <= kLargestPeriod) {
       pending = joined(std::move(pending), cases_of_quotient(all, *step));
     } else if (!step) {
       // The term is 0 or 1.

@@ -7,6 +7,10 @@
 namespace ingot::loops {
 namespace {
 
+constexpr int64_t kSmallestTiedBytes = 1 << 20;
+
+bool is_row_major(const Tensor& tensor) { return tensor.strides() == dense_strides(tensor.shape()); }
+
 class Lowering {
  public:
   Lowering(const Graph& graph, Fusion fusion, const ChunkScope& chunk, const std::vector<std::string>& checks,
@@ -14,6 +18,11 @@ class Lowering {
       : fusion_(std::move(fusion)), exact_(graph), chunk_(chunk), constants_(constants) {
     for (const std::string& text : checks) check_numbers_.emplace(text, check_numbers_.size());
     for (const Node* scatter : fusion_.in_place) overwritten_.insert(scatter->operands[0]);
+    for_each_node(graph.body, [&](const Node& node) {
+      const auto* constant = node.as<Constant>();
+      if (constant && constant->value.bytes() >= kSmallestTiedBytes && is_row_major(constant->value))
+        row_major_.emplace(constant->value.data(), constant->value.size());
+    });
   }
 
   Routine run(const Graph& graph, const std::vector<Endpoint>& parameters,
@@ -60,12 +69,27 @@ class Lowering {
     return home == homes_.end() ? scratch(value.type()) : home->second;
   }
 
+  // Tied weights, such as an embedding table that is also the last layer, are one tensor in two orders.
+  Place place_of_constant(const Tensor& tensor) {
+    Axes order = axis_range(0, tensor.rank());
+    std::ranges::sort(order, {}, [&](int axis) { return std::pair(-tensor.strides()[axis], axis); });
+    const auto in_order = [order](const auto& list) {
+      auto moved = list;
+      std::ranges::transform(order, moved.begin(), [&](int axis) { return list[axis]; });
+      return moved;
+    };
+    const Tensor stored = tensor.view(in_order(tensor.shape()), in_order(tensor.strides()), 0);
+    const bool is_tied =
+        !is_row_major(tensor) && is_row_major(stored) && row_major_.contains({tensor.data(), tensor.size()});
+    const int buffer = routine_.add_buffer(
+        {.kind = Buffer::Kind::Weights, .constant = constants_.of(is_tied ? stored : tensor)});
+    return is_tied ? Place{buffer, shape_of(stored.shape()), in_order}
+                   : Place{buffer, shape_of(tensor.shape())};
+  }
+
   const Place* place_of(Value value) {
-    if (const auto* constant = value.as<Constant>(); constant && !places_.contains(value)) {
-      const int buffer =
-          routine_.add_buffer({.kind = Buffer::Kind::Weights, .constant = constants_.of(constant->value)});
-      places_[value] = {buffer, value.shape()};
-    }
+    if (const auto* constant = value.as<Constant>(); constant && !places_.contains(value))
+      places_[value] = place_of_constant(constant->value);
     const auto found = places_.find(value);
     return found == places_.end() ? nullptr : &found->second;
   }
@@ -303,6 +327,7 @@ class Lowering {
   const ChunkScope& chunk_;
   DenseConstants& constants_;
   std::unordered_map<std::string, int64_t> check_numbers_;
+  std::set<std::pair<const std::byte*, int64_t>> row_major_;  // The storage and size of large constants.
   Routine routine_;
   Steps steps_;
   std::string origin_;

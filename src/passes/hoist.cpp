@@ -344,9 +344,9 @@ Value last_of_history(const View& entry, Value history) {
 Value read_loop_result(const Site& site) {
   const Value plain = without_fixed_index(site.node, site.operands);
   const Value read = plain || !site.node.as<View>() ? plain : view(site.operands[0], *site.node.as<View>());
-  if (!read || !read.as<View>() || !read.operand(0).as<Loop>()) return read;
+  if (!read || !read.as<View>() || !read.operand(0).as<Loop>()) return plain;
   const Value state = last_of_history(*read.as<View>(), read.operand(0));
-  return state ? state : read;
+  return state ? state : plain;
 }
 
 }  // namespace

@@ -158,5 +158,7 @@ def test_a_pickle_runs_on_an_older_processor(dense, tmp_path):
     model, reference = dense
     (tmp_path / "call.pickle").write_bytes(pickle.dumps((model, X)))
     script = "import pickle, numpy; model, x = pickle.load(open('call.pickle', 'rb')); numpy.save('y', model(x=x)['y'])"
-    shell("qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", script, cwd=tmp_path)
+    # NumPy's BLAS may have been told to use this machine's instructions.
+    emulator = ["qemu-x86_64", "-cpu", "Nehalem", "-U", "OPENBLAS_CORETYPE"]
+    shell(*emulator, sys.executable, "-c", script, cwd=tmp_path)
     assert_matches(np.load(tmp_path / "y.npy"), reference(X))

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import current_onnx
+import narrow_models
 import numpy as np
 import onnx
 import pytest
@@ -134,4 +135,5 @@ def test_every_listed_op_has_a_test(cases):
     tested = {node.op_type for model in models for node in model.graph.node}
     for file in Path(__file__).parent.glob("test_onnx_*.py"):
         tested.update(re.findall(r'\("(\w+)",', file.read_text()))
+    tested.update(f"com.microsoft.{kind}" for kind in narrow_models.KINDS)
     assert set(json.loads(ingot("ops", "--json").stdout)["onnx"]) <= tested

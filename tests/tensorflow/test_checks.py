@@ -57,7 +57,7 @@ def test_a_bad_element_names_its_node_and_row(name, tmp_path):
     good = {"x": np.random.default_rng(0).integers(1, 5, (ROWS, 3)).astype(dtype)}
     function = with_open_axes(compute, good)
     library = Library(save(tmp_path, serving_default=function), tmp_path, "--cpu=native")
-    assert not has_rows or not library.messages, "a check must not cost the batch its tiles"
+    assert not has_rows or not library.messages, "a check must not cost the batch its chunks"
     for row in (0, 70, ROWS - 1):
         assert_matches(library(good)["y"], results_of(function, good)["y"])
         x = good["x"].copy()

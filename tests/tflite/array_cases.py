@@ -96,7 +96,7 @@ def lookups(g):
             "ONE_HOT", np.int32([[0, 3], [-1, 4]]), 4, g.values(dtype), g.values(dtype), to=dtype, axis=-1 if x.q else 1
         )
         g.case("SPARSE_TO_DENSE", np.int32([[0, 1], [2, 2]]), [3, 4], g.values(dtype, 2), g.values(dtype), to=dtype)
-    g.case("WHERE", np.array([[True, False, True], [False, False, True]]), to="int64")
+    g.case("WHERE", g.const(np.array([[True, False, True], [False, False, True]])), to="int64")
     x = g.random("float32", 6, 3)
     g.case("EMBEDDING_LOOKUP", positions(6, 9), x, to="float32")
     for scales in (0.02, np.linspace(0.01, 0.05, 6)):

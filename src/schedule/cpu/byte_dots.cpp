@@ -98,6 +98,7 @@ void group_bytes(VectorKernel& kernel, Routine& routine, Weights& weights) {
     kernel.byte_dots = true;
     kernel.loops[loop] = words;
     std::erase(kernel.loops, Dim(0));
+    kernel.drop_unused();
     return;
   }
 }

@@ -10,31 +10,6 @@ constexpr int64_t kSmallestNarrowed = 4096;
 // Widening takes instructions, which are free only where the weights would be waited for.
 constexpr int64_t kMostUsesOfNarrowWeights = 12;
 
-// A place in weights [outer.., inner.., columns].
-struct PanelPosition {
-  Dim outer, inner, column;
-};
-
-// Weights go in panels, each holding its whole reduction: every vector width reads them in order, and a tile
-// of any width is a few such streams. Returns the load, and whether it is padded.
-std::pair<Expr, bool> load_from_panels(const Tensor& view, int outer_rank, int64_t widest,
-                                       const PanelPosition& at, bool may_pad, Routine& routine,
-                                       Weights& weights) {
-  const int64_t columns = view.shape().back();
-  const int64_t width = std::min<int64_t>(std::bit_ceil<uint64_t>(columns), widest);
-  const bool padded = may_pad && weights.affords_padding(view, outer_rank, width);
-  const Dim panel = at.outer * ceil_div(columns, width) + floor_div(at.column, width);
-  const Dim index =
-      padded
-          ? panel * Weights::panel_pitch(view, outer_rank, width) + at.inner * width +
-                floor_mod(at.column, width)
-          : (at.outer * product(view.shape(), outer_rank, view.rank() - 1) + at.inner) * columns + at.column;
-  const int buffer = routine.add_buffer(
-      {.kind = Buffer::Kind::Weights,
-       .offset = padded ? weights.add_panels(view, outer_rank, width) : weights.add(view)});
-  return {{.kind = Expr::Kind::Load, .dtype = view.dtype(), .index = index, .buffer = buffer}, padded};
-}
-
 // For each weight, in one row of the batch.
 int64_t uses_of_weights(const Kernel& kernel, const Strided& access) {
   Dim uses = 1;
@@ -58,15 +33,31 @@ Tensor by_step(const Tensor& rows, int64_t columns) {
   return rows.view({rows.shape()[0] / columns, inner, columns}, {columns * inner, 1, inner}, 0);
 }
 
+// With one scale for each step of the sum, and all columns.
+std::optional<Encoding> encoding_by_step(const Tensor& view, int64_t inner) {
+  const int64_t columns = view.shape().back();
+  std::optional<Encoding> found = find_encoding(view.reshaped({view.size() / columns, columns}));
+  if (!found || found->block != columns) return std::nullopt;
+  for (Tensor* part : {&found->codes, &found->scales, &found->zeros}) {
+    if (part->rank() == 2) *part = part->reshaped({part->shape()[0] / inner, inner, part->shape()[1]});
+  }
+  found->block = 1;
+  return found;
+}
+
 std::optional<Encoding> encoding_for_panels(const Tensor& view, int outer_rank) {
   const int64_t inner = product(view.shape(), outer_rank, view.rank() - 1);
   std::optional<Encoding> found =
       find_encoding(by_column(view, outer_rank).reshaped({view.size() / inner, inner}));
-  if (!found) return found;
-  for (Tensor* part : {&found->codes, &found->scales, &found->zeros}) {
-    if (part->rank() == 2) *part = by_step(*part, view.shape().back());
+  if (found) {
+    for (Tensor* part : {&found->codes, &found->scales, &found->zeros}) {
+      if (part->rank() == 2) *part = by_step(*part, view.shape().back());
+    }
   }
-  if (found->bits == 4) found->codes = in_nibbles(found->codes);
+  if (!found || (found->bits == 16 && likely_bits(view) < 16)) {
+    if (std::optional<Encoding> other = encoding_by_step(view, inner)) found = std::move(other);
+  }
+  if (found && found->bits == 4) found->codes = in_nibbles(found->codes);
   return found;
 }
 
@@ -127,19 +118,80 @@ Packer::Packer(Plan& plan) : weights_(plan.weights) {
   }
 }
 
+// Each panel holds its whole reduction: every vector width reads them in order, and a tile of any width is a
+// few such streams. Returns the load, and whether it is padded.
+std::pair<Expr, bool> Packer::load_from(const Panels& panels, int64_t widest, const Position& at,
+                                        Routine& routine) {
+  const Tensor& view = panels.view;
+  const int outer_rank = panels.outer_rank;
+  const int64_t columns = view.shape().back();
+  const int64_t width = std::min<int64_t>(std::bit_ceil<uint64_t>(columns), widest);
+  const bool padded = panels.may_pad && weights_.affords_padding(view, outer_rank, width);
+  const Dim panel = at.outer * ceil_div(columns, width) + floor_div(at.column, width);
+  const Dim index =
+      padded
+          ? panel * Weights::panel_pitch(view, outer_rank, width) + at.inner * width +
+                floor_mod(at.column, width)
+          : (at.outer * product(view.shape(), outer_rank, view.rank() - 1) + at.inner) * columns + at.column;
+  const int buffer = routine.add_buffer(
+      {.kind = Buffer::Kind::Weights,
+       .offset = padded ? weights_.add_panels(view, outer_rank, width) : weights_.add(view)});
+  return {{.kind = Expr::Kind::Load, .dtype = view.dtype(), .index = index, .buffer = buffer}, padded};
+}
+
+// Returns the loads that have replaced `load` and are padded.
+std::vector<int> Packer::read_from(const Panels& panels, const Position& at, VectorKernel& kernel,
+                                   Routine& routine, int load) {
+  const Encoding* encoding = panels.encoding;
+  if (!encoding) {
+    const int64_t widest = std::max(kMachine.cache_line / size_of(panels.view.dtype()), kMachine.lanes);
+    const auto [packed, is_padded] = load_from(panels, widest, at, routine);
+    kernel.exprs[load].buffer = packed.buffer;
+    kernel.exprs[load].index = packed.index;
+    return std::vector<int>(is_padded ? 1 : 0, load);
+  }
+  std::vector<bool> padded;
+  const auto load_of = [&](const Tensor& part, const Dim& inner, const Dim& column) {
+    const auto [expr, is_padded] =
+        load_from({part, 1, panels.may_pad, nullptr}, kMachine.lanes, {at.outer, inner, column}, routine);
+    padded.push_back(is_padded);
+    return expr;
+  };
+  const auto load_for_block = [&](const Tensor& part) {
+    return load_of(part, floor_div(at.inner, encoding->block), part.shape().back() == 1 ? 0 : at.column);
+  };
+  NarrowLoads loads{
+      load_of(encoding->codes, at.inner, encoding->bits == 4 ? byte_of_nibble(at.column) : at.column),
+      at.column};
+  if (encoding->bits < 16) loads.scale = load_for_block(encoding->scales);
+  if (encoding->zeros.rank() == 3) loads.zero = load_for_block(encoding->zeros);
+  std::vector<int> numbers = decode_instead(kernel, load, *encoding, loads);
+  for (size_t i = numbers.size(); i-- > 0;) {
+    if (!padded[i]) numbers.erase(numbers.begin() + static_cast<ptrdiff_t>(i));
+  }
+  return numbers;
+}
+
 void Packer::pack_factor(VectorKernel& kernel, Routine& routine, int load, const Strided& access,
                          bool may_decode) {
+  const Tensor tensor = routine.buffers[kernel.exprs[load].buffer].constant.value();
   const Strided order = in_reading_order(access, kernel.vector_loop);
   Extents shape;
   for (const int loop : order.loops) shape.push_back(kernel.extent(loop).value());
-  const Tensor view = routine.buffers[kernel.exprs[load].buffer].constant->view(
-      shape, extents_of(order.strides), order.start.value());
+  const Tensor view = tensor.view(shape, extents_of(order.strides), order.start.value());
   const std::vector<int> others = part(order.loops, 0, order.loops.size() - 1);
   const auto outer =
       static_cast<int>(std::ranges::count_if(others, [&](int loop) { return loop < kernel.parallel; }));
-  const PanelPosition at{address_within(kernel, part(others, 0, outer)),
-                         address_within(kernel, part(others, outer)), kernel.loops[kernel.vector_loop]};
+  const Position at{address_within(kernel, part(others, 0, outer)),
+                    address_within(kernel, part(others, outer)), kernel.loops[kernel.vector_loop]};
   const bool across_results = kernel.vector_loop < kernel.parallel;
+
+  const std::pair storage(tensor.data(), tensor.size());
+  const auto packed = whole_tensors_.find(storage);
+  // It sums along the columns of another product's panels.
+  if (packed != whole_tensors_.end() && may_decode && !across_results && packed->second.may_pad &&
+      packed->second.view.strides().back() == view.strides().back())
+    return;
 
   const bool wants_narrow = must_be_narrow() || (wide_bytes_ > kMachine.near_bytes() &&
                                                  uses_of_weights(kernel, access) <= kMostUsesOfNarrowWeights);
@@ -147,72 +199,72 @@ void Packer::pack_factor(VectorKernel& kernel, Routine& routine, int load, const
       may_decode && wants_narrow && may_be_narrow(view)
           ? weights_.encoded(view, outer, [&] { return encoding_for_panels(view, outer); })
           : nullptr;
-  if (!encoding) {
-    const int64_t widest = std::max(kMachine.cache_line / size_of(view.dtype()), kMachine.lanes);
-    const auto [packed, padded] =
-        load_from_panels(view, outer, widest, at, across_results, routine, weights_);
-    kernel.exprs[load].buffer = packed.buffer;
-    kernel.exprs[load].index = packed.index;
-    if (padded) kernel.padded_loads.push_back(load);
-    return;
-  }
-
-  std::vector<bool> padded;
-  const auto load_of = [&](const Tensor& part, const Dim& inner, const Dim& column) {
-    const auto [expr, is_padded] = load_from_panels(part, 1, kMachine.lanes, {at.outer, inner, column},
-                                                    across_results, routine, weights_);
-    padded.push_back(is_padded);
-    return expr;
-  };
-  NarrowLoads loads{
-      load_of(encoding->codes, at.inner, encoding->bits == 4 ? byte_of_nibble(at.column) : at.column),
-      at.column};
-  if (encoding->bits < 16)
-    loads.scale = load_of(encoding->scales, floor_div(at.inner, encoding->block), at.column);
-  if (encoding->zeros.rank() == 3)
-    loads.zero = load_of(encoding->zeros, floor_div(at.inner, encoding->block), at.column);
-  const std::vector<int> numbers = decode_instead(kernel, load, *encoding, loads);
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    if (padded[i]) kernel.padded_loads.push_back(numbers[i]);
-  }
+  const Panels panels{view, outer, across_results, encoding};
+  if (must_be_narrow() && view.size() == tensor.size() && std::ranges::min(view.strides()) > 0)
+    whole_tensors_.emplace(storage, panels);
+  const std::vector<int> padded = read_from(panels, at, kernel, routine, load);
+  kernel.padded_loads = joined(kernel.padded_loads, padded);
+  if (!encoding) return;
   kernel.weights_in_element = encoding->bits == 4 ? 2 : 1;
   if (across_results) split_loops(kernel, kernel.parallel);
 }
 
-void Packer::narrow_others(VectorKernel& kernel, Routine& routine) {
+void Packer::store_others(VectorKernel& kernel, Routine& routine) {
   for (int load = static_cast<int>(kernel.exprs.size()) - 1; load >= 0; --load) {
-    if (kernel.exprs[load].kind != Expr::Kind::Load || kernel.exprs[load].dtype != DType::F32) continue;
-    const std::optional<Tensor> tensor = routine.buffers[kernel.exprs[load].buffer].constant;
-    const bool is_factor = kernel.is_contraction() && kernel.inside_reduction()[load];
-    const bool wants_narrow = must_be_narrow() || (kernel.looks_up(kernel.exprs[load].index) && tensor &&
-                                                   tensor->bytes() > kMachine.near_bytes());
-    if (!tensor || !wants_narrow || (is_factor && kernel.decodes) || !may_be_narrow(*tensor)) continue;
-    const Encoding* encoding =
-        weights_.encoded(*tensor, std::nullopt, [&] { return encoding_in_place(*tensor); });
-    if (!encoding) continue;
-
-    const auto load_of = [&](const Tensor& part, const Dim& index) {
-      return Expr{
-          .kind = Expr::Kind::Load,
-          .dtype = part.dtype(),
-          .index = index,
-          .buffer = routine.add_buffer({.kind = Buffer::Kind::Weights, .offset = weights_.add(part)})};
-    };
-    const Dim address = kernel.exprs[load].index;
-    NarrowLoads loads{load_of(encoding->codes, encoding->bits == 4 ? byte_of_nibble(address) : address),
-                      address};
-    if (encoding->bits < 16) {
-      const Extents& shape = encoding->scales.shape();
-      const int64_t inner = tensor->size() / shape[0] / shape[2];
-      const Dim step = floor_div(address, shape[2]);
-      const Dim block =
-          floor_div(step, inner) * shape[1] + floor_div(floor_mod(step, inner), encoding->block);
-      const Dim place = block * shape[2] + floor_mod(address, shape[2]);
-      loads.scale = load_of(encoding->scales, place);
-      if (encoding->zeros.rank() == 3) loads.zero = load_of(encoding->zeros, place);
+    const Expr expr = kernel.exprs[load];
+    const std::optional<Tensor> tensor =
+        expr.kind == Expr::Kind::Load ? routine.buffers[expr.buffer].constant : std::nullopt;
+    // Only one factor can be decoded.
+    if (!tensor || expr.word || (kernel.decodes && kernel.inside_reduction()[load])) continue;
+    const auto packed = whole_tensors_.find({tensor->data(), tensor->size()});
+    if (packed == whole_tensors_.end() || packed->second.view.dtype() != expr.dtype) {
+      narrow_in_place(kernel, routine, load);
+      continue;
     }
-    decode_instead(kernel, load, *encoding, loads);
+    const Panels& panels = packed->second;
+    const Tensor& view = panels.view;
+    const auto position = [&](int first, int end) {
+      Dim sum;
+      for (int axis = first; axis < end; ++axis)
+        sum = sum * view.shape()[axis] +
+              floor_mod(floor_div(expr.index, view.strides()[axis]), view.shape()[axis]);
+      return sum;
+    };
+    const int last = view.rank() - 1;
+    read_from(panels,
+              {position(0, panels.outer_rank), position(panels.outer_rank, last), position(last, last + 1)},
+              kernel, routine, load);
   }
+}
+
+void Packer::narrow_in_place(VectorKernel& kernel, Routine& routine, int load) {
+  const Tensor tensor = routine.buffers[kernel.exprs[load].buffer].constant.value();
+  const bool wants_narrow = must_be_narrow() || (kernel.looks_up(kernel.exprs[load].index) &&
+                                                 tensor.bytes() > kMachine.near_bytes());
+  if (!wants_narrow || !may_be_narrow(tensor)) return;
+  const Encoding* encoding =
+      weights_.encoded(tensor, std::nullopt, [&] { return encoding_in_place(tensor); });
+  if (!encoding) return;
+
+  const auto load_of = [&](const Tensor& part, const Dim& index) {
+    return Expr{.kind = Expr::Kind::Load,
+                .dtype = part.dtype(),
+                .index = index,
+                .buffer = routine.add_buffer({.kind = Buffer::Kind::Weights, .offset = weights_.add(part)})};
+  };
+  const Dim address = kernel.exprs[load].index;
+  NarrowLoads loads{load_of(encoding->codes, encoding->bits == 4 ? byte_of_nibble(address) : address),
+                    address};
+  if (encoding->bits < 16) {
+    const Extents& shape = encoding->scales.shape();
+    const int64_t inner = tensor.size() / shape[0] / shape[2];
+    const Dim step = floor_div(address, shape[2]);
+    const Dim block = floor_div(step, inner) * shape[1] + floor_div(floor_mod(step, inner), encoding->block);
+    const Dim place = block * shape[2] + floor_mod(address, shape[2]);
+    loads.scale = load_of(encoding->scales, place);
+    if (encoding->zeros.rank() == 3) loads.zero = load_of(encoding->zeros, place);
+  }
+  decode_instead(kernel, load, *encoding, loads);
 }
 
 }  // namespace ingot::cpu

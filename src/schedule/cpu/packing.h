@@ -13,13 +13,30 @@ class Packer {
 
   // `access` is how the factor reads its weights. Decoding them renumbers loops and expressions.
   void pack_factor(VectorKernel& kernel, Routine& routine, int load, const Strided& access, bool may_decode);
-  // For the constants that are not in panels, such as tables.
-  void narrow_others(VectorKernel& kernel, Routine& routine);
+  // For the constants that pack_factor has left, such as tables, once it has seen all the routine's products.
+  void store_others(VectorKernel& kernel, Routine& routine);
 
  private:
+  // Weights [outer.., inner.., columns].
+  struct Panels {
+    Tensor view;
+    int outer_rank;
+    bool may_pad;
+    const Encoding* encoding;
+  };
+  struct Position {
+    Dim outer, inner, column;
+  };
+
   bool must_be_narrow() const { return static_cast<double>(wide_bytes_) > kMostWidenedBytes; }
+  std::pair<Expr, bool> load_from(const Panels& panels, int64_t widest, const Position& at, Routine& routine);
+  std::vector<int> read_from(const Panels& panels, const Position& at, VectorKernel& kernel, Routine& routine,
+                             int load);
+  void narrow_in_place(VectorKernel& kernel, Routine& routine, int load);
 
   Weights& weights_;
+  // In a large model, the panels that hold a whole tensor serve all its readers.
+  std::map<std::pair<const std::byte*, int64_t>, Panels> whole_tensors_;
   int64_t wide_bytes_ = 0;  // Of all the program's constants.
 };
 

@@ -41,7 +41,6 @@ class KernelVectorizer {
     }
     for (const auto& [load, access] : packed)
       packer_.pack_factor(kernel_, routine_, load, access, packed.size() == 1);
-    packer_.narrow_others(kernel_, routine_);
     join_short_rows();
     return copies;
   }
@@ -106,6 +105,12 @@ void vectorize(Routine& routine, Plan& plan, Packer& packer, const PlanOptions& 
       kernel ? add(std::move(*kernel)) : steps.push_back(std::move(step));
     }
     for (auto& [place, vectors] : chosen) plan.vectors[&std::get<Kernel>(steps[place])] = std::move(vectors);
+  });
+  for_each_kernel(routine.steps, [&](Kernel& plain) {
+    VectorKernel kernel = plan.with_vectors(plain);
+    packer.store_others(kernel, routine);
+    plan.vectors.at(&plain) = static_cast<Vectors&>(kernel);
+    plain = std::move(static_cast<Kernel&>(kernel));
   });
   for (const int used : buffers_in(routine.steps)) {
     Buffer& buffer = routine.buffers[used];
