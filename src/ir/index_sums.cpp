@@ -167,6 +167,24 @@ std::vector<SumCase> cases_of_quotient(const SumCase& all, const Atom& atom) {
   return cases_of_index(all, range->first, atom.right.value());
 }
 
+// Without an index that can only be 0, if there is one.
+std::optional<SumCase> without_pinned_index(const SumCase& all) {
+  for (const auto& [name, extent] : all.ranges) {
+    const auto pins = [&](const Dim& slack) {
+      return slack.coefficient_of(name).value_or(0).most() < 0 &&
+             surely_at_most(slack.substitute({{name, 1}}), -1);
+    };
+    if (std::ranges::none_of(all.slacks, pins)) continue;
+    SumCase pinned = all.replaced([&](const Atom& atom) {
+      return atom.is_variable() && atom.text == name ? std::optional<Dim>(0) : std::nullopt;
+    });
+    pinned.slacks.push_back(extent - 1);
+    pinned.ranges.erase(name);
+    return pinned;
+  }
+  return std::nullopt;
+}
+
 // Where an edge is steeper than a diagonal, it is one for each remainder of an index. Empty if there is none.
 std::vector<SumCase> cases_of_slope(const SumCase& all) {
   for (const Dim& slack : all.slacks) {
@@ -192,6 +210,10 @@ std::optional<Dim> sum_over_indices(const Dim& term, const IndexRanges& ranges) 
     const SumCase all = std::move(pending.back());
     pending.pop_back();
     if (all.term == 0) continue;
+    if (std::optional<SumCase> pinned = without_pinned_index(all)) {
+      pending.push_back(std::move(*pinned));
+      continue;
+    }
     if (!all.has_index(all.term)) {
       const std::optional<Dim> points = count_points(all);
       const std::vector<SumCase> finer = points ? std::vector<SumCase>() : cases_of_slope(all);

@@ -131,3 +131,20 @@ def test_tied_weights_are_stored_once(kind, layer, tmp_path):
         assert_stays_narrow(model, library)
         for inputs in ({"x": rows[:1]}, {"x": rows}):
             assert_matches(library(inputs)["y"], oracle(inputs)["y"], what=level)
+
+
+@pytest.mark.parametrize("change", [0, 1])
+def test_a_table_of_halves_and_its_transposed_copy(change, tmp_path):
+    """Each row of `pick` reads one column of the copy. With a change to one weight, both must be stored."""
+    table = floats(4001, 1003).astype(np.float16)
+    copy = table.T.copy()
+    copy[-1, -1] += change
+    nodes = [node("Gather", "table,ids", "rows"), node("MatMul", "pick,copy", "columns")]
+    ports = [port("ids", ["batch"], np.int64), port("pick", ["batch", 1003], np.float16)]
+    model = save(tmp_path, graph(nodes, ports, "rows,columns", table=table, copy=copy))
+    library = Library(model, tmp_path / "net", "--cpu", "native")
+    assert (library.folder / "net.o").stat().st_size // table.nbytes == 1 + change
+    ids = np.arange(4000, -9, -4)
+    found = library({"ids": ids, "pick": np.eye(1003, dtype=np.float16)})
+    np.testing.assert_array_equal(found["rows"], table[ids])
+    np.testing.assert_array_equal(found["columns"], copy)

@@ -84,6 +84,19 @@ std::optional<Encoding> encoding_in_place(const Tensor& tensor) {
   return best;
 }
 
+bool have_same_numbers(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape()) return false;
+  for (int64_t column = 0; column < a.shape()[1]; ++column) {
+    for (int64_t row = 0; row < a.shape()[0]; ++row) {
+      const auto bits = [&](const Tensor& matrix) {
+        return std::bit_cast<int64_t>(matrix.real(row * matrix.strides()[0] + column * matrix.strides()[1]));
+      };
+      if (bits(a) != bits(b)) return false;
+    }
+  }
+  return true;
+}
+
 bool may_be_narrow(const Tensor& tensor) {
   return tensor.dtype() == DType::F32 && tensor.bytes() >= kSmallestNarrowed && likely_bits(tensor) < 32;
 }
@@ -187,10 +200,10 @@ void Packer::pack_factor(VectorKernel& kernel, Routine& routine, int load, const
   const bool across_results = kernel.vector_loop < kernel.parallel;
 
   const std::pair storage(tensor.data(), tensor.size());
-  const auto packed = whole_tensors_.find(storage);
+  const auto packed = homes_.find(storage);
   // It sums along the columns of another product's panels.
-  if (packed != whole_tensors_.end() && may_decode && !across_results && packed->second.may_pad &&
-      packed->second.view.strides().back() == view.strides().back())
+  if (packed != homes_.end() && may_decode && !across_results && packed->second.panels.may_pad &&
+      packed->second.strides.back() == view.strides().back())
     return;
 
   const bool wants_narrow = must_be_narrow() || (wide_bytes_ > kMachine.near_bytes() &&
@@ -201,12 +214,30 @@ void Packer::pack_factor(VectorKernel& kernel, Routine& routine, int load, const
           : nullptr;
   const Panels panels{view, outer, across_results, encoding};
   if (must_be_narrow() && view.size() == tensor.size() && std::ranges::min(view.strides()) > 0)
-    whole_tensors_.emplace(storage, panels);
+    homes_.emplace(storage, Home{panels, view.strides()});
   const std::vector<int> padded = read_from(panels, at, kernel, routine, load);
   kernel.padded_loads = joined(kernel.padded_loads, padded);
   if (!encoding) return;
   kernel.weights_in_element = encoding->bits == 4 ? 2 : 1;
   if (across_results) split_loops(kernel, kernel.parallel);
+}
+
+// Widening or an exporter may have made a copy of a table, which only its values then show.
+const Packer::Home* Packer::home_of(const Tensor& tensor) {
+  const std::pair storage(tensor.data(), tensor.size());
+  if (const auto known = homes_.find(storage); known != homes_.end()) return &known->second;
+  if (tensor.rank() != 2 || !is_float(tensor.dtype()) || tensor.bytes() < kMachine.near_bytes())
+    return nullptr;
+  for (const auto& [other, home] : homes_) {
+    const Tensor& packed = home.panels.view;
+    const Encoding* encoding = home.panels.encoding;
+    if (tensor.dtype() != packed.dtype() && !(encoding && encoding->codes.dtype() == tensor.dtype()))
+      continue;
+    const Tensor transposed = tensor.view({tensor.shape()[1], tensor.shape()[0]}, {1, tensor.shape()[1]}, 0);
+    if (have_same_numbers(transposed, packed))
+      return &homes_.emplace(storage, Home{home.panels, transposed.strides()}).first->second;
+  }
+  return nullptr;
 }
 
 void Packer::store_others(VectorKernel& kernel, Routine& routine) {
@@ -216,24 +247,29 @@ void Packer::store_others(VectorKernel& kernel, Routine& routine) {
         expr.kind == Expr::Kind::Load ? routine.buffers[expr.buffer].constant : std::nullopt;
     // Only one factor can be decoded.
     if (!tensor || expr.word || (kernel.decodes && kernel.inside_reduction()[load])) continue;
-    const auto packed = whole_tensors_.find({tensor->data(), tensor->size()});
-    if (packed == whole_tensors_.end() || packed->second.view.dtype() != expr.dtype) {
+    const Home* home = tensor->dtype() == expr.dtype ? home_of(*tensor) : nullptr;
+    if (!home) {
       narrow_in_place(kernel, routine, load);
       continue;
     }
-    const Panels& panels = packed->second;
+    const Panels& panels = home->panels;
     const Tensor& view = panels.view;
     const auto position = [&](int first, int end) {
       Dim sum;
       for (int axis = first; axis < end; ++axis)
         sum = sum * view.shape()[axis] +
-              floor_mod(floor_div(expr.index, view.strides()[axis]), view.shape()[axis]);
+              floor_mod(floor_div(expr.index, home->strides[axis]), view.shape()[axis]);
       return sum;
     };
     const int last = view.rank() - 1;
-    read_from(panels,
-              {position(0, panels.outer_rank), position(panels.outer_rank, last), position(last, last + 1)},
-              kernel, routine, load);
+    const Position at{position(0, panels.outer_rank), position(panels.outer_rank, last),
+                      position(last, last + 1)};
+    if (expr.dtype == view.dtype()) {
+      read_from(panels, at, kernel, routine, load);
+    } else {
+      kernel.exprs[load] =
+          load_from({panels.encoding->codes, 1, panels.may_pad, nullptr}, kMachine.lanes, at, routine).first;
+    }
   }
 }
 

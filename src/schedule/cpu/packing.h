@@ -24,6 +24,11 @@ class Packer {
     bool may_pad;
     const Encoding* encoding;
   };
+  // Panels that hold all of a tensor, and the tensor's stride along each of their axes.
+  struct Home {
+    Panels panels;
+    Extents strides;
+  };
   struct Position {
     Dim outer, inner, column;
   };
@@ -32,11 +37,12 @@ class Packer {
   std::pair<Expr, bool> load_from(const Panels& panels, int64_t widest, const Position& at, Routine& routine);
   std::vector<int> read_from(const Panels& panels, const Position& at, VectorKernel& kernel, Routine& routine,
                              int load);
+  const Home* home_of(const Tensor& tensor);
   void narrow_in_place(VectorKernel& kernel, Routine& routine, int load);
 
   Weights& weights_;
   // In a large model, the panels that hold a whole tensor serve all its readers.
-  std::map<std::pair<const std::byte*, int64_t>, Panels> whole_tensors_;
+  std::map<std::pair<const std::byte*, int64_t>, Home> homes_;
   int64_t wide_bytes_ = 0;  // Of all the program's constants.
 };
 
