@@ -381,20 +381,33 @@ std::optional<Dim> Dim::coefficient_of(const std::string& variable) const {
 }
 
 Dim Dim::substitute_atoms(const std::function<std::optional<Dim>(const Atom&)>& replacement) const {
+  const auto changed = [&](const Atom& atom) -> std::optional<Dim> {
+    if (std::optional<Dim> replaced = replacement(atom); replaced || atom.is_variable()) return replaced;
+    const Dim left = atom.left.substitute_atoms(replacement);
+    const Dim right = atom.right.substitute_atoms(replacement);
+    // Simplifying a quotient again would cost more than all the rest.
+    const auto is_copy = [](const Dim& a, const Dim& b) {
+      return a.terms_ == b.terms_ && a.constant_ == b.constant_;
+    };
+    if (is_copy(left, atom.left) && is_copy(right, atom.right)) return std::nullopt;
+    return with_operands(atom, left, right);
+  };
+  std::vector<Term> kept;
   Dim sum = constant_;
   for (const Term& term : terms()) {
-    Dim value = term.coefficient;
+    std::vector<AtomRef> same;
+    Dim others = 1;
     for (const AtomRef& atom : term.factors) {
-      if (const std::optional<Dim> replaced = replacement(*atom); replaced || atom->is_variable()) {
-        value *= replaced ? *replaced : Dim(atom);
-        continue;
-      }
-      value *= with_operands(*atom, atom->left.substitute_atoms(replacement),
-                             atom->right.substitute_atoms(replacement));
+      const std::optional<Dim> other = changed(*atom);
+      other ? void(others *= *other) : same.push_back(atom);
     }
-    sum += value;
+    if (same.size() == term.factors.size()) {
+      kept.push_back(term);
+    } else {
+      sum += monomial(term.coefficient, std::move(same)) * others;
+    }
   }
-  return sum;
+  return kept.size() == terms().size() ? *this : sum + Dim(0, std::move(kept));
 }
 
 Dim Dim::substitute(const std::function<std::optional<Dim>(const Atom&)>& replacement) const {

@@ -48,7 +48,8 @@ Windows windows_over(const Call& c, const Shape& sizes, const Shape& taps, bool 
       const Dim after = window.after;
       window = window.padded(sizes[i], window.before, after + window.stride - 1);
       window.after = after;
-      window.count = min(window.count, ceil_div(sizes[i] + window.before, window.stride));
+      if (!surely_at_most(after + window.stride, window.span()))
+        window.count = min(window.count, ceil_div(sizes[i] + window.before, window.stride));
     } else {
       window = window.padded(sizes[i], window.before, window.after);
     }
