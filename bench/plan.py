@@ -53,8 +53,9 @@ def prepare_race(case: Case, contestants: list[Contestant]) -> Race:
 
 
 def fma_peak(cache: Cache, avx2: bool) -> Program:
-    cpu = "haswell" if avx2 else toolchain.host_cpu()
-    return Program(toolchain.adapter(cache, "fma_peak", f"-march={cpu}", "-ffp-contract=fast"), [PEAK_MULTIPLY_ADDS])
+    return Program(
+        toolchain.adapter(cache, "fma_peak", *toolchain.cpu_flags(avx2), "-ffp-contract=fast"), [PEAK_MULTIPLY_ADDS]
+    )
 
 
 def prepare(cases: list[Case], contestants: list[Contestant], cache: Cache, avx2: bool) -> Plan:

@@ -58,9 +58,9 @@ def main() -> None:
         folder = Path(name)
         particles: list[tuple[int, ...]] = [(1, 16, 1), (1, 50, 5), (4, 100, 10)]
         compare("ParticleNet", models.particle_net(options.models), ["N", "n_pf", "n_sv"], particles, folder)
-        images: list[tuple[int, ...]] = [(1, 224, 224), (1, 96, 128), (4, 320, 320)]
+        images: list[tuple[int, ...]] = [(1, 32, 32), (1, 96, 128), (1, 224, 224), (4, 320, 320)]
         compare("ResNet-18", models.resnet18(folder / "resnet.onnx"), ["batch", "height", "width"], images, folder)
-        tokens: list[tuple[int, ...]] = [(1, 16), (1, 128), (8, 32), (1, 512)]
+        tokens: list[tuple[int, ...]] = [(1, 4), (1, 16), (1, 128), (1, 512), (32, 8), (8, 32)]
         compare("MiniLM", models.minilm(), ["batch_size", "sequence_length"], tokens, folder)
         compare("LSTM", models.keras_lstm(folder / "lstm"), ["batch", "steps"], [(1, 1), (1, 50), (16, 200)], folder)
         graphs: list[tuple[int, ...]] = [(1, 1), (19, 100), (300, 1500)]

@@ -23,7 +23,15 @@ def shell(*command: object) -> str:
 
 @functools.cache
 def host_cpu() -> str:
-    return str(re.findall(r"-march=\s+(\S+)", shell("g++", "-march=native", "-Q", "--help=target"))[0])
+    """In LLVM's words. GCC 12 takes a newer CPU for the last that it knows, which may lack AVX-512."""
+    command = ["clang-19", "-march=native", "-###", "-c", "-x", "c", os.devnull]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return str(re.findall(r'"-target-cpu" "([^"]+)"', printed)[0])
+
+
+def cpu_flags(avx2: bool) -> list[str]:
+    """The definition keeps the builds for different machines apart in the cache."""
+    return ["-march=haswell"] if avx2 else ["-march=native", f"-DHOST_CPU={host_cpu()}"]
 
 
 @functools.cache

@@ -50,7 +50,7 @@ class Xla(Contestant):
         return [f"-I{self.sources}", f"-I{self.sources.with_name('include')}"]
 
     def runtime_object(self, source: str) -> Path:
-        flags = ["-c", "-std=c++17", "-O3", f"-march={self.cpu}", "-ffunction-sections", *self.includes]
+        flags = ["-c", "-std=c++17", "-O3", *toolchain.cpu_flags(self.avx2), "-ffunction-sections", *self.includes]
         if "conv" in Path(source).name:  # These do not compile with Eigen's AVX-512 matrix kernels.
             flags.append("-DEIGEN_USE_AVX512_GEMM_KERNELS=0")
         return toolchain.build(self.cache, self.sources / source, *flags, packages=(self.package,))

@@ -11,6 +11,8 @@ struct Machine {
   int64_t second_level_bytes = 1 << 20;
   int64_t conflicting_stride = 2048;  // Streams a multiple of this apart crowd into the same cache sets.
   int64_t lines_in_flight = 16;
+  int64_t page = 4096;
+  int64_t near_pages = 64;  // Whose addresses the first level translates.
 
   // Of float32 in the widest vector. All levels share their weights, whose layout suits this one.
   int64_t lanes = 16;

@@ -4,6 +4,7 @@ import itertools
 import re
 
 import numpy as np
+import pytest
 from harness import Library, assert_matches, host_levels, ingot
 from onnx_models import check_compiled_once, floats, graph, node, port, runtime_session, save
 
@@ -61,3 +62,16 @@ def test_layers_of_many_widths(tmp_path):
             found = library(inputs)
             for name, wanted in oracle(inputs).items():
                 assert_matches(found[name], wanted, what=f"{name} on {level}")
+
+
+@pytest.mark.parametrize("level", host_levels())
+@pytest.mark.parametrize("columns", [1001, "n"])
+def test_rows_share_a_copy_of_a_wide_matrix(columns, level, tmp_path):
+    ports = [port("x", ["batch", 2, 3, 300]), port("w", [2, 300, columns])]
+    model = save(tmp_path, graph([node("MatMul", "x,w")], ports))
+    flags = ["--cpu", level, *(["--dim", "n=400.."] if columns == "n" else [])]
+    assert "bytes of weights, 0 of state, 0 of scratch" not in dump(model, "plan", *flags)
+    library = Library(model, tmp_path / "net", *flags)
+    for batch, n in [(1, 400), (2, 407), (67, 425)]:
+        inputs = {"x": floats(batch, 2, 3, 300), "w": floats(2, 300, n if columns == "n" else columns)}
+        assert_matches(library(inputs)["y"], runtime_session(model)(inputs)["y"])

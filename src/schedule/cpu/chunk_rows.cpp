@@ -21,8 +21,22 @@ constexpr double kLeastShareGained = 0.01;
 struct RowCosts {
   double arithmetic = 0;
   double calls = 0;
+  double given_bytes = 0;    // Of factors that are like weights, but known only at run time.
   double exposed_lines = 0;  // Of weights, whose loading no arithmetic hides.
 };
+
+// Of the weights that a factor reads, or of a matrix that the caller gives for all rows. Otherwise 0.
+double shared_elements(const Kernel& kernel, int side, const Routine& routine) {
+  const Expr& factor = kernel.factor(side);
+  const Buffer& buffer = routine.buffers[factor.buffer];
+  if (buffer.constant) return static_cast<double>(buffer.constant->size());
+  if (buffer.kind == Buffer::Kind::Scratch || factor.index.mentions(loops::kFirstRow)) return 0;
+  double elements = 1;
+  for (int loop = 0; loop < kernel.loop_count(); ++loop)
+    elements *=
+        factor.index.mentions(kernel.name(loop)) ? static_cast<double>(estimate(kernel.extent(loop))) : 1;
+  return elements;
+}
 
 void add_costs(const Kernel& kernel, const Routine& routine, double calls, RowCosts& costs) {
   const bool repairs = repair_in(kernel) != nullptr;
@@ -33,9 +47,10 @@ void add_costs(const Kernel& kernel, const Routine& routine, double calls, RowCo
   for (const Expr& expr : kernel.exprs)
     instructions += expr.kind == Expr::Kind::Apply ? info_of(expr.op).cost : 0;
   for (int side = 0; side < 2 && kernel.is_contraction() && !repairs; ++side) {
-    const std::optional<Tensor>& weights = routine.buffers[kernel.factor(side).buffer].constant;
-    if (weights && positions < kEnoughReuse * static_cast<double>(weights->size()))
-      costs.exposed_lines += calls * static_cast<double>(weights->bytes()) / kMachine.cache_line;
+    const double elements = shared_elements(kernel, side, routine);
+    const double bytes = elements * size_of(kernel.factor(side).dtype);
+    if (positions < kEnoughReuse * elements) costs.exposed_lines += calls * bytes / kMachine.cache_line;
+    costs.given_bytes += routine.buffers[kernel.factor(side).buffer].constant ? 0 : bytes;
   }
   costs.arithmetic += calls * positions / kMachine.lanes * (kernel.is_contraction() ? 1 : instructions) /
                       kMachine.arithmetic_per_cycle;
@@ -51,7 +66,7 @@ int64_t typical_chunk_rows(Routine single) {
         add_costs(*kernel, single, loops::typical_calls(depth), costs);
     }
   });
-  double weight_bytes = 0;
+  double weight_bytes = costs.given_bytes;
   double stored_bytes = 0;
   for (const Buffer& buffer : single.buffers)
     weight_bytes += buffer.constant ? static_cast<double>(buffer.constant->bytes()) : 0;

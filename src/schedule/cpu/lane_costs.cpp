@@ -16,6 +16,7 @@ constexpr double kPenaltyIfMaybeShort = 1.5;
 constexpr double kPenaltyIfZerosCount = 2;
 // How many times a register tile reuses an operand that does not depend on one of its loops.
 constexpr int64_t kTileReuse = 4;
+constexpr double kFewestRowsForPanels = 16;
 constexpr int64_t kSmallWeightBytes = 2048;
 
 int64_t vectors_for(int64_t elements) { return (elements + kMachine.lanes - 1) / kMachine.lanes; }
@@ -129,6 +130,22 @@ std::optional<Strided> LaneCosts::worth_staging(int expr, int loop) const {
     return std::nullopt;
   }
   return as_strided(kernel_, kernel_.exprs[expr].index);
+}
+
+std::optional<Strided> LaneCosts::worth_panels(int expr, int loop) const {
+  if (is_repair_ || !is_factor(expr) || constant_of(expr) || loop < 0 || loop >= kernel_.parallel ||
+      !has(dependences_[expr], loop) || kernel_.exprs[expr].dtype != DType::F32 ||
+      positions(kernel_.parallel_loops() & ~dependences_[expr], -1) < kFewestRowsForPanels)
+    return std::nullopt;
+  std::optional<Strided> access = as_strided(kernel_, kernel_.exprs[expr].index);
+  const int step = kernel_.loop_count() - 1;
+  const std::optional<Dim> stride = kernel_.exprs[expr].index.coefficient_of(kernel_.name(step));
+  if (!access || !stride || step < kernel_.parallel) return std::nullopt;
+  const int64_t bytes = std::abs(estimate(*stride)) * size_of(DType::F32);
+  return bytes >= kMachine.page / 4 &&
+                 std::min(bytes, kMachine.page) * extents_[step] > kMachine.near_pages * kMachine.page
+             ? access
+             : std::nullopt;
 }
 
 std::optional<Dim> LaneCosts::weight_stride(int expr, int loop) const {

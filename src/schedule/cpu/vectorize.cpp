@@ -19,7 +19,8 @@ class KernelVectorizer {
       : kernel_(kernel), routine_(routine), weights_(weights), packer_(packer), options_(options) {}
 
   // Returns the kernels that must run first.
-  std::vector<Kernel> run() {
+  std::vector<VectorKernel> run() {
+    if (kernel_.vector_loop >= 0) return {};
     tidy_loops(kernel_);
     group_bytes(kernel_, routine_, weights_);
     if (kernel_.vector_loop < 0)
@@ -28,7 +29,7 @@ class KernelVectorizer {
       start_from_bias(kernel_, routine_);
     const LaneCosts costs(kernel_, routine_, weights_, options_);
     const int loop = kernel_.vector_loop;
-    std::vector<Kernel> copies;
+    std::vector<VectorKernel> copies;
     std::vector<std::pair<int, Strided>> packed;
     for (int expr = 0; expr < std::ssize(kernel_.exprs); ++expr) {
       if (const auto stride = costs.weight_stride(expr, loop))
@@ -37,6 +38,8 @@ class KernelVectorizer {
         packed.emplace_back(expr, *access);
       } else if (const auto staged = costs.worth_staging(expr, loop)) {
         copies.push_back(stage(kernel_.exprs[expr], *staged));
+      } else if (const auto spread = costs.worth_panels(expr, loop)) {
+        copies.push_back(stage_in_panels(kernel_.exprs[expr], *spread));
       }
     }
     for (const auto& [load, access] : packed)
@@ -66,18 +69,43 @@ class KernelVectorizer {
     }
   }
 
-  Kernel stage(Expr& load, const Strided& access) {
-    const std::vector<int> loops = in_reading_order(access, kernel_.vector_loop).loops;
+  // Makes the load read a copy of so many elements, at that address.
+  VectorKernel copy_for(Expr& load, const std::vector<int>& loops, const Dim& elements, const Dim& address) {
     Kernel copy{.parallel = static_cast<int>(loops.size()), .exprs = {load}, .origin = kernel_.origin};
-    Dim elements = 1;
-    for (const int loop : loops) {
-      copy.loops.push_back(kernel_.loops[loop]);
-      elements *= in_full_chunk(kernel_.extent(loop));
-    }
+    for (const int loop : loops) copy.loops.push_back(kernel_.loops[loop]);
     load.buffer =
         routine_.add_buffer({.kind = Buffer::Kind::Scratch, .bytes = elements * size_of(load.dtype)});
-    load.index = address_within(kernel_, loops);
-    copy.stores = {{load.buffer, load.index, 0}};
+    load.index = address;
+    copy.stores = {{load.buffer, address, 0}};
+    return {std::move(copy)};
+  }
+
+  Dim room_for(const std::vector<int>& loops) const {
+    Dim elements = 1;
+    for (const int loop : loops) elements *= in_full_chunk(kernel_.extent(loop));
+    return elements;
+  }
+
+  VectorKernel stage(Expr& load, const Strided& access) {
+    const std::vector<int> loops = in_reading_order(access, kernel_.vector_loop).loops;
+    return copy_for(load, loops, room_for(loops), address_within(kernel_, loops));
+  }
+
+  VectorKernel stage_in_panels(Expr& load, const Strided& access) {
+    const std::vector<int> loops = in_reading_order(access, kernel_.vector_loop).loops;
+    std::vector<int> outer;
+    std::vector<int> inner;
+    for (const int loop : part(loops, 0, loops.size() - 1))
+      (loop < kernel_.parallel ? outer : inner).push_back(loop);
+    const Dim& column = kernel_.loops[kernel_.vector_loop];
+    const Dim panels = ceil_div(room_for({kernel_.vector_loop}), kMachine.lanes);
+    // A line more keeps the panels out of each other's cache sets.
+    const Dim pitch = (room_for(inner) + 1) * kMachine.lanes;
+    VectorKernel copy =
+        copy_for(load, loops, room_for(outer) * panels * pitch,
+                 (address_within(kernel_, outer) * panels + floor_div(column, kMachine.lanes)) * pitch +
+                     address_within(kernel_, inner) * kMachine.lanes + floor_mod(column, kMachine.lanes));
+    copy.vector_loop = copy.parallel - 1;
     return copy;
   }
 
@@ -93,16 +121,15 @@ class KernelVectorizer {
 void vectorize(Routine& routine, Plan& plan, Packer& packer, const PlanOptions& options) {
   for_each_list(routine.steps, [&](Steps& steps, int) {
     std::map<size_t, Vectors> chosen;  // By place in the list.
-    const std::function<void(Kernel)> add = [&](Kernel plain) {
-      VectorKernel kernel{std::move(plain)};
-      for (Kernel& copy : KernelVectorizer(kernel, routine, plan.weights, packer, options).run())
+    const std::function<void(VectorKernel)> add = [&](VectorKernel kernel) {
+      for (VectorKernel& copy : KernelVectorizer(kernel, routine, plan.weights, packer, options).run())
         add(std::move(copy));
       chosen.emplace(steps.size(), static_cast<Vectors&>(kernel));
       steps.emplace_back(std::move(static_cast<Kernel&>(kernel)));
     };
     for (Step& step : std::exchange(steps, {})) {
       auto* kernel = std::get_if<Kernel>(&step);
-      kernel ? add(std::move(*kernel)) : steps.push_back(std::move(step));
+      kernel ? add({std::move(*kernel)}) : steps.push_back(std::move(step));
     }
     for (auto& [place, vectors] : chosen) plan.vectors[&std::get<Kernel>(steps[place])] = std::move(vectors);
   });
