@@ -11,6 +11,8 @@ namespace {
 constexpr double kPenaltyIfBothAreVectors = 1.3;
 // Vectors of activations are neither aligned nor in reading order, as packed weights are.
 constexpr double kPenaltyIfWeightsAreBroadcast = 1.3;
+// Its addresses then take a product at each step, and more registers than there are.
+constexpr double kPenaltyIfStepIsOpen = 1.1;
 constexpr double kPenaltyIfMaybeShort = 1.5;
 // Zeros are skipped only in a sum over one loop.
 constexpr double kPenaltyIfZerosCount = 2;
@@ -70,7 +72,8 @@ bool LaneCosts::is_natural(int loop) const {
     return false;
   for (int i = 0; i < std::ssize(kernel_.exprs); ++i) {
     if (kernel_.exprs[i].kind != Expr::Kind::Load || packable(i, loop)) continue;
-    if (is_scattered(kernel_.exprs[i].index, loop) || broadcasts_weights(i, loop)) return false;
+    if (is_scattered(kernel_.exprs[i].index, loop) || broadcasts_weights(i, loop) || steps_by_open_size(i))
+      return false;
   }
   return std::ranges::none_of(kernel_.stores,
                               [&](const auto& store) { return store_cost(store.address, loop) > 1; });
@@ -163,6 +166,13 @@ bool LaneCosts::stores_weights_again(int expr, int loop) const {
   return (*stride == 0 && across_rows) || weights_.would_duplicate(*constant_of(expr), stride->value());
 }
 
+bool LaneCosts::steps_by_open_size(int expr) const {
+  if (!is_factor(expr) || is_repair_ || kernel_.parallel == kernel_.loop_count()) return false;
+  const std::optional<Dim> stride =
+      kernel_.exprs[expr].index.coefficient_of(kernel_.name(kernel_.loop_count() - 1));
+  return stride && !in_full_chunk(*stride).is_constant();
+}
+
 double LaneCosts::cost_with(int loop) const {
   const double steps = positions(is_repair_ ? kernel_.parallel_loops() : ~LoopSet{0}, loop);
   const double results =
@@ -190,6 +200,7 @@ double LaneCosts::cost_with(int loop) const {
     cost += (inside_[i] ? steps : results) / reuse * (staged || packable(i, loop) ? 1 : each);
     if (divides_a_loop(expr.index, kernel_))
       cost += (inside_[i] ? steps : results) * kMachine.instructions.dividing_address;
+    if (steps_by_open_size(i)) penalty *= kPenaltyIfStepIsOpen;
     if (stores_weights_again(i, loop)) penalty *= 4;
     if (loop >= 0 && broadcasts_weights(i, loop)) penalty *= kPenaltyIfWeightsAreBroadcast;
   }

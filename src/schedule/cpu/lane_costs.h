@@ -49,6 +49,7 @@ class LaneCosts {
   bool broadcasts_weights(int expr, int loop) const {
     return is_factor(expr) && constant_of(expr) && !has(dependences_[expr], loop);
   }
+  bool steps_by_open_size(int expr) const;
   bool stores_weights_again(int expr, int loop) const;
 
   const Kernel& kernel_;

@@ -129,7 +129,11 @@ class Chain {
   int64_t strip_length(int64_t bytes) const {
     const int64_t length =
         std::max<int64_t>(kStripBytes * estimate(extent_) / std::max<int64_t>(bytes, 1), 1);
-    return length >= kRoundStrip ? length / kRoundStrip * kRoundStrip : length;
+    if (length >= kRoundStrip) return length / kRoundStrip * kRoundStrip;
+    // Channels may yet come to fill the lanes.
+    const bool fills_vectors =
+        length > kMachine.lanes / 2 && extent_.is_constant() && extent_.value() % kMachine.lanes == 0;
+    return fills_vectors ? std::max<int64_t>(length / kMachine.lanes, 1) * kMachine.lanes : length;
   }
 
   void shorten(Kernel& kernel, int loop, const Strips& strips) const {
