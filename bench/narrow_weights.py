@@ -24,8 +24,9 @@ def compare(kind: str, widths: list[int], folder: Path) -> None:
     cells = [kind, f"{model.stat().st_size / 1e6:.1f}", f"{(folder / 'net.o').stat().st_size / 1e6:.1f}"]
     for batch in (1, 64):
         inputs = {"x": np.random.default_rng(0).normal(size=(batch, widths[0])).astype(narrow_models.input_type(kind))}
-        calls = [bound_call(library, inputs, {"batch": batch}), functools.partial(session.run, None, inputs)]
-        own, peer = fastest(calls)
+        own, peer = fastest(
+            [bound_call(library, inputs, {"batch": batch}), functools.partial(session.run, None, inputs)]
+        )
         cells += [f"{own / 1e3:.2f}", f"{peer / own:.2f}"]
     print("| " + " | ".join(cells) + " |", flush=True)
 

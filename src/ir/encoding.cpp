@@ -69,9 +69,10 @@ std::optional<Grid> find_grid(Floats values, DType precision) {
   // A zero shows the scale's sign. Otherwise the longer side is the negative one, as in two's complement.
   const float sign = std::copysign(1.0F, zero.value_or(-extreme));
   if (extreme == 0) return grid_with(sign, values, precision);
-  for (float steps = 1; steps * std::fabs(extreme) / least < kMostSteps * 1.01F; ++steps) {
+  const auto most_steps = static_cast<int>(least / std::fabs(extreme) * kMostSteps * 1.01F);
+  for (int steps = 1; steps <= most_steps; ++steps) {
     for (const int places : {0, 1, -1}) {
-      const float scale = nudged(least / steps, places, precision);
+      const float scale = nudged(least / static_cast<float>(steps), places, precision);
       if (!(scale * 2 * kMostSteps > std::fabs(extreme))) continue;
       if (const std::optional<Grid> grid = grid_with(sign * scale, values, precision)) return grid;
     }

@@ -134,6 +134,7 @@ def only(op, whole):
 
 def onnx_models():
     import current_onnx
+    import narrow_models
     import onnx
     import test_node_suite
     from onnx_models import graph, model_of, node, port
@@ -147,6 +148,8 @@ def onnx_models():
         yield model_of(graph([node(op, ",".join(names), **attributes)], ports, **constants), opset).SerializeToString()
     with tempfile.TemporaryDirectory() as folder:
         cases = current_onnx.call(current_onnx.node_cases, Path(folder))
+        for kind in narrow_models.KINDS:
+            yield narrow_models.perceptron(Path(folder), kind, [37, 5], block=16).read_bytes()
     for contents, inputs, *_ in list(cases.values())[::3]:
         model = onnx.load_from_string(contents)
         for name, array in list(inputs.items())[1:]:

@@ -94,6 +94,17 @@ def test_a_large_convolution_with_a_scale_after_it(tmp_path):
     assert_matches(library(inputs)["y"], runtime_session(model)(inputs)["y"])
 
 
+@pytest.mark.parametrize("kind", ["uint8 blocks", "MatMulNBits"])
+def test_a_long_sum_for_few_columns(kind, tmp_path):
+    """Its vectors lie along the sum, as its blocks do."""
+    model = narrow_models.perceptron(tmp_path, kind, [150_011, 3], block=64)
+    inputs = {"x": floats(5, 150_011)}
+    for level in host_levels():
+        library = Library(model, tmp_path / level, "--cpu", level)
+        assert_stays_narrow(model, library)
+        assert_matches(library(inputs)["y"], runtime_session(model)(inputs)["y"], what=level)
+
+
 def test_scales_along_the_sum(tmp_path):
     arrays = {"w": (floats(601, 1030) * 30).clip(-127, 127).astype(np.int8), "s": np.exp(floats(601))}
     nodes = [node("DequantizeLinear", "w,s", "wide", axis=0), node("MatMul", "x,wide")]

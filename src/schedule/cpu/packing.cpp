@@ -33,15 +33,15 @@ Tensor by_step(const Tensor& rows, int64_t columns) {
   return rows.view({rows.shape()[0] / columns, inner, columns}, {columns * inner, 1, inner}, 0);
 }
 
-// With one scale for each step of the sum, and all columns.
+// With blocks along the columns, none of which ends inside a vector.
 std::optional<Encoding> encoding_by_step(const Tensor& view, int64_t inner) {
   const int64_t columns = view.shape().back();
   std::optional<Encoding> found = find_encoding(view.reshaped({view.size() / columns, columns}));
-  if (!found || found->block != columns) return std::nullopt;
+  if (!found || found->bits == 16 || (found->block != columns && found->block % kMachine.lanes != 0))
+    return std::nullopt;
   for (Tensor* part : {&found->codes, &found->scales, &found->zeros}) {
     if (part->rank() == 2) *part = part->reshaped({part->shape()[0] / inner, inner, part->shape()[1]});
   }
-  found->block = 1;
   return found;
 }
 
@@ -171,7 +171,9 @@ std::vector<int> Packer::read_from(const Panels& panels, const Position& at, Vec
     return expr;
   };
   const auto load_for_block = [&](const Tensor& part) {
-    return load_of(part, floor_div(at.inner, encoding->block), part.shape().back() == 1 ? 0 : at.column);
+    return part.shape().back() == panels.view.shape().back()
+               ? load_of(part, floor_div(at.inner, encoding->block), at.column)
+               : load_of(part, at.inner, floor_div(at.column, encoding->block));
   };
   NarrowLoads loads{
       load_of(encoding->codes, at.inner, encoding->bits == 4 ? byte_of_nibble(at.column) : at.column),

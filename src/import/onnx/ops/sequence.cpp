@@ -9,7 +9,7 @@ namespace {
 
 Value run_of(Value item) { return expand_dims(item, 0); }
 
-const Values& readable(const Values& runs) {
+Values readable(Values runs) {
   require(std::ranges::count(runs, Value{}) == 0,
           "a loop may only append to a sequence, and read its last item");
   return runs;
