@@ -176,7 +176,6 @@ std::string make_parallel_functions(const loops::Program& program, const std::st
   for (const loops::Port& port : program.outputs) rank = std::max(rank, port.type.rank());
   const auto fill = [&](std::string_view pattern, const auto&... more) {
     return fmt::format(fmt::runtime(pattern), fmt::arg("name", name),
-
                        fmt::arg("batch", place_in_dims(program, split->axis()).value()), more...);
   };
   const std::string first_failure =

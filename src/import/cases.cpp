@@ -11,10 +11,6 @@
 namespace ingot {
 namespace {
 
-Graph live_part(const Graph& graph) {
-  return rewrite(graph, [](const Site&) { return Value{}; });
-}
-
 // Spells a result's shape as `wanted` if they are the same, but for axes of size 1, where the axes are
 // `fixed`.
 Value in_shape_of(Value result, const Shape& wanted, const std::map<std::string, Dim>& fixed,
@@ -36,8 +32,8 @@ Value in_shape_of(Value result, const Shape& wanted, const std::map<std::string,
 
 std::optional<Graph> join_cases(const Builder::Decision& decision, const Graph& decided, const Graph& other,
                                 bool keeps_ranks) {
-  const Graph first = live_part(decided);
-  const Graph second = live_part(other);
+  const Graph first = remove_dead_code(decided);
+  const Graph second = remove_dead_code(other);
   if (types_of(first.body.parameters) != types_of(second.body.parameters) ||
       first.output_names != second.output_names ||
       !std::ranges::equal(first.variables, second.variables, {}, &Variable::name, &Variable::name))

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ir/checked_arithmetic.h"
 #include "support/hash.h"
 
 namespace ingot {
@@ -12,48 +13,11 @@ namespace {
 
 using Term = Dim::Term;
 
-int64_t checked_add(int64_t a, int64_t b) {
-  int64_t sum = 0;
-  require(!__builtin_add_overflow(a, b, &sum), "a size overflows 64 bits");
-  return sum;
-}
-
-int64_t checked_multiply(int64_t a, int64_t b) {
-  int64_t result = 0;
-  require(!__builtin_mul_overflow(a, b, &result), "a size overflows 64 bits");
-  return result;
-}
-
 int64_t floor_quotient(int64_t a, int64_t b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
 
 struct Interval {
   int64_t least, most;
 };
-
-int64_t saturate(__int128 value) {
-  return static_cast<int64_t>(std::clamp<__int128>(value, -INT64_MAX, INT64_MAX));
-}
-
-Interval interval_of(const Dim& dim) {
-  __int128 least = dim.constant_term();
-  __int128 most = least;
-  bool unbounded_below = false;
-  bool unbounded_above = false;
-  for (const Term& term : dim.terms()) {
-    Interval range{term.coefficient, term.coefficient};
-    for (const AtomRef& atom : term.factors) {
-      const auto [low, high] =
-          std::minmax({__int128{range.least} * atom->least, __int128{range.least} * atom->most,
-                       __int128{range.most} * atom->least, __int128{range.most} * atom->most});
-      range = {saturate(low), saturate(high)};
-    }
-    least += range.least;
-    most += range.most;
-    unbounded_below |= range.least == -INT64_MAX;
-    unbounded_above |= range.most == INT64_MAX;
-  }
-  return {unbounded_below ? -INT64_MAX : saturate(least), unbounded_above ? INT64_MAX : saturate(most)};
-}
 
 // The order of the normal form: variables by name, and then other atoms by their structure.
 std::strong_ordering order_of(const Dim& a, const Dim& b);
@@ -111,46 +75,6 @@ Dim make_variable(Atom::Kind kind, const std::string& name, const Dim& extent, I
 Dim make_atom(Atom::Kind kind, const Dim& left, const Dim& right, Interval range, FloatOp op = {}) {
   const size_t hash = hash_together(kind, op, left.hash(), right.hash());
   return Dim(std::make_shared<const Atom>(Atom{kind, "", left, right, range.least, range.most, op, hash}));
-}
-
-void append_text(const Dim& dim, std::string& text);
-
-void append_text(const Atom& atom, std::string& text) {
-  constexpr std::array kFloatOps{"float", "integer", "single", "fadd",   "fmul", "fdiv",
-                                 "fmin",  "fless",   "sqrt",   "ffloor", "round"};
-  if (atom.is_variable()) {
-    text += atom.text;
-    return;
-  }
-  text += atom.kind == Atom::Kind::Quotient    ? "floor"
-          : atom.kind == Atom::Kind::Minimum   ? "min"
-          : atom.kind == Atom::Kind::Broadcast ? "broadcast"
-                                               : kFloatOps.at(static_cast<size_t>(atom.op));
-  text += '(';
-  append_text(atom.left, text);
-  if (atom.kind != Atom::Kind::Float || atom.right != 0) {
-    text += ", ";
-    append_text(atom.right, text);
-  }
-  text += ')';
-}
-
-void append_text(const Dim& dim, std::string& text) {
-  const size_t start = text.size();
-  const auto append = [&](int64_t coefficient, const std::vector<AtomRef>& factors) {
-    if (coefficient >= 0 && text.size() > start) text += '+';
-    if ((coefficient != 1 && coefficient != -1) || factors.empty()) {
-      text += std::to_string(coefficient) + (factors.empty() ? "" : "*");
-    } else if (coefficient < 0) {
-      text += '-';
-    }
-    for (size_t i = 0; i < factors.size(); ++i) {
-      if (i > 0) text += '*';
-      append_text(*factors[i], text);
-    }
-  };
-  for (const Term& term : dim.terms()) append(term.coefficient, term.factors);
-  if (dim.constant_term() != 0 || dim.is_constant()) append(dim.constant_term(), {});
 }
 
 int64_t evaluate_float_op(FloatOp op, int64_t left, int64_t right) {
@@ -222,7 +146,7 @@ std::optional<Dim> drop_low_digits(const Dim& a, int64_t b) {
 }
 
 Dim irreducible_quotient(const Dim& a, const Dim& b) {
-  const Interval range = interval_of(a);
+  const Interval range{a.least(), a.most()};
   const int64_t smallest = std::max<int64_t>(b.least(), 1);
   const int64_t largest = std::max<int64_t>(b.most(), 1);
   const auto bound = [](int64_t value, int64_t divisor) {
@@ -250,47 +174,6 @@ void collect_variables(const Dim& dim, std::map<std::string, Dim>& found) {
 bool atom_mentions(const Atom& atom, const std::string& variable) {
   return atom.is_variable() ? atom.text == variable
                             : atom.left.mentions(variable) || atom.right.mentions(variable);
-}
-
-// A lower bound in which each index stands at the end of its range that makes its term smallest.
-Dim with_extreme_indices(const Dim& dim) {
-  Dim bound = dim.constant_term();
-  for (const Term& term : dim.terms()) {
-    const bool monotonic =
-        std::ranges::all_of(term.factors, [](const AtomRef& atom) { return atom->least >= 0; });
-    Dim value = term.coefficient;
-    for (const AtomRef& atom : term.factors) {
-      if (monotonic && atom->kind == Atom::Kind::Index) {
-        value *= term.coefficient < 0 ? atom->left - 1 : 0;
-      } else {
-        value *= Dim(atom);
-      }
-    }
-    bound += value;
-  }
-  return bound;
-}
-
-// Tries to show dim >= 0 after replacing one quotient or minimum by a bound on it.
-bool nonnegative_by_relaxing(const Dim& dim, int depth) {
-  if (dim.least() >= 0) return true;
-  if (depth == 0) return false;
-  for (const Term& term : dim.terms()) {
-    if (term.factors.size() != 1) continue;
-    const Atom& atom = *term.factors[0];
-    const Dim others = dim - Dim(term);
-    const auto holds = [&](const Dim& relaxed) { return nonnegative_by_relaxing(relaxed, depth - 1); };
-    if (atom.kind == Atom::Kind::Minimum) {
-      const bool left = holds(others + atom.left * term.coefficient);
-      if (left == (term.coefficient < 0)) return left;
-      return holds(others + atom.right * term.coefficient);
-    }
-    if (atom.kind == Atom::Kind::Quotient && atom.right.is_constant() && atom.right.value() < (1 << 20)) {
-      const Dim slack = term.coefficient < 0 ? 0 : atom.right - 1;
-      return holds(others * atom.right + (atom.left - slack) * term.coefficient + atom.right - 1);
-    }
-  }
-  return false;
 }
 
 }  // namespace
@@ -343,9 +226,6 @@ const Atom* Dim::as_atom() const {
       constant_ == 0 && terms().size() == 1 && terms()[0].coefficient == 1 && terms()[0].factors.size() == 1;
   return single ? terms()[0].factors[0].get() : nullptr;
 }
-
-int64_t Dim::least() const { return interval_of(*this).least; }
-int64_t Dim::most() const { return interval_of(*this).most; }
 
 bool Dim::mentions(const std::string& variable) const {
   return std::ranges::any_of(terms(), [&](const Term& term) {
@@ -428,12 +308,6 @@ int64_t Dim::evaluate(const AxisSizes& sizes) const {
            return found == sizes.end() ? std::nullopt : std::optional<Dim>(found->second);
          })
       .value();
-}
-
-std::string Dim::text() const {
-  std::string text;
-  append_text(*this, text);
-  return text;
 }
 
 size_t Dim::hash() const {
@@ -587,71 +461,8 @@ Dim broadcast_size(const Dim& a, const Dim& b) {
   return size;
 }
 
-bool surely_at_most(const Dim& a, const Dim& b) {
-  if (a.most() <= b.least()) return true;
-  if (a.least() > b.most()) return false;
-  const Dim gap = b - a;
-  return gap.least() >= 0 || nonnegative_by_relaxing(with_extreme_indices(gap), 3);
-}
-
 int64_t estimate(const Dim& size) {
   return size.substitute([](const Atom& variable) { return std::optional<Dim>(variable.typical); }).value();
-}
-
-std::vector<Dim> variables_in(const Shape& sizes) {
-  std::vector<Dim> found;
-  for (const Dim& size : sizes) {
-    for (const Dim& axis : size.variables()) {
-      if (std::ranges::count(found, axis) == 0) found.push_back(axis);
-    }
-  }
-  return found;
-}
-
-Error ask_for_sizes(const std::string& problem, const Shape& sizes, bool is_advised) {
-  std::vector<Need> needs;
-  for (const Dim& axis : variables_in(sizes))
-    needs.push_back({Need::Kind::AxisSize, axis.text(), is_advised});
-  return Error(problem, needs);
-}
-
-void check_formulas(const Shape& sizes) {
-  constexpr int64_t kLongest = 1 << 13;
-  for (const Dim& size : sizes) {
-    if (size.is_constant() || std::ssize(size.text()) <= kLongest) continue;
-    throw ask_for_sizes(fmt::format("the formula for a size is longer than {} characters", kLongest), {size});
-  }
-}
-
-Dim product(const Shape& shape, size_t begin, size_t end) {
-  Dim result = 1;
-  for (size_t i = begin; i < std::min(end, shape.size()); ++i) result *= shape[i];
-  return result;
-}
-
-int64_t product(const Extents& extents, size_t begin, size_t end) {
-  int64_t result = 1;
-  for (size_t i = begin; i < std::min(end, extents.size()); ++i)
-    result = checked_multiply(result, extents[i]);
-  return result;
-}
-
-bool is_static(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_constant); }
-
-Extents extents_of(const Shape& shape, const AxisSizes& sizes) {
-  Extents extents;
-  for (const Dim& dim : shape) extents.push_back(dim.evaluate(sizes));
-  return extents;
-}
-
-Shape shape_of(const Extents& extents) { return {extents.begin(), extents.end()}; }
-
-std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
-
-Axes axis_range(int begin, int end) {
-  Axes axes(std::max(end - begin, 0));
-  std::iota(axes.begin(), axes.end(), begin);
-  return axes;
 }
 
 }  // namespace ingot

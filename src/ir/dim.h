@@ -161,6 +161,9 @@ void check_formulas(const Shape& sizes);
 
 Dim product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);
 int64_t product(const Extents& extents, size_t begin = 0, size_t end = SIZE_MAX);
+Dim row_major_address(const Shape& index, const Shape& shape);
+// Where the element at `index` in a tensor of shape `from` lies once that has the shape `to`.
+Shape reshaped_index(const Shape& index, const Shape& from, const Shape& to);
 bool is_static(const Shape& shape);
 Extents extents_of(const Shape& shape, const AxisSizes& sizes = {});
 Shape shape_of(const Extents& extents);

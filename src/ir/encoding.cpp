@@ -128,6 +128,7 @@ Encoding on_grids(Floats all, const Extents& shape, int64_t block, const std::ve
 // The longest first.
 Extents possible_blocks(int64_t length) {
   constexpr int64_t kLongestPartialBlock = 1024;
+  if (length < kShortestBlock) return {};
   Extents blocks{length};
   for (int64_t block = std::min(length - 1, kLongestPartialBlock); block >= kShortestBlock; --block) {
     if (length % block == 0 || std::has_single_bit<uint64_t>(block)) blocks.push_back(block);
@@ -156,8 +157,7 @@ std::optional<Encoding> find_encoding(const Tensor& rows) {
   for (const int64_t block : possible_blocks(dense.shape()[1])) {
     for (const DType precision : half ? std::vector{DType::F32, *half} : std::vector{DType::F32}) {
       const std::vector<Grid> grids = find_grids(all, dense.shape()[1], block, precision);
-      if (!grids.empty() && block >= kShortestBlock)
-        return on_grids(all, dense.shape(), block, grids, precision);
+      if (!grids.empty()) return on_grids(all, dense.shape(), block, grids, precision);
     }
   }
   return half ? std::optional(Encoding{.codes = dense.cast(*half)}) : std::nullopt;

@@ -23,6 +23,12 @@ struct SumCase {
     for (const Dim& slack : slacks) result.slacks.push_back(slack.substitute_atoms(replacement));
     return result;
   }
+
+  SumCase with_index(const std::string& name, const Dim& value) const {
+    return replaced([&](const Atom& atom) {
+      return atom.is_variable() && atom.text == name ? std::optional(value) : std::nullopt;
+    });
+  }
 };
 
 // An atom whose operands have indices, but no other such atom.
@@ -153,9 +159,7 @@ std::vector<SumCase> cases_of_index(const SumCase& all, const std::string& name,
   for (int64_t remainder = 0; remainder < divisor; ++remainder) {
     const Dim extent = ceil_div(all.ranges.at(name) - remainder, divisor);
     const Dim index = Dim::index(name, extent) * divisor + remainder;
-    cases.push_back(all.replaced([&](const Atom& other) {
-      return other.is_variable() && other.text == name ? std::optional(index) : std::nullopt;
-    }));
+    cases.push_back(all.with_index(name, index));
     cases.back().ranges[name] = extent;
   }
   return cases;
@@ -175,9 +179,7 @@ std::optional<SumCase> without_pinned_index(const SumCase& all) {
              surely_at_most(slack.substitute({{name, 1}}), -1);
     };
     if (std::ranges::none_of(all.slacks, pins)) continue;
-    SumCase pinned = all.replaced([&](const Atom& atom) {
-      return atom.is_variable() && atom.text == name ? std::optional<Dim>(0) : std::nullopt;
-    });
+    SumCase pinned = all.with_index(name, 0);
     pinned.slacks.push_back(extent - 1);
     pinned.ranges.erase(name);
     return pinned;

@@ -137,6 +137,10 @@ Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule) {
   return Rewriter(graph, graph.outputs(), rule, loop_rule).run(graph.output_names);
 }
 
+Graph remove_dead_code(const Graph& graph) {
+  return rewrite(graph, [](const Site&) { return Value{}; });
+}
+
 Graph with_outputs(const Graph& graph, const Values& outputs, const CheckFilter& keeps) {
   std::vector<std::string> names;
   for (const Value output : outputs) names.push_back(output.node->origin);

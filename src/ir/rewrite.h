@@ -45,6 +45,9 @@ class RewriteLog {
 // to the rule.
 Graph rewrite(const Graph& graph, const Rule& rule, const LoopRule& loop_rule = {});
 
+// Drops nodes, loop variables, branch results and state that no output or check depends on.
+Graph remove_dead_code(const Graph& graph);
+
 using CheckFilter = std::function<bool(const Node&)>;
 
 // A copy of the graph whose outputs are the given values of its body. It has the Checks that the filter

@@ -17,33 +17,6 @@ Dim ChunkScope::global_position(const Dim& local, const Dim& extent, const Dim& 
   return local + (outer * (batch - rows) + Dim::axis(kFirstRow)) * step;
 }
 
-Dim row_major_address(const Index& index, const Shape& shape) {
-  Dim address;
-  for (size_t axis = 0; axis < shape.size(); ++axis) address = address * shape[axis] + index[axis];
-  return address;
-}
-
-Index reshaped_index(const Index& index, const Shape& from, const Shape& to) {
-  if (from == to) return index;
-  // Axes that the reshape leaves apart are kept apart, which spares the algebra most of its proofs.
-  for (size_t i = 1; i < from.size(); ++i) {
-    for (size_t j = 1; j < to.size(); ++j) {
-      if (product(from, 0, i) != product(to, 0, j) || product(from, i) != product(to, j)) continue;
-      return joined(reshaped_index(part(index, 0, i), part(from, 0, i), part(to, 0, j)),
-                    reshaped_index(part(index, i), part(from, i), part(to, j)));
-    }
-  }
-  const Dim flat = row_major_address(index, from);
-  Index result;
-  Dim above;
-  for (size_t axis = 0; axis < to.size(); ++axis) {
-    const Dim digits = to[axis] == 1 ? above : floor_div(flat, product(to, axis + 1));
-    result.push_back(digits - above * to[axis]);
-    above = digits;
-  }
-  return result;
-}
-
 Index KernelBuilder::parallel_loops(const Shape& shape) {
   expect(kernel_.parallel == kernel_.loop_count(), "parallel loops come first");
   Index index = reduction_loops(shape);

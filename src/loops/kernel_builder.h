@@ -32,10 +32,6 @@ struct ChunkScope {
   Dim global_position(const Dim& local, const Dim& extent, const Dim& step) const;
 };
 
-Dim row_major_address(const Index& index, const Shape& shape);
-// The position in `to` of the element at `index` in `from`.
-Index reshaped_index(const Index& index, const Shape& from, const Shape& to);
-
 // Turns values into the expressions of one kernel by asking for each at an index, which views pass on
 // changed.
 class KernelBuilder {

@@ -9,8 +9,6 @@ namespace {
 
 constexpr int64_t kSmallestTiedBytes = 1 << 20;
 
-bool is_row_major(const Tensor& tensor) { return tensor.strides() == dense_strides(tensor.shape()); }
-
 class Lowering {
  public:
   Lowering(const Graph& graph, Fusion fusion, const ChunkScope& chunk, const std::vector<std::string>& checks,
@@ -20,7 +18,7 @@ class Lowering {
     for (const Node* scatter : fusion_.in_place) overwritten_.insert(scatter->operands[0]);
     for_each_node(graph.body, [&](const Node& node) {
       const auto* constant = node.as<Constant>();
-      if (constant && constant->value.bytes() >= kSmallestTiedBytes && is_row_major(constant->value))
+      if (constant && constant->value.bytes() >= kSmallestTiedBytes && constant->value.is_dense())
         row_major_.emplace(constant->value.data(), constant->value.size());
     });
   }
@@ -80,7 +78,7 @@ class Lowering {
     };
     const Tensor stored = tensor.view(in_order(tensor.shape()), in_order(tensor.strides()), 0);
     const bool is_tied =
-        !is_row_major(tensor) && is_row_major(stored) && row_major_.contains({tensor.data(), tensor.size()});
+        !tensor.is_dense() && stored.is_dense() && row_major_.contains({tensor.data(), tensor.size()});
     const int buffer = routine_.add_buffer(
         {.kind = Buffer::Kind::Weights, .constant = constants_.of(is_tied ? stored : tensor)});
     return is_tied ? Place{buffer, shape_of(stored.shape()), in_order}

@@ -15,10 +15,9 @@ class ElementFormulas {
     if (++visits_ > kMostVisits) return std::nullopt;
     if (x.as<Iota>()) return SizeNumber{at[0]};
     if (const auto* constant = x.as<Constant>()) return of_constant(constant->value.dense(), at);
-    if (const auto* sizes = x.as<Sizes>()) return of_sizes(*sizes, flat_position(at, x.shape()));
+    if (const auto* sizes = x.as<Sizes>()) return of_sizes(*sizes, row_major_address(at, x.shape()));
     if (const auto* view = x.as<View>()) return of_view(*view, x.operand(0), at);
-    if (x.as<Reshape>())
-      return of(x.operand(0), digits_of(flat_position(at, x.shape()), x.operand(0).shape()));
+    if (x.as<Reshape>()) return of(x.operand(0), reshaped_index(at, x.shape(), x.operand(0).shape()));
     if (const auto* concat = x.as<Concat>()) return of_pieces(x.node->operands, concat->axis, at);
     if (!x.as<Elementwise>()) return std::nullopt;
     std::vector<SizeNumber> operands;
@@ -39,21 +38,6 @@ class ElementFormulas {
   SizeArithmetic arithmetic;
 
  private:
-  static Dim flat_position(const Shape& at, const Shape& shape) {
-    Dim position;
-    for (size_t axis = 0; axis < at.size(); ++axis) position = position * shape[axis] + at[axis];
-    return position;
-  }
-
-  static Shape digits_of(Dim position, const Shape& shape) {
-    Shape digits(shape.size());
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      digits[axis] = axis == 0 ? position : floor_mod(position, shape[axis]);
-      position = floor_div(position, shape[axis]);
-    }
-    return digits;
-  }
-
   static MaybeNumber of_sizes(const Sizes& sizes, const Dim& position) {
     Dim chosen = sizes.elements.at(0);
     for (int64_t i = 1; i < std::ssize(sizes.elements); ++i)

@@ -1,12 +1,6 @@
 #include "passes/passes.h"
 
-#include "ir/rewrite.h"
-
 namespace ingot {
-
-Graph remove_dead_code(const Graph& graph) {
-  return rewrite(graph, [](const Site&) { return Value{}; });
-}
 
 std::span<const Pass> passes() {
   static constexpr Pass kPasses[] = {

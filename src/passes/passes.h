@@ -3,14 +3,11 @@
 #include <span>
 #include <string_view>
 
-#include "ir/graph.h"
+#include "ir/rewrite.h"
 
 // Rewrites that are right on any target. Each builds a new graph, so each also folds constants and sizes,
 // merges common subexpressions and drops dead code.
 namespace ingot {
-
-// Drops nodes, loop variables, branch results and state that no output or check depends on.
-Graph remove_dead_code(const Graph& graph);
 
 // Replaces arithmetic by cheaper arithmetic.
 Graph simplify(const Graph& graph);

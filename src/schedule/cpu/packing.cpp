@@ -33,15 +33,22 @@ Tensor by_step(const Tensor& rows, int64_t columns) {
   return rows.view({rows.shape()[0] / columns, inner, columns}, {columns * inner, 1, inner}, 0);
 }
 
+// Codes, scales and zeros must lie alike, as far as the encoding has a matrix of them.
+void rearrange(Encoding& encoding, const std::function<Tensor(const Tensor&)>& move) {
+  for (Tensor* part : {&encoding.codes, &encoding.scales, &encoding.zeros}) {
+    if (part->rank() == 2) *part = move(*part);
+  }
+}
+
 // With blocks along the columns, none of which ends inside a vector.
 std::optional<Encoding> encoding_by_step(const Tensor& view, int64_t inner) {
   const int64_t columns = view.shape().back();
   std::optional<Encoding> found = find_encoding(view.reshaped({view.size() / columns, columns}));
   if (!found || found->bits == 16 || (found->block != columns && found->block % kMachine.lanes != 0))
     return std::nullopt;
-  for (Tensor* part : {&found->codes, &found->scales, &found->zeros}) {
-    if (part->rank() == 2) *part = part->reshaped({part->shape()[0] / inner, inner, part->shape()[1]});
-  }
+  rearrange(*found, [&](const Tensor& part) {
+    return part.reshaped({part.shape()[0] / inner, inner, part.shape()[1]});
+  });
   return found;
 }
 
@@ -49,11 +56,7 @@ std::optional<Encoding> encoding_for_panels(const Tensor& view, int outer_rank) 
   const int64_t inner = product(view.shape(), outer_rank, view.rank() - 1);
   std::optional<Encoding> found =
       find_encoding(by_column(view, outer_rank).reshaped({view.size() / inner, inner}));
-  if (found) {
-    for (Tensor* part : {&found->codes, &found->scales, &found->zeros}) {
-      if (part->rank() == 2) *part = by_step(*part, view.shape().back());
-    }
-  }
+  if (found) rearrange(*found, [&](const Tensor& part) { return by_step(part, view.shape().back()); });
   if (!found || (found->bits == 16 && likely_bits(view) < 16)) {
     if (std::optional<Encoding> other = encoding_by_step(view, inner)) found = std::move(other);
   }
@@ -72,9 +75,7 @@ std::optional<Encoding> encoding_in_place(const Tensor& tensor) {
     if (best && (best->bits < 16 || likely_bits(tensor) == 16)) break;
     best = find_encoding(by_column(tensor.reshaped(shape), 1).reshaped({size / shape[1], shape[1]}));
     if (!best) continue;
-    for (Tensor* part : {&best->codes, &best->scales, &best->zeros}) {
-      if (part->rank() == 2) *part = by_step(*part, shape[2]).dense();
-    }
+    rearrange(*best, [&](const Tensor& part) { return by_step(part, shape[2]).dense(); });
   }
   if (!best) return best;
   best->codes = best->codes.reshaped({size});

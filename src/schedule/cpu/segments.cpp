@@ -59,12 +59,9 @@ bool balances_last_tiles(const VectorKernel& kernel, int loop) {
       repair_in(kernel) || kernel.factor(1).index.mentions(kernel.name(loop)) ||
       !may_be_shorter_than(kernel.extent(loop), kLongestBalancedLoop))
     return false;
-  int64_t weights = kernel.vector_loop >= 0 && kernel.vector_loop < kernel.parallel
-                        ? estimate(kernel.extent(kernel.vector_loop))
-                        : 1;
-  for (int step = kernel.parallel; step < kernel.loop_count(); ++step)
-    weights *= estimate(kernel.extent(step));
-  return weights >= kFewestWeightsToBalance;
+  const bool across_results = kernel.vector_loop >= 0 && kernel.vector_loop < kernel.parallel;
+  const int64_t columns = across_results ? estimate(kernel.extent(kernel.vector_loop)) : 1;
+  return columns * typical_steps(kernel) >= kFewestWeightsToBalance;
 }
 
 std::vector<Segment> open_segments(const VectorKernel& kernel, int loop, const Dim& extent, int unroll,

@@ -101,13 +101,16 @@ std::optional<SharedStep> without_sizes(SharedStep shared, int lanes) {
     Dim extent = kernel.extent(loop);
     if (extent.is_constant() && extent.value() > kLongestSharedLoop) return std::nullopt;
     // A narrow loop stays as it is, as wider vectors would not fit its panels.
-    const bool is_narrow = loop == kernel.vector_loop && extent.most() <= kMachine.lanes / 2;
-    if (!is_narrow && extent.is_constant() && loop == kernel.vector_loop && lanes > 1) {
+    if (loop == kernel.vector_loop && extent.most() <= kMachine.lanes / 2) {
+      loops[kernel.name(loop)] = kernel.loops[loop];
+      continue;
+    }
+    if (extent.is_constant() && loop == kernel.vector_loop && lanes > 1) {
       extent = argument(floor_div(extent, lanes), 0, kLongestSharedLoop / lanes) * lanes +
                floor_mod(extent, lanes);
-    } else if (!is_narrow && extent.is_constant()) {
+    } else if (extent.is_constant()) {
       extent = argument(extent, 1, kLongestSharedLoop);
-    } else if (!is_narrow && !extent.as_atom() && loop < kernel.parallel) {
+    } else if (!extent.as_atom() && loop < kernel.parallel) {
       extent = argument(extent, 0, limits::kTensorElements);
     }
     loops[kernel.name(loop)] = Dim::index(kernel.name(loop), extent);

@@ -2,8 +2,6 @@
 
 #include <span>
 
-#include "loops/kernel_builder.h"
-
 namespace ingot::cpu {
 namespace {
 
@@ -146,7 +144,7 @@ class Chain {
     for_each_access(kernel, [&](int buffer, Dim& address, Index& position) {
       if (strips.private_buffers.contains(buffer)) {
         position[axes_.at(buffer)] = local;
-        address = loops::row_major_address(position, routine_->buffers[buffer].shape);
+        address = row_major_address(position, routine_->buffers[buffer].shape);
         return;
       }
       address = address.substitute(global);

@@ -111,9 +111,8 @@ int steps_in_round(const VectorKernel& kernel, const Tiles& tiles, const Cpu& cp
 // A leftover tile has registers to spare, and too few totals to hide their latency. Where a round takes
 // several steps anyway, a second chain costs only the addition that joins it.
 int most_doubled(const VectorKernel& kernel, const Tiles& tiles) {
-  int64_t steps = 1;
-  for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop) steps *= estimate(kernel.extent(loop));
-  if (steps < kShortestDoubled || tiles.chains > 1 || tiles.unroll[tiles.order.back()] == 1) return 0;
+  if (typical_steps(kernel) < kShortestDoubled || tiles.chains > 1 || tiles.unroll[tiles.order.back()] == 1)
+    return 0;
   return std::min(results_in(kernel, tiles) / 2, kMachine.busy_chains() - 1);
 }
 
@@ -122,10 +121,8 @@ Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles) {
       kernel.parallel == kernel.loop_count())
     return {};
   const Expr& weights = kernel.factor(1);
-  Prefetch prefetch{int64_t{tiles.unroll[kernel.vector_loop]} * tiles.lanes, Shape(kernel.loops.size())};
-  for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop)
-    prefetch.distance *= estimate(kernel.extent(loop));
-  prefetch.distance = floor_div(prefetch.distance, kernel.weights_in_element);
+  const int64_t column = typical_steps(kernel) * tiles.unroll[kernel.vector_loop] * tiles.lanes;
+  Prefetch prefetch{column / kernel.weights_in_element, Shape(kernel.loops.size())};
   Dim left = prefetch.distance;
   Dim rows = 1;
   for (int loop = 0; loop < kernel.parallel; ++loop)

@@ -21,4 +21,10 @@ std::string heading(const VectorKernel& kernel) {
          (kernel.far_weights ? " from afar" : "");
 }
 
+int64_t typical_steps(const Kernel& kernel) {
+  int64_t steps = 1;
+  for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop) steps *= estimate(kernel.extent(loop));
+  return steps;
+}
+
 }  // namespace ingot::cpu

@@ -39,6 +39,9 @@ struct VectorKernel : Kernel, Vectors {
   bool has_panels() const { return is_padded(factor_load(1)); }
 };
 
+// The steps of a kernel's reduction, at typical sizes.
+int64_t typical_steps(const Kernel& kernel);
+
 // A loop along which an address is contiguous while lanes along `lane_loop` stride through it, so that blocks
 // can be loaded and transposed in registers. -1 if there is none.
 int transposing_loop(const Kernel& kernel, const Dim& address, int lane_loop);

@@ -52,10 +52,8 @@ class KernelVectorizer {
   // The lines of a small image of run-time size would each leave a tile half empty. As one loop they do not,
   // and a long sum pays for the division in each address.
   void join_short_rows() {
-    int64_t steps = 1;
-    for (int loop = kernel_.parallel; loop < kernel_.loop_count(); ++loop)
-      steps *= estimate(kernel_.extent(loop));
-    if (steps < kShortestSumOverJoinedRows || kernel_.vector_loop < 0 || kernel_.byte_dots) return;
+    if (typical_steps(kernel_) < kShortestSumOverJoinedRows || kernel_.vector_loop < 0 || kernel_.byte_dots)
+      return;
     for (int inner = kernel_.parallel - 1; inner > 0; --inner) {
       const auto is_rows = [&](int loop) {
         return balances_last_tiles(kernel_, loop) && estimate(kernel_.extent(loop)) <= kLongestJoinedRow;
