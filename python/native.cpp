@@ -94,6 +94,15 @@ class Model {
     library->init_state(state_, seed);
   }
 
+  size_t threads() const { return threads_; }
+  void set_threads(int64_t threads) {
+    abi::ThreadPool pool(threads);
+    threads_ = threads;
+    const nb::gil_scoped_release unlocked;
+    const std::lock_guard lock(pool_mutex_);
+    pool_ = std::move(pool);
+  }
+
   bool enable_amx() const { return library_->enable_amx(); }
 
   nb::object manifest() const { return nb::module_::import_("json").attr("loads")(library_->manifest()); }
@@ -187,10 +196,14 @@ class Model {
 
   std::optional<Failure> run(const Library& library, std::span<const int64_t> dims,
                              const std::vector<void*>& data, Memory& scratch) {
+    // A call that finds the threads busy does without them.
+    std::unique_lock pool(pool_mutex_, std::defer_lock);
+    const bool has_pool = threads_ > 1 && pool.try_lock();
     const nb::gil_scoped_release unlocked;
     std::unique_lock lock(state_mutex_, std::defer_lock);
     if (library.state_bytes() > 0) lock.lock();
-    return library.run(dims, data.data(), data.data() + inputs_.size(), state_.data(), scratch);
+    return library.run(dims, data.data(), data.data() + inputs_.size(), state_.data(), scratch,
+                       has_pool ? &pool_ : nullptr);
   }
 
   nb::dict call_on_gpu(const nb::kwargs& arrays) {
@@ -248,7 +261,9 @@ class Model {
   std::vector<Port> inputs_, outputs_;
   Memory state_;
   std::map<int, abi::DeviceCalls> gpu_calls_;
-  std::mutex state_mutex_;
+  size_t threads_ = 1;  // Those of the pool, to be read under the GIL.
+  abi::ThreadPool pool_;
+  std::mutex state_mutex_, pool_mutex_;
 };
 
 void construct(Model* model, const std::filesystem::path& path, const std::vector<std::string>& flags,
@@ -276,6 +291,7 @@ NB_MODULE(_native, module) {
       .def("__call__", &Model::call)
       .def("reset", &Model::reset, nb::arg("seed") = 0)
       .def("enable_amx", &Model::enable_amx)
+      .def_prop_rw("threads", &Model::threads, &Model::set_threads)
       .def_prop_ro("manifest", &Model::manifest)
       .def("__getstate__", &Model::pickled)
       .def("__setstate__", Model::unpickle);

@@ -60,6 +60,9 @@ ingot_session* ingot_session_new(const ingot_model* model, uint64_t seed);
 void ingot_session_free(ingot_session* session);
 /* Starts the state anew. */
 void ingot_session_reset(ingot_session* session, uint64_t seed);
+/* Shares each run on the CPU among so many threads, from 1 to 1,024, with the same results. The caller is one
+ * of them, and the session owns the others. */
+int ingot_set_threads(ingot_session* session, int threads);
 
 /* Tensors are dense and row-major. Nothing is copied, and a binding lasts until the next of that name. */
 int ingot_bind_input(ingot_session* session, const char* name, const char* dtype, size_t rank,

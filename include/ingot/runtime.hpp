@@ -120,6 +120,7 @@ class Session {
     return check;
   }
   void reset(std::uint64_t seed = 0) { ingot_session_reset(get(), seed); }
+  void set_threads(int threads) { detail::checked(ingot_set_threads(get(), threads)); }
   ingot_session* get() { return session_.get(); }
 
   // On a GPU, as the functions of these names in runtime.h.

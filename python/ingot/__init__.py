@@ -41,9 +41,11 @@ class Verdict(TypedDict):
     ops: dict[str, int]
 
 
-def load(path: str | os.PathLike[str], *, seed: int = 0, **options: Unpack[Options]) -> Model:
+def load(path: str | os.PathLike[str], *, seed: int = 0, threads: int = 1, **options: Unpack[Options]) -> Model:
     """Opens a compiled library, or a source model, which is compiled once and then found in the cache."""
-    return Model(path, flags_for(options), seed)
+    model = Model(path, flags_for(options), seed)
+    model.threads = threads
+    return model
 
 
 def compile(

@@ -15,6 +15,9 @@ class Error(ValueError):
 class Model:
     """A loaded model. Threads may share one, and it pickles with its code and state."""
 
+    threads: int
+    """How many share the work of a call. It is 1 after unpickling."""
+
     def __init__(self, path: str | PathLike[str], flags: Sequence[str], seed: int, /) -> None: ...
     @overload
     def __call__(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]: ...

@@ -22,13 +22,29 @@ enum Status {
   kNoWeights = 7
 };
 
+using Task = void (*)(void* job, size_t index);
+using Executor = void (*)(void* context, size_t count, Task task, void* job);
+
 // A function as C spells it.
 struct Declaration {
   std::string_view result, suffix, parameters;
 
   std::string symbol(std::string_view model) const { return std::string(model).append("_").append(suffix); }
   std::string text(std::string_view model) const {
-    return std::string(result).append(" ").append(symbol(model)).append("(").append(parameters).append(")");
+    return std::string(result)
+        .append(" ")
+        .append(symbol(model))
+        .append("(")
+        .append(parameters_for(model))
+        .append(")");
+  }
+  // Each header has a name of its own for Executor.
+  std::string parameters_for(std::string_view model) const {
+    constexpr std::string_view kType = "Executor";
+    std::string text(parameters);
+    const size_t place = text.find(kType);
+    return place == std::string::npos ? text
+                                      : text.replace(place, kType.size(), std::string(model) + "_executor");
   }
 };
 
@@ -52,9 +68,14 @@ inline constexpr auto kOutputShape = INGOT_FUNCTION(int, output_shape, const int
 inline constexpr auto kManifest = INGOT_FUNCTION(const char*, manifest, void);
 inline constexpr auto kRun = INGOT_FUNCTION(int, run, const int64_t* dims, const void* const* inputs,
                                             void* const* outputs, void* state, void* scratch);
-// A library of an earlier release may lack these two.
+// A library of an earlier release may lack these five.
 inline constexpr auto kFailedCheck = INGOT_FUNCTION(const char*, failed_check, const void* scratch, int64_t* row);
 inline constexpr auto kEnableAmx = INGOT_FUNCTION(int, enable_amx, void);
+inline constexpr auto kTaskCount = INGOT_FUNCTION(size_t, task_count, const int64_t* dims, size_t workers);
+inline constexpr auto kScratchBytesParallel = INGOT_FUNCTION(size_t, scratch_bytes_parallel, const int64_t* dims, size_t workers);
+inline constexpr auto kRunParallel = INGOT_FUNCTION(int, run_parallel, const int64_t* dims, const void* const* inputs,
+                                                    void* const* outputs, void* state, void* scratch, size_t workers,
+                                                    Executor executor, void* context);
 // Only if the size of an output depends on data.
 inline constexpr auto kResultShape = INGOT_FUNCTION(int, result_shape, const int64_t* dims, const void* scratch, size_t index,
                                                     int64_t* shape);
@@ -73,8 +94,9 @@ inline constexpr auto kCudaEnqueue = INGOT_FUNCTION(int, cuda_enqueue, const ing
 #undef INGOT_FUNCTION
 
 // Those of net.h.
-inline constexpr Declaration kDeclared[] = {kStateBytes, kInitState, kScratchBytes, kOutputShape,
-                                            kManifest,   kRun,       kFailedCheck,  kEnableAmx};
+inline constexpr Declaration kDeclared[] = {
+    kStateBytes,  kInitState, kScratchBytes, kOutputShape,          kManifest,   kRun,
+    kFailedCheck, kEnableAmx, kTaskCount,    kScratchBytesParallel, kRunParallel};
 inline constexpr Declaration kDeclaredForCuda[] = {kCudaScratchBytes, kCudaFailedCheck, kCudaCode,
                                                    kCudaEnqueue};
 

@@ -14,12 +14,12 @@ int64_t bytes_moved(const KernelProfile& kernel) {
 }
 
 report::Measured measure(Graph graph, CompileOptions options, const std::vector<Tensor>& inputs,
-                         bool profiles) {
+                         bool profiles, int threads = 1) {
   Progress bar;
   options.show_progress = shown_on(bar);
   report::Measured measured{ingot::compile(remove_dead_code(graph), options)};
   bar.show(0, 1, "timing");
-  measured.time = time_call(measured.compiled, options.target, inputs);
+  measured.time = time_call(measured.compiled, options.target, inputs, threads);
   if (!measured.time.failure.empty())
     fmt::print(stderr,
                "ingot: note: {}. The time may be that of a call cut short; give real inputs with --inputs\n",
@@ -70,7 +70,8 @@ int bench(const Arguments& arguments) {
   Fed fed = feed(arguments);
   const std::vector<Tensor> inputs = inputs_for(arguments, fed, arguments.batch);
   (arguments.json ? print_timing_as_json : print_timing)(
-      measure(std::move(fed.graph), options, inputs, arguments.profile), arguments.profile);
+      measure(std::move(fed.graph), options, inputs, arguments.profile, arguments.threads),
+      arguments.profile);
   return 0;
 }
 

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "abi/thread_pool.h"
 #include "cli/commands.h"
 #include "compat/tools.h"
 #include "support/installation.h"
@@ -119,8 +120,12 @@ int run_command_line(int argc, char** argv) {
   command->add_option("-o,--output", arguments.output, "Where to write the outputs")
       ->type_name("NPZ")
       ->required();
-  command->add_option("--threads", arguments.threads, "Share independent rows among threads")
-      ->check(CLI::Range(1, 1024));
+  const auto add_threads = [&] {
+    return command
+        ->add_option("--threads", arguments.threads, "Share the work among threads, with the same results")
+        ->check(CLI::Range(1, abi::ThreadPool::kMostThreads));
+  };
+  add_threads();
   command->add_option("--seed", arguments.seed, "For a model that draws random numbers")
       ->capture_default_str();
 
@@ -133,11 +138,11 @@ int run_command_line(int argc, char** argv) {
   command->add_option("--tolerance", arguments.tolerance, "As a share of each element's magnitude")
       ->capture_default_str();
 
-  command = add_command("bench", "Time a model on one thread", bench);
+  command = add_command("bench", "Time a model", bench);
   command->add_option("--inputs", arguments.inputs, "Default: seeded random inputs")
       ->type_name("NPZ")
       ->excludes("--batch");
-  command->add_flag("--profile", arguments.profile, "Also time each kernel");
+  command->add_flag("--profile", arguments.profile, "Also time each kernel")->excludes(add_threads());
 
   add_command("report", "Write a page with the graph, what was fused, time, memory and obstacles",
               write_report)

@@ -9,6 +9,7 @@
 
 #include "codegen/llvm_builder.h"
 #include "codegen/next_chunk.h"
+#include "codegen/team.h"
 #include "codegen/tile_evaluator.h"
 
 namespace ingot::codegen {
@@ -36,12 +37,14 @@ class AmxEmitter {
         totals_(builder.stack_bytes(int64_t{kSide} * kColumns * kWordBytes)),
         rows_(dims.emit(kernel_.extent(nest_.row_loop))),
         blocks_(ceil_div(kernel_.extent(nest_.row_loop), kSide)),
-        height_(greater((rows_ + dims.emit(blocks_) - 1) / greater(dims.emit(blocks_), 1), 1)) {}
+        height_(greater((rows_ + dims.emit(blocks_) - 1) / greater(dims.emit(blocks_), 1), 1)),
+        stretch_(builder, dims, nest.is_shared ? shared_rounds() : Shape{}) {}
 
   void emit() {
     configure();
+    Dim before;
     for (const cpu::Segment& columns : nest_.columns) {
-      dims_.loop(columns.trips, [&](const Dim& column) {
+      stretch_.loop(std::exchange(before, before + columns.trips), columns.trips, [&](const Dim& column) {
         const auto last = static_cast<int>(columns.last_lanes.value());
         tile_.block(kernel_.vector_loop) = {
             columns.start + column * kColumns, columns.count, kSide, {kSide}, {kSide, last}};
@@ -52,6 +55,15 @@ class AmxEmitter {
   }
 
  private:
+  Shape shared_rounds() const {
+    Shape rounds{0};
+    for (const cpu::Segment& columns : nest_.columns) rounds[0] += columns.trips;
+    for (int loop = 0; loop < kernel_.parallel; ++loop) {
+      if (loop != nest_.row_loop && loop != kernel_.vector_loop) rounds.push_back(kernel_.extent(loop));
+    }
+    return joined(rounds, Shape{blocks_});
+  }
+
   void instruction(llvm::Intrinsic::ID id, const std::vector<int>& registers, Pointer at = {},
                    std::optional<int64_t> stride = {}) {
     auto& ir = builder_.llvm();
@@ -91,7 +103,7 @@ class AmxEmitter {
   void emit_parallel(int loop) {
     if (loop == kernel_.parallel) return tile_.scope([&] { emit_column(); });
     if (loop == nest_.row_loop || loop == kernel_.vector_loop) return emit_parallel(loop + 1);
-    dims_.loop(kernel_.extent(loop), [&](const Dim& position) {
+    stretch_.loop(0, kernel_.extent(loop), [&](const Dim& position) {
       tile_.block(loop) = {position};
       emit_parallel(loop + 1);
     });
@@ -117,7 +129,7 @@ class AmxEmitter {
     tile_.block(kernel_.vector_loop) = finishing_;
     tile_.load_ahead_of(loops::LoopSet{1} << nest_.row_loop);
     tile_.block(kernel_.vector_loop) = apart;
-    dims_.loop(blocks_, [&](const Dim& block) { emit_block(block); });
+    stretch_.loop(0, blocks_, [&](const Dim& block) { emit_block(block); });
   }
 
   // Blocks are of one height, as a new shape is slow to load. So the last may reach back into the one before.
@@ -189,6 +201,7 @@ class AmxEmitter {
   Vec rows_;
   Dim blocks_;
   Vec height_;  // Of a block.
+  Stretch stretch_;
 };
 
 }  // namespace

@@ -5,12 +5,12 @@
 #include "codegen/failures.h"
 #include "codegen/next_chunk.h"
 #include "codegen/routine.h"
+#include "codegen/run_parallel.h"
 
 namespace ingot::codegen {
 namespace {
 
 using enum abi::Status;
-enum RunArgument { kRunDims, kRunInputs, kRunOutputs, kRunState, kRunScratch, kRunArgumentCount };
 
 // The number of the best of these levels that this x86 processor has, counting from 1, or -1 if it has none.
 Vec detect_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
@@ -45,6 +45,7 @@ class Interface {
         schedule_(schedule),
         options_(options),
         module_(module),
+        teamwork_(module, *schedule.target.baseline),
         weights_(module, plan, options.shares_weights),
         functions_(schedule.functions.size()) {}
 
@@ -54,6 +55,7 @@ class Interface {
     define_size_functions();
     define_enable_amx();
     define_run();
+    define_run_parallel();
     if (const auto& file = program_.weights_file)
       export_function(abi::kAttachWeights,
                       [&](VectorBuilder& builder) { weights_.emit_attach(builder, *file); });
@@ -166,9 +168,9 @@ class Interface {
     });
   }
 
-  // It takes the arguments of net_run, with sizes that are known to be valid.
+  // It takes the arguments of net_run and a team, with sizes that are known to be valid.
   llvm::Function* define_level(size_t level) {
-    RoutineEmitter routines(module_, program_, schedule_, level, weights_, counters_, functions_);
+    RoutineEmitter routines(module_, teamwork_, program_, schedule_, level, weights_, counters_, functions_);
     const FunctionSpec spec{fmt::format("run.{}", schedule_.target.cpus[level]->name), Slot::I32,
                             std::vector<Slot>(kRunArgumentCount, Slot::Pointer), *schedule_.target.baseline};
     llvm::Function* function = module_.define(spec, [&](VectorBuilder& builder) {
@@ -183,13 +185,17 @@ class Interface {
         if (schedule_.next_chunk && program_.chunking && &routine == program_.full_chunks()) {
           DimEmitter dims(builder);
           bind_axes(program_, {argument(kRunDims)}, builder, dims);
+          // Threads cannot share the queue, so for them there is no next chunk.
+          const Vec is_alone = equal(field_of(builder, {argument(kRunTeam)}, kWorkers), 1);
           enqueue_chunk(*schedule_.next_chunk, *program_.chunking, builder, dims, queue,
-                        {argument(kRunInputs)}, {argument(kRunOutputs)}, first + rows);
+                        {argument(kRunInputs)}, {argument(kRunOutputs)},
+                        select(is_alone, first + rows, dims.emit(program_.chunking->axis)));
         }
         llvm::Function*& steps = defined[&routine];
         if (!steps) steps = routines.define(routine);
-        builder.call(steps, {argument(kRunInputs), argument(kRunOutputs), argument(kRunScratch), first.ir,
-                             rows.ir, argument(kRunDims), argument(kRunState), status.ir, queue.ir});
+        builder.call(steps,
+                     {argument(kRunInputs), argument(kRunOutputs), argument(kRunScratch), first.ir, rows.ir,
+                      argument(kRunDims), argument(kRunState), status.ir, queue.ir, argument(kRunTeam)});
         return Vecs{};
       };
       const Vec no_rows = builder.integer(0);
@@ -221,12 +227,13 @@ class Interface {
                   const FailureRecord::RunRows& run) const {
     DimEmitter dims(builder);
     bind_axes(program_, builder.pointer_argument(kRunDims), builder, dims);
-    const Vec batch = dims.emit(chunking.axis);
+    const Pointer team = builder.pointer_argument(kRunTeam);
+    const Vec end = lesser(dims.emit(chunking.axis), field_of(builder, team, kEndRowOfTeam));
     const Vec most_rows = dims.emit(chunking.rows);
     builder.loop_while(
-        {builder.integer(0)}, [&](const Vecs& first) { return first[0] < batch; },
+        {field_of(builder, team, kFirstRowOfTeam)}, [&](const Vecs& first) { return first[0] < end; },
         [&](const Vecs& first) {
-          const Vec rows = lesser(batch - first[0], most_rows);
+          const Vec rows = lesser(end - first[0], most_rows);
           run(first[0], rows);
           return Vecs{first[0] + rows};
         });
@@ -255,35 +262,70 @@ class Interface {
   // cpuid takes microseconds in a virtual machine, so its answer is kept.
   Vec best_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
     if (cpus.back() == schedule_.target.baseline) return builder.integer(1, DType::I32);
-    const Pointer cache = module_.zeroed_global(4);
-    const Vec cached = builder.load_shared(cache, DType::I32);
+    if (!detected_level_.ir) detected_level_ = module_.zeroed_global(4);
+    const Vec cached = builder.load_shared(detected_level_, DType::I32);
     const auto detect = [&] {
       const Vec level = detect_level(cpus, builder);
-      builder.store_shared(cache, level);
+      builder.store_shared(detected_level_, level);
       return Vecs{level};
     };
     return builder.branch(equal(cached, 0), detect, [&] { return Vecs{cached}; })[0];
   }
 
+  // Gives what `body` does for the level to run, counted from 1, or the status that tells why there is none.
+  Vec with_level(VectorBuilder& builder, const std::function<Vec(const Vec&)>& body) {
+    Vec level = level_to_run(builder);
+    Vec status = builder.integer(kUnsupportedCpu, DType::I32);
+    if (program_.weights_file) {
+      const Vec has_weights = weights_.are_attached(builder);
+      level = select(has_weights, level, -1);
+      status = select(has_weights, status, int{kNoWeights});
+    }
+    return builder.branch(level > 0, [&] { return Vecs{body(level)}; }, [&] { return Vecs{status}; })[0];
+  }
+
+  Vec run_level(VectorBuilder& builder, const Vec& level, Pointer team, int from = 0) {
+    std::vector<llvm::Value*> arguments(kRunArgumentCount, team.ir);
+    for (int i = 0; i < kRunTeam; ++i) arguments[i] = builder.pointer_argument(i).ir;
+    const auto own = [&] { return Vecs{builder.call(levels_[from], arguments)}; };
+    if (from + 1 == std::ssize(levels_)) return own()[0];
+    return builder.branch(equal(level, from + 1), own,
+                          [&] { return Vecs{run_level(builder, level, team, from + 1)}; })[0];
+  }
+
   void define_run() {
+    for (size_t level = 0; level < schedule_.target.cpus.size(); ++level)
+      levels_.push_back(define_level(level));
     export_function(abi::kRun, [&](VectorBuilder& builder) {
-      std::vector<llvm::Value*> arguments(kRunArgumentCount);
-      for (int i = 0; i < kRunArgumentCount; ++i) arguments[i] = builder.pointer_argument(i).ir;
       finish_if_valid(builder, builder.integer(kInvalidSizes, DType::I32), [&](DimEmitter&) {
-        Vec level = level_to_run(builder);
-        Vecs status{builder.integer(kUnsupportedCpu, DType::I32)};
-        if (program_.weights_file) {
-          const Vec has_weights = weights_.are_attached(builder);
-          level = select(has_weights, level, -1);
-          status = {select(has_weights, status[0], int{kNoWeights})};
-        }
-        for (int i = 0; i < std::ssize(schedule_.target.cpus); ++i) {
-          llvm::Function* function = define_level(i);
-          status = builder.branch(
-              equal(level, i + 1), [&] { return Vecs{builder.call(function, arguments)}; },
-              [&] { return status; });
-        }
-        return status[0];
+        return with_level(builder,
+                          [&](const Vec& level) { return run_level(builder, level, lone_team(builder)); });
+      });
+    });
+  }
+
+  void define_run_parallel() {
+    const Cpu& baseline = *schedule_.target.baseline;
+    const FunctionSpec spec{"run", Slot::I32, std::vector<Slot>(kRunArgumentCount, Slot::Pointer), baseline};
+    llvm::Function* run = module_.define(spec, [&](VectorBuilder& builder) {
+      builder.finish(run_level(builder, level_to_run(builder), builder.pointer_argument(kRunTeam)).ir);
+    });
+    const auto parallel = [&](VectorBuilder& builder, DimEmitter& dims, int workers) {
+      return ParallelRun(program_, schedule_.threading, builder, dims, builder.argument(workers));
+    };
+    export_function(abi::kTaskCount, [&](VectorBuilder& builder) {
+      finish_if_valid(builder, builder.integer(1),
+                      [&](DimEmitter& dims) { return parallel(builder, dims, 1).task_count(); });
+    });
+    export_function(abi::kScratchBytesParallel, [&](VectorBuilder& builder) {
+      finish_if_valid(builder, builder.integer(0),
+                      [&](DimEmitter& dims) { return parallel(builder, dims, 1).scratch_bytes(); });
+    });
+    export_function(abi::kRunParallel, [&](VectorBuilder& builder) {
+      finish_if_valid(builder, builder.integer(kInvalidSizes, DType::I32), [&](DimEmitter& dims) {
+        return with_level(builder, [&](const Vec&) {
+          return parallel(builder, dims, kRunTeam).run(module_, baseline, teamwork_, run);
+        });
       });
     });
   }
@@ -292,10 +334,12 @@ class Interface {
   const cpu::Schedule& schedule_;
   const CodegenOptions& options_;
   Module& module_;
+  Teamwork teamwork_;
   WeightBlocks weights_;
   Pointer counters_;
+  Pointer detected_level_;
   Pointer amx_granted_;  // Apart from the detected level, so that a first run cannot overwrite it.
-  std::vector<llvm::Function*> functions_;
+  std::vector<llvm::Function*> functions_, levels_;
   std::vector<const loops::Step*> counted_;
 };
 

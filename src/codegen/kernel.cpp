@@ -13,6 +13,7 @@
 #include "codegen/folded_tail.h"
 #include "codegen/next_chunk.h"
 #include "codegen/nonzeros.h"
+#include "codegen/team.h"
 #include "codegen/tile_evaluator.h"
 #include "loops/repairs.h"
 
@@ -33,6 +34,7 @@ class LoopNest {
         tiles_(nest.tiles),
         tile_(kernel_, dims, builder, buffers, status, tiles_.calls_maths),
         sums_(tiles_.blocks, builder, dims),
+        stretch_(builder, dims, shared_rounds()),
         origin_(kernel_.loops.size()),
         queue_(queue) {}
 
@@ -51,6 +53,14 @@ class LoopNest {
   bool folds() const { return tiles_.folded_steps > 1; }
   int chains() const { return std::ssize(results_) <= tiles_.most_doubled ? 2 : tiles_.chains; }
   FoldedSums folded() { return {kernel_, tiles_, tile_, results_}; }
+
+  Shape shared_rounds() const {
+    Shape rounds(tiles_.shared_loops);
+    for (int depth = 0; depth < tiles_.shared_loops; ++depth) {
+      for (const Segment& segment : tiles_.segments[tiles_.order[depth]]) rounds[depth] += segment.trips;
+    }
+    return rounds;
+  }
 
   Block block_for(const Segment& segment, const Dim& counter, int loop) {
     Block block{segment.start + counter * segment.count * segment.lanes,
@@ -73,6 +83,7 @@ class LoopNest {
   Vecs for_each_tile(int loop, Vecs carried, const std::function<Vecs(const Vecs&)>& body) {
     const std::vector<Segment>& segments = tiles_.segments[loop];
     const bool ends_blocks = loop == tiles_.blocks.loop;
+    Dim trips_before;
     for (const Segment& planned : segments) {
       Segment segment = planned;
       // Every address would repeat its formula. Only vectors need that, to tell where their panels end.
@@ -87,12 +98,16 @@ class LoopNest {
         tile_.scope([&] { next = body(now); });
         return next;
       };
-      carried = ends_blocks && &planned == segments.data() ? sums_.loop(segment.trips, carried, trip)
-                                                           : dims_.loop(segment.trips, carried, trip);
+      if (loop < kernel_.parallel) {
+        stretch_.loop(trips_before, segment.trips, [&](const Dim& counter) { trip(counter, {}); });
+      } else {
+        carried = ends_blocks && &planned == segments.data() ? sums_.loop(segment.trips, carried, trip)
+                                                             : dims_.loop(segment.trips, carried, trip);
+      }
+      trips_before += segment.trips;
     }
-    Dim leftovers;
-    for (const Segment& segment : part(segments, 1)) leftovers += segment.trips;
-    if (ends_blocks && leftovers != 0) sums_.count_leftovers(leftovers);
+    if (ends_blocks && !segments.empty() && trips_before != segments[0].trips)
+      sums_.count_leftovers(trips_before - segments[0].trips);
     return carried;
   }
 
@@ -352,6 +367,7 @@ class LoopNest {
   const cpu::Tiles& tiles_;
   TileEvaluator tile_;
   BlockSums sums_;
+  Stretch stretch_;
   Cell origin_;
   Pointer queue_;
   std::vector<Cell> results_;  // The cells of the current tile.

@@ -5,6 +5,7 @@
 #include "codegen/failures.h"
 #include "codegen/forest/forest.h"
 #include "codegen/kernel.h"
+#include "schedule/arena.h"
 #include "support/overloaded.h"
 
 namespace ingot::codegen {
@@ -24,6 +25,7 @@ enum RoutineArgument {
   kState,
   kStatus,
   kQueue,
+  kTeam,
   kArgumentCount
 };
 
@@ -36,20 +38,43 @@ bool any_checks(const loops::Steps& steps) {
   return found;
 }
 
+std::vector<llvm::Value*> arguments_of(VectorBuilder& builder, const std::vector<Slot>& slots,
+                                       bool is_shared) {
+  std::vector<llvm::Value*> arguments(slots.size());
+  for (int i = 0; i < std::ssize(slots); ++i) {
+    const Pointer words = builder.pointer_argument(kWords);
+    arguments[i] = !is_shared ? builder.argument(i).ir
+                   : slots[i] == Slot::Pointer
+                       ? builder.load_pointer(words, i).ir
+                       : builder.load(builder.advance(words, DType::I64, i), DType::I64).ir;
+  }
+  return arguments;
+}
+
+std::vector<Slot> routine_slots() {
+  std::vector<Slot> slots(kArgumentCount, Slot::Pointer);
+  slots[kFirstRowArgument] = slots[kRowsArgument] = Slot::I64;
+  return slots;
+}
+
+// The last strip may overlap its neighbour. Then one task does both, so that the same one is written last.
+Dim separate_strips(const loops::Strips& strips) { return floor_div(strips.extent, max(strips.length, 1)); }
+
 llvm::Function* define_function(Module& module, std::string name, const cpu::Function& function) {
   const auto slots =
       joined(std::vector(function.buffers, Slot::Pointer), std::vector(function.axes.size(), Slot::I64),
              std::vector(size_t{function.has_checks} + function.fetches_next_chunk, Slot::Pointer));
-  const FunctionSpec spec{std::move(name), Slot::Void, slots,
+  const FunctionSpec spec{std::move(name), Slot::Void, function.is_shared ? kSharedSlots : slots,
                           *function.cpu,   false,      function.hoists_invariants};
   return module.define(spec, [&](VectorBuilder& builder) {
-    int position = 0;
+    const std::vector<llvm::Value*> arguments = arguments_of(builder, slots, function.is_shared);
+    auto next = arguments.begin();
     std::vector<Pointer> buffers(function.buffers);
-    for (Pointer& buffer : buffers) buffer = builder.pointer_argument(position++);
+    for (Pointer& buffer : buffers) buffer = {*next++};
     DimEmitter dims(builder);
-    for (const Dim& axis : function.axes) dims.bind(axis.text(), builder.argument(position++));
-    const Pointer status = function.has_checks ? builder.pointer_argument(position++) : Pointer{};
-    const Pointer queue = function.fetches_next_chunk ? builder.pointer_argument(position) : Pointer{};
+    for (const Dim& axis : function.axes) dims.bind(axis.text(), {&builder, *next++, DType::I64});
+    const Pointer status{function.has_checks ? *next++ : nullptr};
+    const Pointer queue{function.fetches_next_chunk ? *next : nullptr};
     std::visit(
         Overloaded{[&](const std::vector<cpu::Nest>& nests) {
                      for (const cpu::Nest& nest : nests)
@@ -68,20 +93,26 @@ llvm::Function* define_function(Module& module, std::string name, const cpu::Fun
 struct RoutineEmitter::Frame {
   const loops::Routine& routine;
   VectorBuilder& builder;
+  const cpu::SharedStrips* shared = nullptr;  // If this is their function.
+  std::vector<llvm::Value*> arguments = arguments_of(builder, routine_slots(), shared != nullptr);
   DimEmitter dims{builder};
+
+  Pointer pointer(RoutineArgument which) const { return {arguments[which]}; }
 };
 
+void RoutineEmitter::bind_sizes(Frame& frame) {
+  bind_axes(program_, frame.pointer(kDims), frame.builder, frame.dims);
+  frame.dims.bind(loops::kFirstRow, {&frame.builder, frame.arguments[kFirstRowArgument], DType::I64});
+  frame.dims.bind(loops::kChunkRows, {&frame.builder, frame.arguments[kRowsArgument], DType::I64});
+  // The steps may be the later part of a Measured's body.
+  for (const loops::Measured* measured : around_)
+    frame.dims.bind(measured->axis.text(), count_of(frame, *measured));
+}
+
 llvm::Function* RoutineEmitter::define(const loops::Routine& routine, std::span<const loops::Step> steps) {
-  std::vector<Slot> slots(kArgumentCount, Slot::Pointer);
-  slots[kFirstRowArgument] = slots[kRowsArgument] = Slot::I64;
-  return module_.define({next_name("steps"), Slot::Void, slots, cpu_}, [&](VectorBuilder& builder) {
+  return module_.define({next_name("steps"), Slot::Void, routine_slots(), cpu_}, [&](VectorBuilder& builder) {
     Frame frame{routine, builder};
-    bind_axes(program_, builder.pointer_argument(kDims), builder, frame.dims);
-    frame.dims.bind(loops::kFirstRow, builder.argument(kFirstRowArgument));
-    frame.dims.bind(loops::kChunkRows, builder.argument(kRowsArgument));
-    // The steps may be the later part of a Measured's body.
-    for (const loops::Measured* measured : around_)
-      frame.dims.bind(measured->axis.text(), count_of(frame, *measured));
+    bind_sizes(frame);
     emit_steps(frame, steps);
     builder.finish();
   });
@@ -93,18 +124,21 @@ Pointer RoutineEmitter::pointer_to(Frame& frame, int number, const Dim& extra_by
   Pointer base;
   Dim offset = buffer.offset;
   switch (buffer.kind) {
-    case Buffer::Kind::Input:
-      base = builder.load_pointer(builder.pointer_argument(kInputs), buffer.port);
-      break;
-    case Buffer::Kind::Output:
-      base = builder.load_pointer(builder.pointer_argument(kOutputs), buffer.port);
-      break;
-    case Buffer::Kind::State: base = builder.pointer_argument(kState); break;
+    case Buffer::Kind::Input: base = builder.load_pointer(frame.pointer(kInputs), buffer.port); break;
+    case Buffer::Kind::Output: base = builder.load_pointer(frame.pointer(kOutputs), buffer.port); break;
+    case Buffer::Kind::State: base = frame.pointer(kState); break;
     case Buffer::Kind::Scratch:
-    case Buffer::Kind::Common: base = builder.pointer_argument(kScratch); break;
+    case Buffer::Kind::Common: base = frame.pointer(kScratch); break;
     case Buffer::Kind::Weights: std::tie(base, offset) = weights_.find(frame.builder, offset.value()); break;
   }
-  return builder.advance(base, DType::U8, frame.dims.emit(offset + extra_bytes));
+  if (!frame.shared || !frame.shared->own_offsets.contains(number))
+    return builder.advance(base, DType::U8, frame.dims.emit(offset + extra_bytes));
+  const Vec task = builder.argument(kTask);
+  const Dim second =
+      aligned_size(program_.scratch_bytes, kMachine.cache_line) + frame.shared->own_offsets.at(number);
+  const Vec own = frame.dims.emit(second) + (task - 1) * frame.dims.emit(schedule_.threading.own_bytes);
+  return builder.advance(base, DType::U8,
+                         select(task > 0, own, frame.dims.emit(offset)) + frame.dims.emit(extra_bytes));
 }
 
 Vec RoutineEmitter::count_of(Frame& frame, const loops::Measured& measured) {
@@ -140,9 +174,11 @@ void RoutineEmitter::emit_kernel_call(Frame& frame, const loops::Step& step) {
   for (const auto& [buffer, offset] : call.buffers) arguments.push_back(pointer_to(frame, buffer, offset).ir);
   for (const Tensor& numbers : call.numbers) arguments.push_back(builder.table(numbers).ir);
   for (const Dim& size : call.sizes) arguments.push_back(frame.dims.emit(size).ir);
-  if (function.has_checks) arguments.push_back(builder.pointer_argument(kStatus).ir);
-  if (function.fetches_next_chunk) arguments.push_back(builder.pointer_argument(kQueue).ir);
-  builder.call(callee, arguments);
+  if (function.has_checks) arguments.push_back(frame.pointer(kStatus).ir);
+  if (function.fetches_next_chunk) arguments.push_back(frame.pointer(kQueue).ir);
+  if (!function.is_shared) return void(builder.call(callee, arguments));
+  teamwork_.share(builder, frame.pointer(kTeam), callee, stacked_words(builder, arguments),
+                  frame.dims.emit(schedule_.threading.work.at(&step)));
 }
 
 void RoutineEmitter::emit_call(Frame& frame, const loops::Step& step) {
@@ -159,31 +195,83 @@ void RoutineEmitter::emit_call(Frame& frame, const loops::Step& step) {
   counted_.push_back(&step);
 }
 
+void RoutineEmitter::emit_strip(Frame& frame, const loops::Strips& strips, const Dim& number,
+                                const std::function<void()>& body) {
+  frame.dims.bind(strips.start, frame.dims.emit(min(number * strips.length, strips.extent - strips.length)));
+  body();
+}
+
+void RoutineEmitter::emit_body(Frame& frame, const loops::Strips& strips) {
+  for (const loops::Step& step : strips.body) {
+    const auto* inner = std::get_if<loops::Strips>(&step);
+    inner ? emit_strips(frame, *inner) : emit_call(frame, step);
+  }
+}
+
 void RoutineEmitter::emit_strips(Frame& frame, const loops::Strips& strips) {
-  frame.dims.loop(ceil_div(strips.extent, max(strips.length, 1)), [&](const Dim& strip) {
-    frame.dims.bind(strips.start, frame.dims.emit(min(strip * strips.length, strips.extent - strips.length)));
-    for (const loops::Step& step : strips.body) {
-      const auto* inner = std::get_if<loops::Strips>(&step);
-      inner ? emit_strips(frame, *inner) : emit_call(frame, step);
-    }
+  frame.dims.loop(strips.count(), [&](const Dim& number) {
+    emit_strip(frame, strips, number, [&] { emit_body(frame, strips); });
   });
+}
+
+llvm::Function* RoutineEmitter::define_shared_strips(const loops::Routine& routine,
+                                                     const cpu::SharedStrips& shared) {
+  return module_.define({next_name("strips"), Slot::Void, kSharedSlots, cpu_}, [&](VectorBuilder& builder) {
+    Frame frame{routine, builder, &shared};
+    bind_sizes(frame);
+    Shape rounds;
+    for (const loops::Strips* strips : shared.levels) rounds.push_back(separate_strips(*strips));
+    Stretch stretch(builder, frame.dims, rounds);
+    const std::function<void(size_t)> emit_level = [&](size_t level) {
+      if (level == rounds.size()) return emit_body(frame, *shared.levels.back());
+      const loops::Strips& strips = *shared.levels[level];
+      stretch.loop(0, rounds[level], [&](const Dim& round) {
+        const Dim extra = is_at_most(rounds[level], round + 1) * (strips.count() - rounds[level]);
+        frame.dims.loop(extra + 1, [&](const Dim& turn) {
+          emit_strip(frame, strips, round + turn, [&] { emit_level(level + 1); });
+        });
+      });
+    };
+    emit_level(0);
+    builder.finish();
+  });
+}
+
+// If the strips are few and large, the team shares their kernels instead.
+void RoutineEmitter::emit_shared_strips(Frame& frame, const loops::Step& step) {
+  constexpr int kFewestStripsOfTask = 4;
+  VectorBuilder& builder = frame.builder;
+  const cpu::SharedStrips& shared = schedule_.threading.strips.at(&step);
+  Dim strips = 1;
+  for (const loops::Strips* level : shared.levels) strips *= separate_strips(*level);
+  const Vec count = frame.dims.emit(strips);
+  const Vec work = frame.dims.emit(schedule_.threading.work.at(&step));
+  const Vec workers = field_of(builder, frame.pointer(kTeam), kWorkers);
+  const Vec least_for_kernels =
+      count * workers * (cpu::kLeastTaskWork * std::ssize(shared.levels.back()->body));
+  const Vec by_strips = (count >= workers * kFewestStripsOfTask) | (work < least_for_kernels);
+  const Pointer words = stacked_words(builder, frame.arguments);
+  builder.when(by_strips, [&] {
+    builder.store_pointer(builder.advance(words, DType::I64, int{kTeam}), lone_team(builder));
+  });
+  teamwork_.share(builder, frame.pointer(kTeam), define_shared_strips(frame.routine, shared), words,
+                  select(by_strips, work, 0));
 }
 
 void RoutineEmitter::emit_steps(Frame& frame, std::span<const loops::Step> steps) {
   VectorBuilder& builder = frame.builder;
   if (steps.size() > kMostStepsInFunction) {
-    std::vector<llvm::Value*> arguments(kArgumentCount);
-    for (int i = 0; i < kArgumentCount; ++i) arguments[i] = builder.argument(i).ir;
     for (size_t start = 0; start < steps.size(); start += kMostStepsInFunction) {
       builder.call(
           define(frame.routine, steps.subspan(start, std::min(kMostStepsInFunction, steps.size() - start))),
-          arguments);
+          frame.arguments);
     }
     return;
   }
   for (const loops::Step& step : steps) {
     if (const auto* strips = std::get_if<loops::Strips>(&step)) {
-      emit_strips(frame, *strips);
+      schedule_.threading.strips.contains(&step) ? emit_shared_strips(frame, step)
+                                                 : emit_strips(frame, *strips);
       continue;
     }
     if (const auto* measured = std::get_if<loops::Measured>(&step)) {
@@ -208,7 +296,7 @@ void RoutineEmitter::emit_steps(Frame& frame, std::span<const loops::Step> steps
     } else {
       builder.loop_while({}, holds, [&](const Vecs&) {
         nested(loop->body);
-        if (any_checks(loop->body)) settle_first_failure(builder, builder.pointer_argument(kStatus));
+        if (any_checks(loop->body)) settle_first_failure(builder, frame.pointer(kStatus));
         return Vecs{};
       });
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/dim_emitter.h"
+#include "codegen/team.h"
 #include "codegen/weight_blocks.h"
 #include "schedule/cpu/schedule.h"
 
@@ -9,14 +10,16 @@ namespace ingot::codegen {
 // Emits routines for one level of a schedule, and each of its functions when it is first called.
 //
 // A routine's function takes (inputs, outputs, scratch, first row, rows, dims, state, status, the queue of
-// next_chunk.h).
+// next_chunk.h, the team of team.h).
 class RoutineEmitter {
  public:
   // If `counters` is set, each kernel adds the cycles it takes and its number of calls to its own pair of
   // int64s there.
-  RoutineEmitter(Module& module, const loops::Program& program, const cpu::Schedule& schedule, size_t level,
-                 const WeightBlocks& weights, Pointer counters, std::vector<llvm::Function*>& defined)
+  RoutineEmitter(Module& module, Teamwork& teamwork, const cpu::Plan& program, const cpu::Schedule& schedule,
+                 size_t level, const WeightBlocks& weights, Pointer counters,
+                 std::vector<llvm::Function*>& defined)
       : module_(module),
+        teamwork_(teamwork),
         program_(program),
         schedule_(schedule),
         level_(level),
@@ -33,8 +36,14 @@ class RoutineEmitter {
   struct Frame;
 
   llvm::Function* define(const loops::Routine& routine, std::span<const loops::Step> steps);
+  void bind_sizes(Frame& frame);
   void emit_steps(Frame& frame, std::span<const loops::Step> steps);
   void emit_strips(Frame& frame, const loops::Strips& strips);
+  void emit_strip(Frame& frame, const loops::Strips& strips, const Dim& number,
+                  const std::function<void()>& body);
+  void emit_body(Frame& frame, const loops::Strips& strips);
+  void emit_shared_strips(Frame& frame, const loops::Step& step);
+  llvm::Function* define_shared_strips(const loops::Routine& routine, const cpu::SharedStrips& shared);
   void emit_call(Frame& frame, const loops::Step& step);
   void emit_kernel_call(Frame& frame, const loops::Step& step);
   void emit_invocation(Frame& frame, const loops::Invocation& call);
@@ -46,7 +55,8 @@ class RoutineEmitter {
   }
 
   Module& module_;
-  const loops::Program& program_;
+  Teamwork& teamwork_;
+  const cpu::Plan& program_;
   const cpu::Schedule& schedule_;
   size_t level_;
   const Cpu& cpu_;

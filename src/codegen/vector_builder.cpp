@@ -188,6 +188,13 @@ void VectorBuilder::store_shared(Pointer at, const Vec& value) {
       ->setAtomic(llvm::AtomicOrdering::Monotonic);
 }
 
+Vec VectorBuilder::increment_shared(Pointer at) {
+  return {this,
+          llvm_->CreateAtomicRMW(llvm::AtomicRMWInst::Add, at.ir, integer(1).ir, {},
+                                 llvm::AtomicOrdering::Monotonic),
+          DType::I64};
+}
+
 Vecs VectorBuilder::branch(const Vec& condition, const std::function<Vecs()>& if_true,
                            const std::function<Vecs()>& if_false) {
   if (const auto known = known_constant(condition)) return *known != 0 ? if_true() : if_false();
@@ -285,6 +292,14 @@ Vec VectorBuilder::call_through(Pointer callee, const std::vector<Pointer>& argu
           llvm_->CreateCall(llvm::FunctionType::get(llvm_->getInt32Ty(), types, false), callee.ir, values),
           DType::I32};
 }
+
+void VectorBuilder::call_procedure(Pointer callee, const std::vector<llvm::Value*>& arguments) {
+  std::vector<llvm::Type*> types(arguments.size());
+  std::ranges::transform(arguments, types.begin(), &llvm::Value::getType);
+  llvm_->CreateCall(llvm::FunctionType::get(llvm_->getVoidTy(), types, false), callee.ir, arguments);
+}
+
+Pointer address_of(llvm::Function* function) { return {function}; }
 
 Vec VectorBuilder::call_shared(std::string_view name, const Vecs& arguments,
                                const std::function<Vec(const Vecs&)>& body) {

@@ -42,6 +42,8 @@ struct Pointer {
   llvm::Value* ir = nullptr;
 };
 
+Pointer address_of(llvm::Function* function);
+
 // Which lanes of a memory access take part: all, the first `count`, or those of a mask.
 struct Lanes {
   int width = 1;
@@ -184,6 +186,8 @@ class VectorBuilder {
   // For a word that threads race to set to the same value.
   Vec load_shared(Pointer at, DType dtype);
   void store_shared(Pointer at, const Vec& value);
+  // Adds 1 to an int64 that threads count up together, and gives the old value.
+  Vec increment_shared(Pointer at);
 
   // Conditions are scalars. Values made inside a body must leave it as its results.
   Vecs branch(const Vec& condition, const std::function<Vecs()>& if_true,
@@ -207,6 +211,8 @@ class VectorBuilder {
   Vec call(llvm::Function* callee, const std::vector<llvm::Value*>& arguments, DType result = DType::I32);
   // Calls a function that takes pointers and gives an int.
   Vec call_through(Pointer callee, const std::vector<Pointer>& arguments);
+  // Calls one that gives nothing.
+  void call_procedure(Pointer callee, const std::vector<llvm::Value*>& arguments);
   // Calls a function whose body is emitted once for each name, CPU and type. It gives the type that it takes.
   Vec call_shared(std::string_view name, const Vecs& arguments, const std::function<Vec(const Vecs&)>& body);
   // Returns a Vec's or a Pointer's value, or nothing.

@@ -3,7 +3,6 @@
 #include <fmt/args.h>
 
 #include "abi/interface.h"
-#include "emit/batch_split.h"
 #include "emit/cuda_header.h"
 #include "emit/identifiers.h"
 #include "emit/manifest.h"
@@ -71,21 +70,19 @@ enum {{
 typedef void (*{name}_task)(void* job, size_t index);
 typedef void (*{name}_executor)(void* context, size_t count, {name}_task task, void* job);
 
-/* As {name}_run, and with the same results, but hands the batch to `executor` as {name}_task_count tasks, at most one
- * for each of `workers`. A lone task is run at once instead. `scratch` holds {name}_scratch_bytes_parallel bytes. */
-static inline int {name}_run_parallel(const int64_t* dims, const void* const* inputs, void* const* outputs, void* state,
-    void* scratch, size_t workers, {name}_executor executor, void* context);
-static inline size_t {name}_task_count(const int64_t* dims, size_t workers);
-static inline size_t {name}_scratch_bytes_parallel(const int64_t* dims, size_t workers);
+/* As {name}_run, and with the same results, but hands its work to `executor`, once or many times. Each time there are
+ * at most {name}_task_count tasks, and no more than `workers`. Work too small to share is done at once instead.
+ * `scratch` holds {name}_scratch_bytes_parallel bytes. */
+{run_parallel};
+{task_count};
+{scratch_bytes_parallel};
 
 {weights_declarations}{cuda_declarations}/* Another library in the process may hold another model of this name, and the dynamic linker would send every call to
  * the first. So calls go by the second names that this model's object has, where those can be found. */
 #ifdef __PIC__
 {own_functions}#endif
 
-/* The rest defines the three parallel functions. */
-
-{parallel}{weights_definitions}{cuda_definitions}
+{weights_definitions}{cuda_definitions}
 #ifdef __cplusplus
 }}
 #endif
@@ -154,8 +151,8 @@ class Model {{
     return static_cast<Status>(::{name}_run(dims.data(), sources.data(), targets.data(), state_.data(), scratch_.data()));
   }}
 
-  // The same results from at most `{workers}` tasks. {executor}(count, task) must call task(i) once for each i below
-  // `count`, in any order and on any threads, and return when all are done. A lone task is run at once instead.
+  // The same results from at most `{workers}` tasks at a time. {executor}(count, task) must call task(i) once for each i
+  // below `count`, in any order and on any threads, and return when all are done. A call may use it often, or not at all.
   template <class {Executor}>
   [[nodiscard]] Status run_parallel({parameters}{comma}[[maybe_unused]] const Inputs& inputs, const Outputs& outputs,
                                     std::size_t {workers}, {Executor}&& {executor}) {{
@@ -293,10 +290,11 @@ std::string own_functions(std::span<const abi::Declaration> functions, const std
                           const std::string& fingerprint) {
   std::string text;
   for (const abi::Declaration& function : functions) {
-    text += fmt::format(
-        kOwnFunction, fmt::arg("function", function.symbol(name)), fmt::arg("fingerprint", fingerprint),
-        fmt::arg("result", function.result), fmt::arg("return", function.result == "void" ? "" : "return "),
-        fmt::arg("parameters", function.parameters), fmt::arg("arguments", arguments_for(function)));
+    text += fmt::format(kOwnFunction, fmt::arg("function", function.symbol(name)),
+                        fmt::arg("fingerprint", fingerprint), fmt::arg("result", function.result),
+                        fmt::arg("return", function.result == "void" ? "" : "return "),
+                        fmt::arg("parameters", function.parameters_for(name)),
+                        fmt::arg("arguments", arguments_for(function)));
   }
   return text;
 }
@@ -393,7 +391,6 @@ std::string make_c_header(const cpu::Plan& program, const std::string& name, con
   set("own_functions", own_functions(functions, name, fingerprint));
   set("cuda_declarations", has_cuda ? cuda_declarations(name) : "");
   set("cuda_definitions", has_cuda ? cuda_definitions(name) : "");
-  set("parallel", make_parallel_functions(program, name));
   return fmt::vformat(kCHeader, fields);
 }
 

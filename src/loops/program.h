@@ -82,6 +82,8 @@ struct Strips {
   std::string start;  // The axis that says where the current one starts.
   Steps body;
   std::set<int> private_buffers;  // These hold one strip at a time.
+
+  Dim count() const { return ceil_div(extent, max(length, 1)); }
 };
 
 struct Step : std::variant<Kernel, Selection, Walk, Invocation, Choice, Repetition, Measured, Strips> {

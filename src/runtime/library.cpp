@@ -100,6 +100,8 @@ Library::Library(File file, const std::filesystem::path& weights) : file_(std::m
   run_ = find(abi::kRun);
   enable_amx_ = find(abi::kEnableAmx, false);
   failed_check_ = find(abi::kFailedCheck, false);
+  run_parallel_ = find(abi::kRunParallel, false);
+  scratch_bytes_parallel_ = find(abi::kScratchBytesParallel, run_parallel_ != nullptr);
   result_shape_ = find(abi::kResultShape, record_bytes() > 0);
   if (const std::filesystem::path own = manifest_.weights_file; !own.empty()) {
     weights_ = attached_weights(
@@ -153,11 +155,16 @@ void Library::result_shape(std::span<const int64_t> dims, const void* record, si
 }
 
 std::optional<Failure> Library::run(std::span<const int64_t> dims, const void* const* inputs,
-                                    void* const* outputs, void* state, Memory& scratch) const {
+                                    void* const* outputs, void* state, Memory& scratch,
+                                    abi::ThreadPool* pool) const {
   // A call that passes a bound may be repeated, so it must leave the state as it was.
   auto* const bytes = static_cast<std::byte*>(state);
   const std::vector<std::byte> before(bytes, bytes + (has_bounds() ? state_bytes_ : 0));
-  const int status = run_(dims.data(), inputs, outputs, state, scratch.reserve(scratch_bytes_(dims.data())));
+  const int status =
+      pool && pool->threads() > 1 && run_parallel_
+          ? pool->run(run_parallel_, dims.data(), inputs, outputs, state,
+                      scratch.reserve(scratch_bytes_parallel_(dims.data(), pool->threads())))
+          : run_(dims.data(), inputs, outputs, state, scratch.reserve(scratch_bytes_(dims.data())));
   if (status == abi::kBoundPassed) std::ranges::copy(before, bytes);
   if (status == abi::kInvalidSizes) refuse_sizes(dims);
   require(status != abi::kUnsupportedCpu, "this CPU is below every level that the model was compiled for");

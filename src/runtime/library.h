@@ -11,6 +11,7 @@
 #include "abi/device.h"
 #include "abi/manifest.h"
 #include "abi/memory.h"
+#include "abi/thread_pool.h"
 #include "support/error.h"
 #include "support/mapped_file.h"
 
@@ -72,7 +73,7 @@ class Library {
   void init_state(Memory& state, uint64_t seed) const { init_state_(state.reserve(state_bytes_), seed); }
   // Returns the first check that failed, if one did.
   std::optional<Failure> run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs,
-                             void* state, Memory& scratch) const;
+                             void* state, Memory& scratch, abi::ThreadPool* pool = nullptr) const;
 
   // The model on a GPU, which is set up at the first request.
   std::shared_ptr<const abi::Device> device(int number) const;
@@ -95,6 +96,8 @@ class Library {
   decltype(abi::kEnableAmx)::Pointer enable_amx_;
   decltype(abi::kFailedCheck)::Pointer failed_check_;
   decltype(abi::kResultShape)::Pointer result_shape_;
+  decltype(abi::kScratchBytesParallel)::Pointer scratch_bytes_parallel_;
+  decltype(abi::kRunParallel)::Pointer run_parallel_;
   std::vector<TensorInfo> inputs_, outputs_;
   std::shared_ptr<const MappedFile> weights_;  // Last, so that it goes before the code does.
   std::optional<abi::CudaFunctions> cuda_;

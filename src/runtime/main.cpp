@@ -102,6 +102,10 @@ void ingot_session_reset(ingot_session* session, uint64_t seed) {
   guarded(-1, [&] { return session->reset(seed), 0; });
 }
 
+int ingot_set_threads(ingot_session* session, int threads) {
+  return guarded(-1, [&] { return session->set_threads(threads), 0; });
+}
+
 int ingot_bind_input(ingot_session* session, const char* name, const char* dtype, size_t rank,
                      const int64_t* shape, const void* data) {
   return guarded(-1, [&] { return session->bind_input(name, dtype, {shape, rank}, data), 0; });

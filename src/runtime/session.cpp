@@ -156,7 +156,7 @@ std::optional<Failure> Session::run() {
   for (;; is_prepared_ = false) {
     if (!is_prepared_) prepare();
     const std::optional<Failure> failure =
-        library_->run(dims_, sources_.data(), targets_.data(), state_.data(), scratch_);
+        library_->run(dims_, sources_.data(), targets_.data(), state_.data(), scratch_, &pool_);
     has_run_ = true;
     if (!failure && library_->record_bytes() > 0) copy_from_spares();
     std::shared_ptr<const Library> larger = failure ? with_larger_bound(*library_, *failure) : nullptr;

@@ -13,6 +13,7 @@ class Session {
   Session(std::shared_ptr<const Library> library, uint64_t seed, std::optional<int> device = std::nullopt);
 
   void reset(uint64_t seed);
+  void set_threads(int threads) { pool_ = abi::ThreadPool(threads); }
   void bind_input(std::string_view name, std::string_view dtype, std::span<const int64_t> shape,
                   const void* data);
   void bind_output(std::string_view name, std::string_view dtype, size_t elements, void* data);
@@ -46,6 +47,7 @@ class Session {
   std::vector<void*> targets_;
   std::vector<int64_t> dims_;
   Memory state_, scratch_;
+  abi::ThreadPool pool_;
   std::optional<abi::DeviceCalls> gpu_;
   std::vector<ingot_cuda_tensor> tensors_;  // The inputs and then the outputs.
   bool is_prepared_ = false, has_run_ = false;

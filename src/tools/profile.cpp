@@ -125,8 +125,9 @@ const Cpu* level_that_runs(const Target& target) { return std::min(target.cpus.b
 
 }  // namespace
 
-CallTime time_call(const Compiled& compiled, const Target& target, const std::vector<Tensor>& inputs) {
-  Runner runner(compiled);
+CallTime time_call(const Compiled& compiled, const Target& target, const std::vector<Tensor>& inputs,
+                   int threads) {
+  Runner runner(compiled, 0, threads);
   const std::optional<Failure> failure =
       compiled.program.measures.empty() ? std::nullopt : runner.run(inputs).failure;
   if (failure && passed_bound_in(failure->check)) throw Error(failure->text());

@@ -4,7 +4,7 @@
 
 namespace ingot {
 
-// Of one call on one thread, or on one stream of a GPU.
+// Of one call, which on a GPU takes one stream.
 struct CallTime {
   std::string cpu;  // Its level, or the name of the GPU.
   AxisSizes sizes;
@@ -12,7 +12,8 @@ struct CallTime {
   std::string failure;  // A check that fails on these inputs, where that can end a call early.
 };
 
-CallTime time_call(const Compiled& compiled, const Target& target, const std::vector<Tensor>& inputs);
+CallTime time_call(const Compiled& compiled, const Target& target, const std::vector<Tensor>& inputs,
+                   int threads);
 
 struct KernelProfile {
   std::string layer;

@@ -2,10 +2,9 @@
 
 #include <span>
 
-#include "abi/interface.h"
 #include "abi/memory.h"
+#include "abi/thread_pool.h"
 #include "driver/compile.h"
-#include "emit/batch_split.h"
 #include "emit/loaded_object.h"
 #include "support/mapped_file.h"
 
@@ -25,19 +24,25 @@ class Runner {
   // All the memory of one call, so that it can be repeated with no overhead.
   class Call {
    public:
-    int operator()() { return run_(dims_.data(), sources_.data(), targets_.data(), state_, scratch_.data()); }
+    int operator()() {
+      if (pool_->threads() == 1)
+        return run_(dims_.data(), sources_.data(), targets_.data(), state_, scratch_.data());
+      return pool_->run(run_parallel_, dims_.data(), sources_.data(), targets_.data(), state_,
+                        scratch_.data());
+    }
     const std::vector<Tensor>& outputs() const { return outputs_; }
     const void* record() const { return scratch_.data(); }
 
    private:
     friend class Runner;
     decltype(abi::kRun)::Pointer run_ = nullptr;
+    decltype(abi::kRunParallel)::Pointer run_parallel_ = nullptr;
+    abi::ThreadPool* pool_ = nullptr;
     Extents dims_;
     std::vector<Tensor> inputs_, outputs_;
     std::vector<const void*> sources_;
     std::vector<void*> targets_;
     void* state_ = nullptr;
-    int64_t first_row_ = 0;  // If it computes a part of a batch.
     abi::Memory scratch_;
   };
 
@@ -47,7 +52,7 @@ class Runner {
   };
 
   // `compiled` must outlive the Runner.
-  explicit Runner(const Compiled& compiled, uint64_t seed = 0);
+  explicit Runner(const Compiled& compiled, uint64_t seed = 0, int threads = 1);
   ~Runner();
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
@@ -56,8 +61,7 @@ class Runner {
 
   // These throw an Error if an input has the wrong type or shape.
   Call prepare(const std::vector<Tensor>& inputs);
-  // Threads share the batch if its rows can be told apart from the inputs alone; otherwise one does it all.
-  Result run(const std::vector<Tensor>& inputs, int threads = 1);
+  Result run(const std::vector<Tensor>& inputs);
 
   // With CompileOptions::profile: the cycles and the calls of each counted step.
   std::span<int64_t> counters() const;
@@ -68,13 +72,11 @@ class Runner {
     return object_.function<Signature>(which.symbol(compiled_.name));
   }
 
-  Call bind(const AxisSizes& sizes, std::vector<Tensor> inputs, std::vector<Tensor> outputs);
-  std::vector<Call> split(const Call& whole, const BatchSplit& rule, int workers);
-
   const Compiled& compiled_;
   LoadedObject object_;
   std::optional<MappedFile> weights_;
   abi::Memory state_;
+  abi::ThreadPool pool_;
   std::unique_ptr<GpuRunner> gpu_;
 };
 

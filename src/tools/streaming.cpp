@@ -2,6 +2,7 @@
 
 #include "import/inputs.h"
 #include "ir/evaluator.h"
+#include "tools/batch_split.h"
 #include "tools/feeding.h"
 
 namespace ingot {
@@ -47,11 +48,11 @@ std::optional<Failure> run_to_file(const Compiled& compiled, const std::vector<S
     }
   }
 
-  Runner runner(compiled, seed);
+  Runner runner(compiled, seed, threads);
   for (int64_t done = 0; done == 0 || done < rows; done += step) {
     show(done, rows, split ? "rows" : "running");
     for (const auto& [i, next_rows] : streams) feed(i, next_rows(std::min(step, rows - done)));
-    const Runner::Result result = runner.run(tensors, threads);
+    const Runner::Result result = runner.run(tensors);
     if (std::optional<Failure> failure = result.failure) {
       if (failure->row >= 0) failure->row += done;
       return failure;

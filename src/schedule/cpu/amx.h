@@ -17,6 +17,7 @@ struct AmxNest {
   int64_t row_stride = 0;     // Of the first factor, in bytes.
   int64_t weight_stride = 0;  // From one word of the second to the next.
   std::vector<Segment> columns;
+  bool is_shared = false;  // Among threads.
 };
 
 // Empty unless the kernel is a product of bytes with rows and depth enough to gain.

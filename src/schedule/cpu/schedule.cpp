@@ -42,10 +42,11 @@ struct Wanted {
   SharedStep step;
   const Cpu* cpu;
   bool fetches_next_chunk = false;
+  bool is_shared = false;
 
   bool operator==(const Wanted& other) const {
     return cpu == other.cpu && fetches_next_chunk == other.fetches_next_chunk &&
-           step.has_same_body(other.step);
+           is_shared == other.is_shared && step.has_same_body(other.step);
   }
 };
 
@@ -64,8 +65,9 @@ void share_between_sizes(std::vector<Wanted>& all) {
     const Cpu& cpu = *all[i].cpu;
     const int lanes = cpu.has_masks ? 1 : cpu.vector_bytes / size_of(DType::F32);
     std::optional<SharedStep> step = all[i].step.kernel() ? without_sizes(all[i].step, lanes) : std::nullopt;
-    if (step && !std::exchange(seen.at(all[i]), true)) ++members[Wanted{*step, &cpu}];
-    if (step) general[i] = Wanted{std::move(*step), &cpu};
+    if (!step) continue;
+    const Wanted& shared = general[i].emplace(Wanted{std::move(*step), &cpu, false, all[i].is_shared});
+    if (!std::exchange(seen.at(all[i]), true)) ++members[shared];
   }
   for (size_t i = 0; i < all.size(); ++i) {
     if (const std::optional<Wanted>& shared = general[i];
@@ -79,7 +81,8 @@ Function make_function(const Wanted& wanted, bool reproducible) {
   Function function{.cpu = wanted.cpu,
                     .buffers = step.call.buffers.size() + step.call.numbers.size(),
                     .axes = step.axes,
-                    .fetches_next_chunk = wanted.fetches_next_chunk};
+                    .fetches_next_chunk = wanted.fetches_next_chunk,
+                    .is_shared = wanted.is_shared};
   const VectorKernel* kernel = step.kernel();
   if (const auto* top = std::get_if<loops::Selection>(&step.body)) function.body = *top;
   if (const auto* forest = std::get_if<ForestNest>(&step.body)) function.body = *forest;
@@ -89,9 +92,13 @@ Function make_function(const Wanted& wanted, bool reproducible) {
   function.hoists_invariants =
       std::ranges::any_of(kernel->exprs, [](const Expr& expr) { return expr.is(ScalarOp::MulAddHigh); });
   if (std::optional<AmxNest> nest = wanted.cpu->has_amx ? amx_nest(*kernel) : std::nullopt) {
+    nest->is_shared = wanted.is_shared;
     function.body = std::move(*nest);
   } else {
-    function.body = nests_for(*kernel, *wanted.cpu, reproducible);
+    std::vector<Nest> nests = nests_for(*kernel, *wanted.cpu, reproducible);
+    for (Nest& nest : nests)
+      nest.tiles.shared_loops = wanted.is_shared ? loops_to_share(nest.kernel, nest.tiles) : 0;
+    function.body = std::move(nests);
   }
   return function;
 }
@@ -102,7 +109,8 @@ class Scheduler {
       : plan_(plan),
         schedule_{.target = with_useful_variants(plan, options),
                   .reproducible = options.reproducible,
-                  .next_chunk = plan_next_chunk(plan)} {}
+                  .next_chunk = plan_next_chunk(plan),
+                  .threading = plan_threads(plan)} {}
 
   Schedule run() {
     std::vector<std::pair<const Step*, Wanted>> steps;
@@ -111,8 +119,9 @@ class Scheduler {
       for_each_step(routine->steps, [&](const Step& step) {
         if (!needs_function(step)) return;
         const auto* kernel = std::get_if<Kernel>(&step);
-        steps.emplace_back(
-            &step, Wanted{share(step, plan_), nullptr, fetches && kernel && kernel->is_contraction()});
+        steps.emplace_back(&step,
+                           Wanted{share(step, plan_), nullptr, fetches && kernel && kernel->is_contraction(),
+                                  schedule_.threading.work.contains(&step)});
       });
     }
     for (const Cpu* level : schedule_.target.cpus) {
@@ -129,7 +138,7 @@ class Scheduler {
  private:
   Call call_for(Wanted wanted) {
     if (wanted.step.kernel() && !functions_.contains(wanted)) {
-      Wanted general{without_numbers(wanted.step), wanted.cpu};
+      Wanted general{without_numbers(wanted.step), wanted.cpu, false, wanted.is_shared};
       if (++variants_[general] > kMostVariants) wanted.step = std::move(general.step);
     }
     const auto [known, added] = functions_.try_emplace(wanted, schedule_.functions.size());

@@ -3,6 +3,7 @@
 #include "schedule/cpu/amx.h"
 #include "schedule/cpu/next_chunk.h"
 #include "schedule/cpu/plan.h"
+#include "schedule/cpu/threads.h"
 #include "schedule/cpu/tiles.h"
 
 namespace ingot::cpu {
@@ -21,6 +22,7 @@ struct Function {
   std::vector<Dim> axes;
   bool has_checks = false;
   bool fetches_next_chunk = false;
+  bool is_shared = false;          // Threads can each run a part of it. See codegen/team.h for its arguments.
   bool hoists_invariants = false;  // Out of loops. That takes registers, which float kernels cannot spare.
 };
 
@@ -40,6 +42,7 @@ struct Schedule {
   std::vector<Function> functions;
   std::vector<std::unordered_map<const Step*, Call>> calls;  // By level, for each kernel and selection.
   std::optional<NextChunk> next_chunk;
+  Threading threading;
 };
 
 inline bool needs_function(const Step& step) {

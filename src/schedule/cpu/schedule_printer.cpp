@@ -25,6 +25,7 @@ std::string text_of(const Nest& nest) {
   const auto note = [&](bool applies, const std::string& line) {
     text += applies ? "    " + line + '\n' : "";
   };
+  note(tiles.shared_loops > 0, fmt::format("threads share the first {}", tiles.shared_loops));
   note(tiles.chains > 1, fmt::format("{} chains", tiles.chains));
   note(tiles.folded_steps > 1, fmt::format("{} steps in a vector", tiles.folded_steps));
   note(tiles.blocks.loop >= 0,

@@ -34,6 +34,7 @@ struct Tiles {
   std::vector<int> order;   // Of the loops, outermost first; the reduction's come last.
   std::vector<int> unroll;  // By loop: the positions in a tile, counted in vectors for the vector loop.
   std::vector<std::vector<Segment>> segments;  // By loop.
+  int shared_loops = 0;                        // The first of `order`, whose tiles are dealt out to threads.
   int chains = 1;        // Partial totals for each result, which hide the latency of a small tile.
   int most_doubled = 0;  // A leftover tile with up to so many results takes two chains.
   int interleaved = 1;   // Vectors that go through a maths function together.

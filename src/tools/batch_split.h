@@ -4,7 +4,7 @@
 
 namespace ingot {
 
-// Which tensors are cut when separate calls of net_run compute parts of a batch. abi/parts.h tells where.
+// Which tensors are cut when separate calls of net_run compute parts of a batch.
 class BatchSplit {
  public:
   // Nothing, unless a part needs only its own stretch of each tensor that has the batch axis.
@@ -20,8 +20,5 @@ class BatchSplit {
   Dim axis_;
   Dim chunk_rows_;
 };
-
-// The C definitions of net_task_count, net_scratch_bytes_parallel and net_run_parallel.
-std::string make_parallel_functions(const loops::Program& program, const std::string& name);
 
 }  // namespace ingot
