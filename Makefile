@@ -69,6 +69,7 @@ lint: build-tests build-fuzz
 
 bench: bench-networks
 	$(MAKE) bench-large BENCH_FLAGS=
+	$(MAKE) bench-large BENCH_FLAGS='--threads $(shell nproc) --output build/bench/large-threads'
 	$(MAKE) bench-forests BENCH_FLAGS=
 	$(MAKE) bench-recommenders BENCH_FLAGS=
 
@@ -76,7 +77,7 @@ bench-networks: all .venv/bench-installed
 	$(BENCH) bench/compare.py $(BENCH_FLAGS)
 
 bench-large: all .venv/bench-installed .venv/torch/bench-installed
-	$(BENCH) bench/compare.py --large-set --peers onnxruntime openvino --output build/bench/large $(BENCH_FLAGS)
+	$(BENCH) bench/compare.py --large-set --peers onnxruntime openvino iree sofie --output build/bench/large $(BENCH_FLAGS)
 
 bench-forests: all .venv/bench-installed $(if $(shell command -v micromamba),.venv/root/bin/python)
 	$(BENCH) -m forest_race.compare $(BENCH_FLAGS)

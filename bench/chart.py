@@ -20,6 +20,8 @@ STYLES = {
     "LiteRT": ("#d55e00", "D"),
     "ONNX Runtime": ("#009e73", "^"),
     "OpenVINO": ("#cc79a7", "v"),
+    "IREE": ("#56b4e9", "P"),
+    "SOFIE": ("#000000", "X"),
 }
 # Slower peers are drawn at the edge.
 EDGE = 32
@@ -69,14 +71,13 @@ def draw(results: Results, path: Path) -> None:
         return
     mean = statistics.geometric_mean(ratio for _, ratio in cases)
     with rc_context(SVG_SETTINGS):
-        figure = Figure(figsize=(8.5, 1.5 + 0.2 * len(cases)), layout="constrained")
+        figure = Figure(figsize=(8.5, 1.7 + 0.2 * len(cases)), layout="constrained")
         axes = figure.subplots()
         draw_cases(axes, cases, list(results.peer_versions))
         draw_scale(axes, cases[0][1])
-        figure.legend(loc="outside lower center", ncols=6, frameon=False)
+        figure.legend(loc="outside lower center", ncols=4, frameon=False)
         figure.suptitle(
-            f"Ingot is {mean:.2f} times as fast as the fastest peer, in geometric mean\n"
-            f"One thread of the {results.cpu}{', held to AVX2' if results.avx2 else ''}"
+            f"Ingot is {mean:.2f} times as fast as the fastest peer, in geometric mean\nOn {results.machine()}"
         )
         figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)
 

@@ -1,6 +1,7 @@
-"""Times Ingot beside XLA, TFLite, LiteRT, ONNX Runtime and OpenVINO. docs/performance.md has the method."""
+"""Times Ingot beside other runtimes and compilers. docs/performance.md has the method."""
 
 import argparse
+import os
 import pickle
 import sys
 from pathlib import Path
@@ -15,9 +16,11 @@ import timing
 from cache import Cache
 from contestants.base import Contestant
 from contestants.ingot import Ingot, ReproducibleIngot
+from contestants.iree import Iree
 from contestants.litert import LiteRt
 from contestants.onnx_runtime import OnnxRuntime
 from contestants.openvino import OpenVino
+from contestants.sofie import Sofie
 from contestants.tflite import TfLite
 from contestants.xla import Xla
 from results import INGOT, REPRODUCIBLE
@@ -28,6 +31,8 @@ PEERS: dict[str, type[Contestant]] = {
     "litert": LiteRt,
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVino,
+    "iree": Iree,
+    "sofie": Sofie,
 }
 
 
@@ -38,20 +43,25 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all")
     parser.add_argument("--avx2", action="store_true", help="hold everything to AVX2, without the peers that cannot be")
     parser.add_argument("--reproducible", action="store_true", help="also time Ingot with --reproducible")
+    parser.add_argument("--threads", type=int, default=1, metavar="N", help="for each call (default: %(default)s)")
     parser.add_argument("--rounds", type=int, default=20, help="turns for each contestant (default: %(default)s)")
     parser.add_argument("--patience", type=float, default=2, help="seconds a case to wait for quiet (default: 2)")
     parser.add_argument("--output", type=Path, default=harness.ROOT / "build/bench/compare", metavar="DIR")
     parser.add_argument("--only", choices=["prepare", "time"], help="do one half: `time` runs what --output holds")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if not 1 <= options.threads <= (cpus := len(os.sched_getaffinity(0))):
+        parser.error(f"--threads must be from 1 to {cpus}, the number of CPUs")
+    return options
 
 
 def prepare(options: argparse.Namespace) -> plan.Plan:
     cache = Cache(options.cache)
     peers = [PEERS[name] for name in options.peers if PEERS[name].can_be_held_to_avx2 or not options.avx2]
     ours = [Ingot, ReproducibleIngot] if options.reproducible else [Ingot]
-    contestants = [peer(cache, options.avx2) for peer in peers]
-    contestants += [kind(cache, options.avx2, options.output.resolve()) for kind in ours]
-    return plan.prepare(selection.chosen(options, cache, options.batches), contestants, cache, options.avx2)
+    contestants = [peer(cache, options.avx2, options.threads) for peer in peers]
+    contestants += [kind(cache, options.avx2, options.output.resolve(), options.threads) for kind in ours]
+    cases = selection.chosen(options, cache, options.batches)
+    return plan.prepare(cases, contestants, cache, options.avx2, options.threads)
 
 
 def main() -> None:

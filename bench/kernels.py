@@ -16,7 +16,7 @@ import toolchain
 from cache import Cache
 from cases import Case
 from contestants.ingot import ingot
-from worker import Worker, pin_to_one_cpu
+from worker import Worker, pin_to_cpus
 
 BATCH = 64
 WIDE = 64
@@ -60,7 +60,7 @@ def main() -> None:
     cache = Cache(options.cache)
     cases = selection.chosen(options, cache, [BATCH])
     gauge_program, executable = plan.fma_peak(cache, False), toolchain.worker(cache)
-    pin_to_one_cpu()
+    pin_to_cpus()
     gauge = Worker(executable, gauge_program, {})
     peak = 0.0
     profiles: dict[str, list[Any]] = {}

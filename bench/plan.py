@@ -33,6 +33,7 @@ class Race:
 @dataclass
 class Plan:
     avx2: bool
+    threads: int
     peer_versions: dict[str, str]
     without_footprint: list[str]
     worker: Path
@@ -52,18 +53,18 @@ def prepare_race(case: Case, contestants: list[Contestant]) -> Race:
     return Race(case, multiply_adds(case), entries)
 
 
-def fma_peak(cache: Cache, avx2: bool) -> Program:
-    return Program(
-        toolchain.adapter(cache, "fma_peak", *toolchain.cpu_flags(avx2), "-ffp-contract=fast"), [PEAK_MULTIPLY_ADDS]
-    )
+def fma_peak(cache: Cache, avx2: bool, threads: int = 1) -> Program:
+    flags = [*toolchain.cpu_flags(avx2), "-ffp-contract=fast", *toolchain.openmp_flags(threads)]
+    return Program(toolchain.adapter(cache, "fma_peak", *flags), [PEAK_MULTIPLY_ADDS])
 
 
-def prepare(cases: list[Case], contestants: list[Contestant], cache: Cache, avx2: bool) -> Plan:
+def prepare(cases: list[Case], contestants: list[Contestant], cache: Cache, avx2: bool, threads: int) -> Plan:
     return Plan(
         avx2=avx2,
+        threads=threads,
         peer_versions={peer.title: peer.version() for peer in contestants if not isinstance(peer, Ingot)},
         without_footprint=[contestant.title for contestant in contestants if not contestant.has_own_footprint],
         worker=toolchain.worker(cache),
-        fma_peak=fma_peak(cache, avx2),
+        fma_peak=fma_peak(cache, avx2, threads),
         races=[prepare_race(case, contestants) for case in cases],
     )

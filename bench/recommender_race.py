@@ -28,7 +28,7 @@ from cases import Arrays, Model, Port
 from contestants.base import Program
 from contestants.ingot import compile_model
 from contestants.onnx_runtime import OnnxRuntime
-from worker import Worker, pin_to_one_cpu
+from worker import Worker, pin_to_cpus
 
 RECOMMENDERS = harness.ROOT / "tests/tensorflow/recommenders.py"
 TORCH_MODELS = harness.ROOT / "tests/onnx/torch_models.py"
@@ -151,7 +151,7 @@ def start_workers(cache: Cache, race: Race, folder: Path) -> list[Worker]:
 
 
 def measure(fields: list[list[Worker]], rounds: int) -> list[list[float]]:
-    pin_to_one_cpu()
+    pin_to_cpus()
     for workers in fields:
         for worker in workers:
             os.sched_setaffinity(worker.process.pid, os.sched_getaffinity(0))

@@ -117,9 +117,9 @@ def refusals(results: Results) -> str:
 def markdown(results: Results) -> str:
     peers = ", ".join(f"{name} {version}" for name, version in results.peer_versions.items())
     setting = (
-        f"Microseconds a call on one thread of the {results.cpu}{', held to AVX2' if results.avx2 else ''}, whose "
-        f"measured peak is {results.peak_gflops:.0f} GFLOP/s. The peers are {peers or 'left out'}. The fastest is in "
-        "bold, and the ratio is its time over Ingot's."
+        f"Microseconds a call on {results.machine()}, whose measured peak is {results.peak_gflops:.0f} GFLOP/s"
+        f"{' on those together' if results.threads > 1 else ''}. The peers are {peers or 'left out'}. "
+        "The fastest is in bold, and the ratio is its time over Ingot's."
     )
     parts = ["### Held to AVX2" if results.avx2 else "### Latency", textwrap.fill(setting, 120)]
     parts += [latencies(results), summary(results)]

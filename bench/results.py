@@ -44,6 +44,11 @@ class Results:
     peer_versions: dict[str, str]
     peak_gflops: float
     cases: list[CaseResult]
+    threads: int = 1
+
+    def machine(self) -> str:
+        threads = "one thread" if self.threads == 1 else f"{self.threads} threads"
+        return f"{threads} of the {self.cpu}{', held to AVX2' if self.avx2 else ''}"
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self), indent=1) + "\n")

@@ -15,7 +15,7 @@ from cache import Cache
 from cases import Case, Port
 from contestants.base import Program
 from contestants.ingot import Ingot
-from worker import Worker, pin_to_one_cpu
+from worker import Worker, pin_to_cpus
 
 SMALL_BATCHES = range(1, 141)
 LARGE_BATCHES = [256, 1000, 4097, 100_000]
@@ -111,7 +111,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         programs = [Ingot(cache, False, Path(folder)).program(case) for case in cases]
         executable = toolchain.worker(cache)
-        pin_to_one_cpu()
+        pin_to_cpus()
         rows = [measure(case, program, executable, options) for case, program in zip(cases, programs, strict=True)]
     headings = ["Model", "Worst excess", "From 64 up", "Row at 64, µs", "Largest batch", "Ratio", "GB/s"]
     print(report.table(headings, filter(None, rows)))

@@ -5,6 +5,7 @@ the contestants of a case follow each other within milliseconds, and a visit wai
 """
 
 import math
+import os
 import resource
 import statistics
 import sys
@@ -17,7 +18,7 @@ import numpy as np
 from cases import Unfit
 from plan import PEAK_MULTIPLY_ADDS, Plan, Race
 from results import CaseResult, Figures, Results
-from worker import Worker, pin_to_one_cpu
+from worker import Worker, pin_to_cpus
 
 # A peer this many times slower than the fastest peer stops after a few turns, or after one if it is very slow.
 HOPELESS_RATIO, HOPELESS_TURNS, HOPELESS_MICROSECONDS = 3, 5, 500_000
@@ -39,10 +40,10 @@ class Timed:
 
 
 class PeakGauge:
-    """Times the FMA loop, whose speed also shows whether something else is using the core."""
+    """Times the FMA loop, whose speed also shows whether something else is using the cores."""
 
     def __init__(self, plan: Plan, patience_seconds: float) -> None:
-        self.worker = Worker(plan.worker, plan.fma_peak, {})
+        self.worker = Worker(plan.worker, plan.fma_peak, {}, plan.threads)
         self.patience_seconds = patience_seconds
         self.fastest = math.inf
 
@@ -58,11 +59,11 @@ class PeakGauge:
             last = time.monotonic()
 
     def gflops(self) -> float:
-        return 2 * PEAK_MULTIPLY_ADDS / self.fastest / 1000
+        return 2 * self.worker.threads * PEAK_MULTIPLY_ADDS / self.fastest / 1000
 
 
 class Evictor:
-    """Empties this core's caches by writing to twice as much memory as the largest holds."""
+    """Empties the cores' caches by writing to twice as much memory as the largest holds."""
 
     def __init__(self) -> None:
         sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
@@ -70,7 +71,11 @@ class Evictor:
         self.lines = np.zeros((2 * kilobytes * 1024 // 64, 8), np.int64)
 
     def evict(self) -> None:
-        self.lines[:, 0] += 1
+        cpus = os.sched_getaffinity(0)
+        for cpu in cpus:
+            os.sched_setaffinity(0, {cpu})
+            self.lines[:, 0] += 1
+        os.sched_setaffinity(0, cpus)
 
 
 class Field:
@@ -86,7 +91,7 @@ class Field:
             try:
                 if isinstance(entry.program, str):
                     raise Unfit(entry.program)
-                worker = Worker(plan.worker, entry.program, inputs)
+                worker = Worker(plan.worker, entry.program, inputs, plan.threads)
                 race.case.check(worker.outputs)
                 self.running.append(Timed(entry.contestant, entry.route, worker))
             except Unfit as reason:
@@ -136,7 +141,7 @@ def cpu_name() -> str:
 def measure(plan: Plan, rounds: int, patience_per_case: float) -> Results:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    pin_to_one_cpu()
+    pin_to_cpus(plan.threads)
 
     print("Loading and checking", file=sys.stderr)
     gauge = PeakGauge(plan, patience_per_case * len(plan.races))
@@ -159,4 +164,4 @@ def measure(plan: Plan, rounds: int, patience_per_case: float) -> Results:
         gauge.wait_for_quiet()
         cases.append(field.finish(evictor))
     gauge.worker.close()
-    return Results(cpu_name(), plan.avx2, plan.peer_versions, gauge.gflops(), cases)
+    return Results(cpu_name(), plan.avx2, plan.peer_versions, gauge.gflops(), cases, plan.threads)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -28,11 +29,12 @@ def bytes_of(array: Any) -> bytes:
 
 
 class Worker:
-    def __init__(self, executable: Path, program: Program, inputs: Arrays) -> None:
+    def __init__(self, executable: Path, program: Program, inputs: Arrays, threads: int = 1) -> None:
         """Loads the model and calls it once. Inputs with too few rows are repeated."""
+        self.threads = threads
         self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [executable, program.adapter, *map(str, program.arguments)],
+            [executable, program.adapter, str(threads), *map(str, program.arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
@@ -50,9 +52,20 @@ class Worker:
             mapped = {Path(file) for file in iter(self.answer, "")} - {program.adapter}
             self.file_bytes = sum(file.stat().st_size for file in mapped | set(program.model_files) if file.is_file())
             self.outputs = {p.name: np.fromfile(file, p.dtype).reshape(p.shape) for p, file in targets.items()}
+        self.pause()
 
     def time(self, request: str) -> float:
-        return float(self.ask(request))
+        if self.threads > 1:
+            self.process.send_signal(signal.SIGCONT)
+        microseconds = float(self.ask(request))
+        self.pause()
+        return microseconds
+
+    def pause(self) -> None:
+        """An idle pool of threads spins, which would take time from the next contestant."""
+        if self.threads > 1:
+            os.kill(self.process.pid, signal.SIGSTOP)
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def ask(self, request: str) -> str:
         print(request, file=self.process.stdin, flush=True)
@@ -73,6 +86,6 @@ class Worker:
         self.log.close()
 
 
-def pin_to_one_cpu() -> None:
-    """Workers inherit it, so all meet the same core and none can use a second."""
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def pin_to_cpus(count: int = 1) -> None:
+    """Workers inherit it, so all meet the same cores and none can use more."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-count:])

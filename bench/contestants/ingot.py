@@ -54,8 +54,8 @@ class Ingot(Contestant):
     can_be_held_to_avx2 = True
     flags: tuple[str, ...] = ()
 
-    def __init__(self, cache: Cache, avx2: bool, folder: Path) -> None:
-        super().__init__(cache, avx2)
+    def __init__(self, cache: Cache, avx2: bool, folder: Path, threads: int = 1) -> None:
+        super().__init__(cache, avx2, threads)
         self.folder = folder / type(self).__name__
 
     def program(self, case: Case) -> Program:
@@ -69,7 +69,7 @@ class Ingot(Contestant):
             return tuple(by_name[port["name"]] for port in manifest[side])
 
         arguments: list[object] = [folder / "libnet.so", *(sizes[axis] for axis in manifest["dims"])]
-        adapter = toolchain.adapter(self.cache, "ingot", "-ldl")
+        adapter = toolchain.adapter(self.cache, "ingot", "-ldl", *toolchain.openmp_flags(self.threads))
         return Program(adapter, arguments, in_call_order("inputs"), in_call_order("outputs"))
 
     def routes(self, case: Case) -> Routes:

@@ -14,6 +14,11 @@ ALWAYS_NEEDED = [
     "xla/executable_run_options.cc",
     "xla/service/custom_call_status.cc",
 ]
+CONVOLUTION_NEEDS = [
+    str(toolchain.NATIVE / "xla_mutex.cpp"),
+    "xla/tsl/concurrency/async_value.cc",
+    "xla/tsl/concurrency/async_value_ref.cc",
+]
 # The runtime takes many minutes to build in full, so each model gets only the kernels that it calls.
 KERNELS = {
     "EigenSingleThreadedMatMulF32": ["xla/service/cpu/runtime_single_threaded_matmul_f32.cc"],
@@ -22,9 +27,15 @@ KERNELS = {
     "EigenSingleThreadedConv2DF32": [
         "xla/service/cpu/runtime_single_threaded_conv2d.cc",
         str(toolchain.NATIVE / "xla_convolution.cpp"),
-        str(toolchain.NATIVE / "xla_mutex.cpp"),
-        "xla/tsl/concurrency/async_value.cc",
-        "xla/tsl/concurrency/async_value_ref.cc",
+        *CONVOLUTION_NEEDS,
+    ],
+    "EigenMatMulF32": ["xla/service/cpu/runtime_matmul_f32.cc"],
+    "EigenMatMulF64": ["xla/service/cpu/runtime_matmul_f64.cc"],
+    "EigenMatMulS32": ["xla/service/cpu/runtime_matmul_s32.cc"],
+    "EigenConv2DF32": [
+        "xla/service/cpu/runtime_conv2d.cc",
+        str(toolchain.NATIVE / "xla_threaded_convolution.cpp"),
+        *CONVOLUTION_NEEDS,
     ],
     "KeyValueSort": ["xla/service/cpu/runtime_key_value_sort.cc"],
     "StatusIsSuccess": ["xla/service/cpu/runtime_custom_call_status.cc"],
@@ -57,7 +68,7 @@ class Xla(Contestant):
 
     def program(self, case: Case, cpu: str) -> Program:
         saved_model = formats.saved_model(case.model, self.cache)
-        folder = self.cache.convert("xla_object", [self.package], saved_model, cpu)
+        folder = self.cache.convert("xla_object", [self.package], saved_model, cpu, self.threads > 1)
         objects = sorted(folder.glob("*.o"))
         kernels = sorted(
             set(re.findall(r"__xla_cpu_runtime_(\w+)", toolchain.shell("nm", "--undefined-only", *objects)))
@@ -68,6 +79,8 @@ class Xla(Contestant):
             self.runtime_object, ALWAYS_NEEDED + [source for kernel in kernels for source in KERNELS[kernel]]
         )
         flags = [f"-I{folder}", *self.includes, "-std=c++17", "-Wl,--gc-sections"]
+        if self.threads > 1:
+            flags.append("-DEIGEN_USE_THREADS")
         exports: list[str | Path] = ["-Wl,--version-script", "-Xlinker", toolchain.NATIVE / "only_load.map"]
         adapter = toolchain.adapter(self.cache, "xla", *flags, *exports, *objects)
         return Program(adapter, [], case.model.inputs, case.model.outputs, model_files=[adapter])

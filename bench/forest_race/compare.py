@@ -19,7 +19,7 @@ import timing
 import toolchain
 from cache import Cache
 from cases import Port, Unfit
-from worker import Worker, pin_to_one_cpu
+from worker import Worker, pin_to_cpus
 
 from . import contestants
 from .forests import FEATURES, FORESTS, POOL_ROWS, Forest, events, write_forest
@@ -106,7 +106,7 @@ def main() -> None:
         for forest in FORESTS
         if fnmatch.fnmatch(forest.name, options.cases)
     }
-    pin_to_one_cpu()
+    pin_to_cpus()
     for workers in fields.values():
         for worker in workers.values():
             os.sched_setaffinity(worker.process.pid, os.sched_getaffinity(0))

@@ -26,6 +26,7 @@ struct Text {
 struct Job {
   std::vector<std::string> arguments;  // The model's path, and whatever else the adapter asks for.
   std::vector<Tensor> inputs, outputs;
+  int threads = 1;  // How many one call may use.
 
   // The tensor that a converted model calls i0, i1, ... or o0, o1, ..., perhaps with a suffix such as ":0".
   const Tensor& named(const std::string& name) const {

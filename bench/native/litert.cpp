@@ -1,5 +1,4 @@
-// LiteRT's compiled-model interface, which by default runs XNNPACK on one thread. The argument is a .tflite
-// file.
+// LiteRT's compiled-model interface, which by default runs XNNPACK. The argument is a .tflite file.
 #include <stdexcept>
 
 #include "adapter.h"
@@ -10,6 +9,8 @@ int LiteRtCreateEnvironment(int option_count, const void* options, void** enviro
 int LiteRtCreateModelFromFile(void* environment, const char* path, void** model);
 int LiteRtCreateOptions(void** options);
 int LiteRtSetOptionsHardwareAccelerators(void* options, int accelerators);
+int LiteRtCreateOpaqueOptions(const char* identifier, void* payload, void (*free)(void*), void** opaque);
+int LiteRtAddOpaqueOptions(void* options, void* opaque);
 int LiteRtCreateCompiledModel(void* environment, void* model, void* options, void** compiled);
 int LiteRtGetModelSignature(void* model, std::size_t index, void** signature);
 int LiteRtGetSignatureInputTensorByIndex(void* signature, std::size_t index, void** tensor);
@@ -52,13 +53,16 @@ std::vector<void*> bind(void* signature, FindTensor find_tensor, const std::vect
 
 class LiteRt : public Runner {
  public:
-  explicit LiteRt(const Job& job) {
-    void *environment = nullptr, *model = nullptr, *options = nullptr, *signature = nullptr;
+  explicit LiteRt(const Job& job) : cpu_toml_("num_threads = " + std::to_string(job.threads) + "\n") {
+    void *environment = nullptr, *model = nullptr, *options = nullptr, *cpu_options = nullptr,
+         *signature = nullptr;
     const OnlyCpuOption only_cpu;
     check(LiteRtCreateEnvironment(1, &only_cpu, &environment));
     check(LiteRtCreateModelFromFile(environment, job.arguments.at(0).c_str(), &model));
     check(LiteRtCreateOptions(&options));
     check(LiteRtSetOptionsHardwareAccelerators(options, kCpuAccelerator));
+    check(LiteRtCreateOpaqueOptions("cpu_options", cpu_toml_.data(), [](void*) {}, &cpu_options));
+    check(LiteRtAddOpaqueOptions(options, cpu_options));
     check(LiteRtCreateCompiledModel(environment, model, options, &compiled_));
     check(LiteRtGetModelSignature(model, 0, &signature));
     inputs_ = bind(signature, LiteRtGetSignatureInputTensorByIndex, job.inputs);
@@ -71,6 +75,7 @@ class LiteRt : public Runner {
   }
 
  private:
+  std::string cpu_toml_;
   void* compiled_ = nullptr;
   std::vector<void*> inputs_, outputs_;
 };

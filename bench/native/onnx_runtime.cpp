@@ -5,9 +5,9 @@
 
 namespace {
 
-Ort::SessionOptions one_thread() {
+Ort::SessionOptions with_threads(int threads) {
   Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(1).SetInterOpNumThreads(1).SetGraphOptimizationLevel(ORT_ENABLE_ALL);
+  options.SetIntraOpNumThreads(threads).SetInterOpNumThreads(1).SetGraphOptimizationLevel(ORT_ENABLE_ALL);
   return options;
 }
 
@@ -19,7 +19,8 @@ Ort::Value wrap(const Tensor& tensor, const Ort::TypeInfo& type) {
 
 class OnnxRuntime : public Runner {
  public:
-  explicit OnnxRuntime(const Job& job) : session_(environment_, job.arguments.at(0).c_str(), one_thread()) {
+  explicit OnnxRuntime(const Job& job)
+      : session_(environment_, job.arguments.at(0).c_str(), with_threads(job.threads)) {
     const std::vector<std::string> inputs = session_.GetInputNames(), outputs = session_.GetOutputNames();
     for (std::size_t i = 0; i < inputs.size(); ++i)
       binding_.BindInput(inputs[i].c_str(), wrap(job.named(inputs[i]), session_.GetInputTypeInfo(i)));

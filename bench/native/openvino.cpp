@@ -8,10 +8,12 @@ namespace {
 class OpenVino : public Runner {
  public:
   explicit OpenVino(const Job& job) {
-    // Left to itself, OpenVINO computes in bfloat16 where the CPU has it.
-    const ov::AnyMap options{ov::hint::inference_precision(ov::element::f32), ov::inference_num_threads(1),
-                             ov::hint::performance_mode(ov::hint::PerformanceMode::LATENCY),
-                             ov::hint::enable_cpu_pinning(false)};
+    // Left to itself, OpenVINO computes in bfloat16 where the CPU has it, and takes fewer threads than it is
+    // given where they share cores.
+    const ov::AnyMap options{
+        ov::hint::inference_precision(ov::element::f32), ov::inference_num_threads(job.threads),
+        ov::hint::performance_mode(ov::hint::PerformanceMode::LATENCY),
+        ov::hint::enable_cpu_pinning(job.threads > 1), ov::hint::enable_hyper_threading(job.threads > 1)};
     ov::CompiledModel model = core_.compile_model(job.arguments.at(0), "CPU", options);
     request_ = model.create_infer_request();
     for (const auto& ports : {model.inputs(), model.outputs()}) {

@@ -73,7 +73,7 @@ class TfLite : public Runner {
     model_.assign(std::istreambuf_iterator<char>(file), {});
     tflite::impl::InterpreterBuilder builder(flatbuffers::GetRoot<tflite::Model>(model_.data()), resolver_,
                                              tflite::DefaultErrorReporter(), nullptr, nullptr);
-    check(builder(&interpreter_, 1));
+    check(builder(&interpreter_, job.threads));
     tflite::impl::SignatureRunner* signature = interpreter_->GetSignatureRunner(nullptr);
     if (!signature) throw std::runtime_error("TFLite cannot prepare the model");
     for (std::size_t i = 0; i < job.inputs.size(); ++i) {

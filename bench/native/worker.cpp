@@ -1,6 +1,6 @@
 // Loads one contestant's model, calls it once, and then times it whenever asked.
 //
-//   worker ADAPTER ARGUMENTS...
+//   worker ADAPTER THREADS ARGUMENTS...
 //
 // Standard input starts with a line for each tensor, `input|strings|output "FILE" BYTES SIZES...`, and an
 // empty line. The file of an input of strings has a Text for each, with only its size, and then the
@@ -11,10 +11,12 @@
 //   rows N   the same as `window`, but from now on with N rows
 //   calls C N  the mean of C calls, from now on with N rows
 #include <dlfcn.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -187,8 +189,9 @@ void serve(const char* adapter, Job job) {
 
 int main(int count, char** arguments) {
   try {
-    if (count < 2) throw std::runtime_error("usage: worker ADAPTER ARGUMENTS...");
-    serve(arguments[1], {{arguments + 2, arguments + count}, {}, {}});
+    if (count < 3) throw std::runtime_error("usage: worker ADAPTER THREADS ARGUMENTS...");
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // A stopped worker would never see the end of its input.
+    serve(arguments[1], {{arguments + 3, arguments + count}, {}, {}, std::stoi(arguments[2])});
     return 0;
   } catch (const std::exception& error) {
     std::cerr << "failed: " << error.what() << '\n';

@@ -5,11 +5,20 @@
 #include "adapter.h"
 #include "model.h"
 
+#ifdef EIGEN_USE_THREADS
+#include <unsupported/Eigen/CXX11/Tensor>
+#endif
+
 namespace {
 
 class Xla : public Runner {
  public:
   explicit Xla(const Job& job) : outputs_(job.outputs) {
+#ifdef EIGEN_USE_THREADS
+    static Eigen::ThreadPool pool(job.threads);
+    static const Eigen::ThreadPoolDevice device(&pool, job.threads);
+    model_.set_thread_pool(&device);
+#endif
     for (std::size_t i = 0; i < job.inputs.size(); ++i) {
       // An input that the model ignores has no argument.
       const int index = model_.LookupArgIndex("feed_i" + std::to_string(i));

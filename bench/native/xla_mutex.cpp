@@ -1,5 +1,5 @@
 // XLA's convolution takes a lock as it starts up, from a library that its runtime's sources leave out.
-// A worker has one thread.
+// No other thread runs by then.
 #include "absl/synchronization/mutex.h"
 
 void absl::Mutex::Lock() {}
