@@ -25,6 +25,8 @@ struct Arguments {
   std::string output;
   std::string name = "net";
   bool shared = false;
+  bool tunes = false;
+  std::string tuning;
   std::string depfile;
   bool print_sources = false;
   std::string inputs, expected;

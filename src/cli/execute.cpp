@@ -1,7 +1,9 @@
 // The commands that compile a model, and run it on arrays.
 #include "cli/commands.h"
 #include "support/advice.h"
+#include "support/staged_files.h"
 #include "tools/streaming.h"
+#include "tools/tuner.h"
 
 namespace ingot::cli {
 
@@ -11,13 +13,33 @@ Compiled compile_with_progress(Graph graph, CompileOptions options) {
   return ingot::compile(std::move(graph), options);
 }
 
-int compile(const Arguments& arguments) {
-  const CompileOptions options = compile_options(arguments, false);
+// The arrays of --inputs only give the sizes to time, and leave the object's axes as they are.
+static cpu::Tuning tune_and_save(const Arguments& arguments, const Graph& graph, CompileOptions options) {
+  const std::vector<Tensor> inputs = arguments.inputs.empty() ? make_up_inputs(graph, arguments.batch)
+                                                              : inputs_for(arguments, feed(arguments), 0);
+  std::optional<Progress> bar(std::in_place);
+  options.show_progress = shown_on(*bar);
+  const Tuned tuned = tune(graph, options, inputs);
+  bar.reset();
+  if (tuned.kernels == 0 && std::filesystem::exists(arguments.tuning)) return tuned.tuning;
+  write_together({{arguments.tuning, to_json(tuned.tuning)}});
+  fmt::print(stderr, "ingot: tuning changed {} of {} kernels, and saved {:.1f}% of the time; see {}\n",
+             tuned.changed, tuned.kernels, 100 * tuned.share_saved, arguments.tuning);
+  return tuned.tuning;
+}
+
+int compile(const Arguments& typed) {
+  Arguments arguments = typed;
+  if (arguments.tunes && arguments.tuning.empty())
+    arguments.tuning = std::filesystem::path(arguments.output) / (arguments.name + ".tuning.json");
+  CompileOptions options = compile_options(arguments, false);
   const ImportOptions importing = import_options(arguments);
   std::unique_ptr<Model> model = open_model(arguments.model);
   Graph graph = graph_or_error(import_model(*model, importing));
-  const std::vector<std::filesystem::path> sources = model->files();
+  std::vector<std::filesystem::path> sources = model->files();
+  if (!arguments.tuning.empty()) sources.emplace_back(arguments.tuning);
   model.reset();  // Its file leaves memory before the rest begins.
+  if (arguments.tunes) options.tuning = tune_and_save(arguments, graph, options);
   const Compiled compiled = compile_with_progress(std::move(graph), options);
   if (!arguments.depfile.empty())
     write_depfile(arguments.depfile, std::filesystem::path(arguments.output) / (arguments.name + ".o"),

@@ -74,8 +74,11 @@ int run_command_line(int argc, char** argv) {
           ->check(CLI::IsMember({"cpu", "cuda"}))
           ->group("Model options");
     }
-    if (function == bench || function == write_report) {
-      command->add_option("--batch", arguments.batch, "Rows in a call")
+    if (function == compile || function == bench) {
+      command->add_option("--tuning", arguments.tuning, "The choices of --tune")->type_name("FILE");
+    }
+    if (function == compile || function == bench || function == write_report) {
+      command->add_option("--batch", arguments.batch, "Rows in a call that is timed")
           ->capture_default_str()
           ->check(CLI::Range(int64_t{0}, limits::kAxisSize));
     }
@@ -108,6 +111,14 @@ int run_command_line(int argc, char** argv) {
   command->add_option("--name", arguments.name, "Names the files and starts every symbol")
       ->capture_default_str();
   command->add_flag("--shared", arguments.shared, "Also write libNAME.so");
+  CLI::Option* tunes = command->add_flag(
+      "--tune", arguments.tunes,
+      "Time each kernel's best few schedules here, unless --tuning or DIR/NAME.tuning.json has them");
+  command->get_option("--batch")->needs(tunes);
+  command->add_option("--inputs", arguments.inputs, "To time. Default: seeded random inputs")
+      ->type_name("NPZ")
+      ->needs(tunes)
+      ->excludes("--batch");
   command->add_option("--depfile", arguments.depfile, "Write a Make rule that lists the model's files")
       ->type_name("FILE");
   command->add_flag("--print-sources", arguments.print_sources,

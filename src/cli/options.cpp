@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "emit/identifiers.h"
 #include "support/parse_number.h"
+#include "tools/tuner.h"
 
 namespace ingot::cli {
 namespace {
@@ -90,6 +91,8 @@ CompileOptions compile_options(const Arguments& arguments, bool runs_here) {
   options.for_cuda = arguments.device == "cuda";
   options.may_separate_weights = !options.for_cuda;
   options.avoids_amx = arguments.avoids_amx;
+  if (!arguments.tuning.empty() && (!arguments.tunes || std::filesystem::exists(arguments.tuning)))
+    options.tuning = read_tuning(arguments.tuning);
   options.max_rewrites = arguments.max_rewrites;
   try {
     options.target =

@@ -45,7 +45,7 @@ class Interface {
         schedule_(schedule),
         options_(options),
         module_(module),
-        teamwork_(module, *schedule.target.baseline),
+        teamwork_(module, *schedule.target.baseline, schedule.threading.least_task_work),
         weights_(module, plan, options.shares_weights),
         functions_(schedule.functions.size()) {}
 

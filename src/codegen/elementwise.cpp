@@ -51,6 +51,7 @@ Vec float_to_integer(const Vec& x, DType dtype) {
     return convert(select(upper, lower_bits ^ min_integer(DType::I64), lower_bits), dtype);
   }
   const DType via = size_of(dtype) == 8 || dtype == DType::U32 ? DType::I64 : DType::I32;
+  if (via == DType::I32 && has_truncating_instruction(x)) return convert(truncating_instruction(x), dtype);
   const Vec fits = abs(x) < std::ldexp(1.0, bits_of(via) - 1);
   // The conversion sees only numbers that fit, as qemu 7.2 lets a NaN spoil POWER's other lanes.
   return convert(convert(select(fits, x, -std::ldexp(1.0, bits_of(via) - 1)), via), dtype);

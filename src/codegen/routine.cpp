@@ -248,7 +248,7 @@ void RoutineEmitter::emit_shared_strips(Frame& frame, const loops::Step& step) {
   const Vec work = frame.dims.emit(schedule_.threading.work.at(&step));
   const Vec workers = field_of(builder, frame.pointer(kTeam), kWorkers);
   const Vec least_for_kernels =
-      count * workers * (cpu::kLeastTaskWork * std::ssize(shared.levels.back()->body));
+      count * workers * (schedule_.threading.least_task_work * std::ssize(shared.levels.back()->body));
   const Vec by_strips = (count >= workers * kFewestStripsOfTask) | (work < least_for_kernels);
   const Pointer words = stacked_words(builder, frame.arguments);
   builder.when(by_strips, [&] {

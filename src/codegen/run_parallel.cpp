@@ -26,9 +26,9 @@ ParallelRun::ParallelRun(const cpu::Plan& plan, const cpu::Threading& threading,
                          DimEmitter& dims, const Vec& workers)
     : plan_(plan), threading_(threading), builder_(builder), dims_(dims) {
   const Vec most = greater(bits_as(lesser(bits_as(workers, DType::U64), cpu::kMostTasks), DType::I64), 1);
-  Vec work = builder.integer(cpu::kLeastTaskWork);
+  Vec work = builder.integer(threading_.least_task_work);
   for (const Dim& one : threading.greatest_works) work = greater(work, dims.emit(one));
-  const Vec in_steps = lesser(work / cpu::kLeastTaskWork, most);
+  const Vec in_steps = lesser(work / threading_.least_task_work, most);
   const Vec in_batch = lesser(dims.emit(threading.splits_batch ? chunk_count(*plan.chunking) : 1), most);
   splits_batch_ = (in_batch > 1) & (in_steps <= in_batch * 2);
   tasks_ = select(splits_batch_, in_batch, in_steps);
@@ -114,7 +114,8 @@ Vec ParallelRun::run(Module& module, const Cpu& baseline, Teamwork& teamwork, ll
       builder_.store(outcome_field(builder_, outcomes, task, kRank), builder_.integer(INT64_MAX));
     });
     // Each part repeats what needs no row, so then they are few.
-    const int64_t work = cpu::kLeastTaskWork * (plan_.chunking->before.steps.empty() ? cpu::kMostTasks : 1);
+    const int64_t work =
+        threading_.least_task_work * (plan_.chunking->before.steps.empty() ? cpu::kMostTasks : 1);
     teamwork.share(builder_, team, define_part(module, baseline, run),
                    stacked_words(builder_, arguments_with(outcomes)), tasks_ * work);
     return Vecs{first_outcome(outcomes)};

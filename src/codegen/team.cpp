@@ -9,7 +9,6 @@ constexpr int kFractionBits = 16;
 constexpr int64_t kWhole = 1 << kFractionBits;
 // A task that is done takes over the pieces of slower ones.
 constexpr int64_t kMostPiecesOfTask = 16;
-constexpr int64_t kLeastPieceWork = cpu::kLeastTaskWork / 2;
 
 // After these come the tasks' counts of pieces taken, each in a cache line of its own.
 enum JobField { kFunction, kJobWords, kTasks, kPiecesOfTask };
@@ -38,10 +37,6 @@ Pointer stacked_words(VectorBuilder& builder, const std::vector<llvm::Value*>& v
   const Pointer words = builder.stack_bytes(8 * std::ssize(values));
   for (int i = 0; i < std::ssize(values); ++i) builder.store_pointer(word(builder, words, i), {values[i]});
   return words;
-}
-
-Vec tasks_for(VectorBuilder& builder, Pointer team, const Vec& work) {
-  return lesser(field_of(builder, team, kWorkers), work / cpu::kLeastTaskWork);
 }
 
 // It starts with its own pieces, whose data may still be in its cache from the step before.
@@ -81,13 +76,13 @@ llvm::Function* Teamwork::define_dealer() {
   return module_.define(spec, [&](VectorBuilder& builder) {
     const Pointer team = builder.pointer_argument(0);
     const Vec work = builder.argument(3);
-    const Vec tasks = tasks_for(builder, team, work);
+    const Vec tasks = lesser(field_of(builder, team, kWorkers), work / least_task_work_);
     const Pointer job = builder.stack_bytes((cpu::kMostTasks + 1) * kMachine.cache_line);
     builder.store_pointer(word(builder, job, kFunction), builder.pointer_argument(1));
     builder.store_pointer(word(builder, job, kJobWords), builder.pointer_argument(2));
     builder.store(word(builder, job, kTasks), tasks);
     builder.store(word(builder, job, kPiecesOfTask),
-                  lesser(work / (tasks * kLeastPieceWork), kMostPiecesOfTask));
+                  lesser(work / (tasks * ((least_task_work_ + 1) / 2)), kMostPiecesOfTask));
     builder.loop(tasks, [&](const Vec& task) {
       builder.store(count_of_pieces_taken(builder, job, task), builder.integer(0));
     });
@@ -103,7 +98,7 @@ void Teamwork::share(VectorBuilder& builder, Pointer team, llvm::Function* funct
   if (!dealer_) dealer_ = define_dealer();
   const Vec zero = builder.integer(0);
   builder.branch(
-      (field_of(builder, team, kWorkers) > 1) & (work >= 2 * cpu::kLeastTaskWork),
+      (field_of(builder, team, kWorkers) > 1) & (work >= 2 * least_task_work_),
       [&] { return builder.call(dealer_, {team.ir, address_of(function).ir, words.ir, work.ir}), Vecs{}; },
       [&] {
         return builder.call(function, {words.ir, zero.ir, builder.integer(kWhole).ir, zero.ir}), Vecs{};

@@ -23,12 +23,10 @@ Vec share_of(const Vec& count, const Vec& bound);
 
 Pointer stacked_words(VectorBuilder& builder, const std::vector<llvm::Value*>& values);
 
-// How many of the team's workers so much work keeps busy.
-Vec tasks_for(VectorBuilder& builder, Pointer team, const Vec& work);
-
 class Teamwork {
  public:
-  Teamwork(Module& module, const Cpu& baseline) : module_(module), baseline_(baseline) {}
+  Teamwork(Module& module, const Cpu& baseline, int64_t least_task_work)
+      : module_(module), baseline_(baseline), least_task_work_(least_task_work) {}
 
   // Runs all of a shared function.
   void share(VectorBuilder& builder, Pointer team, llvm::Function* function, Pointer words, const Vec& work);
@@ -39,6 +37,7 @@ class Teamwork {
 
   Module& module_;
   const Cpu& baseline_;
+  int64_t least_task_work_;
   llvm::Function* dealer_ = nullptr;
 };
 

@@ -178,6 +178,20 @@ Vec floor_instruction(const Vec& x) { return unary(llvm::Intrinsic::floor, x); }
 // Unlike roundeven, rint is an instruction on all three architectures.
 Vec round_even_instruction(const Vec& x) { return unary(llvm::Intrinsic::rint, x); }
 
+bool has_truncating_instruction(const Vec& x) {
+  return x.builder->cpu().architecture == "x86_64" && x.dtype == DType::F32 && x.lanes >= 4 &&
+         x.builder->cpu().vector_bytes < 64;
+}
+
+Vec truncating_instruction(const Vec& x) {
+  namespace id = llvm::Intrinsic;
+  const int lanes = std::min(x.lanes, x.builder->cpu().vector_bytes / size_of(DType::F32));
+  return by_registers({x}, lanes, [&](const Vecs& in) {
+    const id::ID form = lanes == 4 ? id::x86_sse2_cvttps2dq : id::x86_avx_cvtt_ps2dq_256;
+    return Vec{x.builder, x.builder->llvm().CreateIntrinsic(form, {}, {in[0].ir}), DType::I32, lanes};
+  });
+}
+
 bool has_table_instructions(const Vec& x) {
   const Cpu& cpu = x.builder->cpu();
   return cpu.architecture == "x86_64" && cpu.vector_bytes == 64 && x.dtype == DType::F32;
@@ -253,6 +267,9 @@ std::optional<double> known_constant(const Vec& x) {
 }
 
 bool is_known_not_positive(const Vec& x) {
+  if (auto* joined = llvm::dyn_cast<llvm::ShuffleVectorInst>(x.ir))
+    return is_known_not_positive(with_ir(x, joined->getOperand(0))) &&
+           is_known_not_positive(with_ir(x, joined->getOperand(1)));
   auto* choice = llvm::dyn_cast<llvm::SelectInst>(x.ir);
   const auto* test = choice ? llvm::dyn_cast<llvm::FCmpInst>(choice->getCondition()) : nullptr;
   return test && test->getPredicate() == Predicate::FCMP_OLT &&

@@ -111,6 +111,9 @@ Vec floor_instruction(const Vec& x);
 Vec round_even_instruction(const Vec& x);
 // Only where the Cpu converts_halves: from float16 to float32, or back.
 Vec convert_half_instruction(const Vec& x);
+// From float32 to int32, with the least int32 for what does not fit.
+bool has_truncating_instruction(const Vec& x);
+Vec truncating_instruction(const Vec& x);
 // Whether the next two serve the type of x on this CPU, at one instruction for each register.
 bool has_table_instructions(const Vec& x);
 // x * 2^floor(n), rounded once. An infinite n gives 0 or infinity even if x is NaN.

@@ -113,7 +113,8 @@ std::vector<Stage> stages() {
        .run =
            [](Compilation& c) {
              c.schedule =
-                 make_schedule(c.program, {c.options.target, c.options.reproducible, c.options.avoids_amx});
+                 make_schedule(c.program, {c.options.target, c.options.reproducible, c.options.avoids_amx,
+                                           c.options.tuning, c.options.least_task_work});
            },
        .verify = [](const Compilation& c) { verify(c.schedule, c.program); },
        .print = [](const Compilation& c) { return to_string(c.schedule, c.program); }},

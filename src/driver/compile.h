@@ -23,6 +23,8 @@ struct CompileOptions {
   bool avoids_amx = false;
   bool for_cuda = false;  // As well as for the CPU.
   Extents typical_gpu_batches = gpu::PlanOptions().typical_batches;
+  cpu::Tuning tuning;
+  int64_t least_task_work = cpu::kLeastTaskWork;
   size_t max_rewrites = SIZE_MAX;
   ShowProgress show_progress = [](size_t, size_t, std::string_view) {};
 };

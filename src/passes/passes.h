@@ -12,6 +12,9 @@ namespace ingot {
 // Replaces arithmetic by cheaper arithmetic.
 Graph simplify(const Graph& graph);
 
+// Scales the results of attention instead of its weights.
+Graph simplify_softmax(const Graph& graph);
+
 // Moves normalisation and scaling on either side of a layer into its weights and bias.
 Graph fold_scales(const Graph& graph);
 

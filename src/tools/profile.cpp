@@ -6,6 +6,7 @@
 #include "ir/evaluator.h"
 #include "loops/repairs.h"
 #include "support/advice.h"
+#include "tools/cycle_counts.h"
 #include "tools/gpu_runner.h"
 
 namespace ingot {
@@ -121,8 +122,6 @@ KernelProfile describe_step(const loops::Invocation& call, const AxisSizes& size
   return profile;
 }
 
-const Cpu* level_that_runs(const Target& target) { return std::min(target.cpus.back(), host_cpus().back()); }
-
 }  // namespace
 
 CallTime time_call(const Compiled& compiled, const Target& target, const std::vector<Tensor>& inputs,
@@ -149,24 +148,14 @@ CallTime time_call(const Compiled& compiled, const Target& target, const std::ve
 std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
                                            const std::vector<Tensor>& inputs, double microseconds) {
   constexpr double kFewestRounds = 10;
-  options.profile = true;
-  options.target.cpus = {level_that_runs(options.target)};
-  const Compiled compiled = compile(std::move(graph), options);
-  Runner runner(compiled);
-  Runner::Call call = runner.prepare(inputs);
-  const std::span<int64_t> counters = runner.counters();
-  std::vector<int64_t> least(counters.size(), INT64_MAX);
+  CycleCounts counts(std::move(graph), std::move(options), inputs);
+  const Compiled& compiled = counts.compiled();
   for (int64_t left = std::llround(std::clamp(kTotalMicroseconds / microseconds, kFewestRounds, 1e5));
-       left > 0; --left) {
-    std::ranges::fill(counters, 0);
-    call();
-    std::ranges::transform(counters, least, least.begin(),
-                           [](int64_t a, int64_t b) { return std::min(a, b); });
-  }
-  double cycles = 0;
-  for (size_t i = 0; i < least.size(); i += 2) cycles += static_cast<double>(least[i]);
+       left > 0; --left)
+    counts.sample();
+  const double cycles = counts.all_cycles();
 
-  AxisSizes sizes = compiled.program.with_measured(bind_axes(compiled.graph, inputs), call.record());
+  AxisSizes sizes = compiled.program.with_measured(bind_axes(compiled.graph, inputs), counts.record());
   if (const auto& chunking = compiled.program.chunking)
     sizes[loops::kChunkRows] = std::min(chunking->rows.evaluate(sizes), sizes[chunking->axis.text()]);
   std::map<const loops::Step*, const loops::Routine*> routines;
@@ -175,7 +164,7 @@ std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
 
   std::vector<KernelProfile> profiles;
   for (size_t i = 0; i < compiled.counted.size(); ++i) {
-    if (least[2 * i + 1] == 0) continue;
+    if (counts.calls(i) == 0) continue;
     const loops::Step* step = compiled.counted[i];
     const auto* kernel = std::get_if<loops::Kernel>(step);
     const auto* walk = std::get_if<loops::Walk>(step);
@@ -185,8 +174,8 @@ std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
         : walk       ? describe_step(*walk, sizes)
         : invocation ? describe_step(*invocation, sizes)
                      : describe_step(std::get<loops::Selection>(*step), sizes));
-    own.calls = least[2 * i + 1];
-    own.microseconds = microseconds * static_cast<double>(least[2 * i]) / std::max(cycles, 1.0);
+    own.calls = counts.calls(i);
+    own.microseconds = microseconds * static_cast<double>(counts.cycles(i)) / std::max(cycles, 1.0);
     if (kernel && own.microseconds > 0)
       own.gflops = mean_flops_of(*kernel, compiled.program, sizes) * static_cast<double>(own.calls) /
                    own.microseconds / 1e3;

@@ -26,7 +26,9 @@ CompileOptions options_for(unsigned seed) {
   const std::string other = architecture_for(seed);
   return {.target = other.empty() ? make_target("", {std::string(cpus[seed % cpus.size()]->name)})
                                   : make_target(other + "-linux-gnu", {}),
-          .reproducible = seed % 7 == 0};
+          .reproducible = seed % 7 == 0,
+          .tuning = {.trial = seed % 5 == 0 ? seed / 5 % std::size(cpu::kVariants) : 0},
+          .least_task_work = seed % 2 == 0 ? cpu::kLeastTaskWork : 1};
 }
 
 // Random bytes, with the edges of each type among them.
@@ -46,6 +48,18 @@ void add_special_floats(Tensor& tensor, std::mt19937& random) {
     const auto place = static_cast<int64_t>(random() % tensor.size());
     tensor.set_real(place, std::array<double, 4>{NAN, HUGE_VAL, -HUGE_VAL, -999}[random() % 4]);
   }
+}
+
+void require_same_bits_in_tasks(const Compiled& compiled, const std::vector<Tensor>& inputs, size_t workers) {
+  const Evaluated alone = call_guarded(compiled, inputs, true);
+  const Evaluated shared = call_guarded(compiled, inputs, true, workers);
+  const auto same_bits = [](const Tensor& a, const Tensor& b) {
+    return std::ranges::equal(std::span(a.data(), a.bytes()), std::span(b.data(), b.bytes()));
+  };
+  require(shared.failure == alone.failure &&
+              std::ranges::equal(joined(shared.outputs, shared.variables),
+                                 joined(alone.outputs, alone.variables), same_bits),
+          "{} workers give other bits than one", workers);
 }
 
 void compare_with_evaluator(const Graph& graph, unsigned seed, const CompileOptions& options) {
@@ -76,7 +90,10 @@ void compare_with_evaluator(const Graph& graph, unsigned seed, const CompileOpti
       require_right(compiled.cuda ? call_on_gpu(compiled, inputs)
                     : emulated    ? emulated->call(inputs, wanted.outputs)
                                   : call_guarded(compiled, inputs, true));
-      if (!emulated && !compiled.cuda) require_right(call_guarded(compiled, inputs, false));
+      if (!emulated && !compiled.cuda) {
+        require_right(call_guarded(compiled, inputs, false));
+        require_same_bits_in_tasks(compiled, inputs, 2 + random() % 9);
+      }
     }
     if (emulated) continue;
     for (Tensor& input : inputs) fill_wildly(input, random);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "abi/interface.h"
 #include "emit/loaded_object.h"
 
 namespace ingot {
@@ -38,7 +39,8 @@ Tensor read_tensor(DType dtype, const Extents& shape, const void* memory) {
 
 }  // namespace
 
-Evaluated call_guarded(const Compiled& compiled, const std::vector<Tensor>& inputs, bool guard_after) {
+Evaluated call_guarded(const Compiled& compiled, const std::vector<Tensor>& inputs, bool guard_after,
+                       size_t workers) {
   const LoadedObject object(compiled.object);
   object.function<int()>("net_enable_amx")();
   const loops::Program& program = compiled.program;
@@ -60,10 +62,19 @@ Evaluated call_guarded(const Compiled& compiled, const std::vector<Tensor>& inpu
   }
   char* state = allocate(object.function<size_t()>("net_state_bytes")());
   object.function<void(void*, uint64_t)>("net_init_state")(state, 0);
-  char* scratch = allocate(object.function<size_t(const int64_t*)>("net_scratch_bytes")(dims.data()));
+  const auto find = [&]<class Signature>(const abi::Function<Signature>& which) {
+    return object.function<Signature>(which.symbol("net"));
+  };
+  char* scratch = allocate(workers == 1 ? find(abi::kScratchBytes)(dims.data())
+                                        : find(abi::kScratchBytesParallel)(dims.data(), workers));
 
-  const int status = object.function<int(const int64_t*, const void* const*, void* const*, void*, void*)>(
-      "net_run")(dims.data(), sources.data(), targets.data(), state, scratch);
+  const auto backwards = [](void*, size_t count, abi::Task task, void* job) {
+    while (count-- > 0) task(job, count);
+  };
+  const int status = workers == 1
+                         ? find(abi::kRun)(dims.data(), sources.data(), targets.data(), state, scratch)
+                         : find(abi::kRunParallel)(dims.data(), sources.data(), targets.data(), state,
+                                                   scratch, workers, backwards, nullptr);
   require(status <= 1, "net_run returned {}", status);
   int64_t row = 0;
   Evaluated result{

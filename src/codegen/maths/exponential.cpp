@@ -45,6 +45,19 @@ Vec expm1_of_negative(const Vec& x) {
   return mul_add(scale, reduced_expm1(mul_add(n.real, -ln2, bounded)), scale - 1.0);
 }
 
+// One factor reaches the subnormals if the polynomial is scaled down. The least n makes that factor 0, which
+// spares a vanishing result the underflow.
+Vec exp_of_negative(const Vec& x) {
+  const int headroom = mantissa_bits(x) + 1;
+  const Vec bounded = greater(-(exponent_bias(x) + headroom) * ln2, x);
+  const Nearest n = nearest_integer(bounded, log2e, exponent_bias(x) + headroom);
+  const Vec r = minus_ln2_times(n.real, bounded);
+  Polynomial scaled_down{joined(std::vector{1.0}, kExp.beside(x))};
+  for (double& coefficient : scaled_down.for_single) coefficient = std::ldexp(coefficient, -headroom);
+  scaled_down.for_double = scaled_down.for_single;
+  return scaled_down(r) * power_of_two(n.bits);
+}
+
 // -a^2 - n ln(2). The square is not rounded, since its error would be magnified.
 Vec reduced_square(const Vec& a, const Vec& n) {
   if (a.builder->fuses()) {
@@ -59,6 +72,7 @@ Vec reduced_square(const Vec& a, const Vec& n) {
 
 Vec exp(const Vec& x) {
   if (tabulated::serves(x)) return tabulated::exp(x);
+  if (is_known_not_positive(x)) return exp_of_negative(x);
   const Vec bounded = clamp(x, vanishing_argument(x), overflowing_argument(x));
   const Nearest n = exponent_for_scaling(bounded);
   return scaled(reduced_exp(minus_ln2_times(n.real, bounded)), n, x < vanishing_argument(x));

@@ -27,14 +27,14 @@ const Cpu* without_unused_features(const Cpu* cpu, const VectorKernel* kernel) {
   return !cpu->variant_of || uses_feature ? cpu : without_unused_features(cpu->variant_of, kernel);
 }
 
-std::vector<Nest> nests_for(const VectorKernel& kernel, const Cpu& cpu, bool reproducible) {
-  const Tiles plain = choose_tiles(kernel, cpu, reproducible);
+std::vector<Nest> nests_for(const VectorKernel& kernel, const Cpu& cpu, bool reproducible,
+                            const Variant& variant, const Tiles& plain) {
   const std::optional<Tiles> tail =
       cpu.has_fma && !reproducible ? tiles_for_tail(kernel, cpu, plain) : std::nullopt;
   if (!tail) return {{kernel, plain}};
   const std::optional<VectorKernel> rest = without_tail(kernel, tail->tail_columns);
   if (!rest) return {{kernel, *tail}};
-  return {{*rest, choose_tiles(*rest, cpu, false)}, {kernel, *tail}};
+  return {{*rest, choose_tiles(*rest, cpu, false, variant)}, {kernel, *tail}};
 }
 
 // All that a function's code depends on.
@@ -76,7 +76,7 @@ void share_between_sizes(std::vector<Wanted>& all) {
   }
 }
 
-Function make_function(const Wanted& wanted, bool reproducible) {
+Function make_function(const Wanted& wanted, const ScheduleOptions& options) {
   const SharedStep& step = wanted.step;
   Function function{.cpu = wanted.cpu,
                     .buffers = step.call.buffers.size() + step.call.numbers.size(),
@@ -95,9 +95,14 @@ Function make_function(const Wanted& wanted, bool reproducible) {
     nest->is_shared = wanted.is_shared;
     function.body = std::move(*nest);
   } else {
-    std::vector<Nest> nests = nests_for(*kernel, *wanted.cpu, reproducible);
+    const Variant variant = options.tuning.variant_for(*kernel, *wanted.cpu, options.reproducible);
+    const Tiles plain = choose_tiles(*kernel, *wanted.cpu, options.reproducible, variant);
+    function.tuning_key = tuning_key(*kernel, *wanted.cpu);
+    function.tuning_label = tuning_label(*kernel, plain);
+    std::vector<Nest> nests = nests_for(*kernel, *wanted.cpu, options.reproducible, variant, plain);
     for (Nest& nest : nests)
-      nest.tiles.shared_loops = wanted.is_shared ? loops_to_share(nest.kernel, nest.tiles) : 0;
+      nest.tiles.shared_loops =
+          wanted.is_shared ? loops_to_share(nest.kernel, nest.tiles, options.least_task_work) : 0;
     function.body = std::move(nests);
   }
   return function;
@@ -107,10 +112,11 @@ class Scheduler {
  public:
   Scheduler(const Plan& plan, const ScheduleOptions& options)
       : plan_(plan),
+        options_(options),
         schedule_{.target = with_useful_variants(plan, options),
                   .reproducible = options.reproducible,
                   .next_chunk = plan_next_chunk(plan),
-                  .threading = plan_threads(plan)} {}
+                  .threading = plan_threads(plan, options.least_task_work)} {}
 
   Schedule run() {
     std::vector<std::pair<const Step*, Wanted>> steps;
@@ -142,12 +148,13 @@ class Scheduler {
       if (++variants_[general] > kMostVariants) wanted.step = std::move(general.step);
     }
     const auto [known, added] = functions_.try_emplace(wanted, schedule_.functions.size());
-    if (added) schedule_.functions.push_back(make_function(wanted, schedule_.reproducible));
+    if (added) schedule_.functions.push_back(make_function(wanted, options_));
     wanted.step.call.function = known->second;
     return std::move(wanted.step.call);
   }
 
   const Plan& plan_;
+  const ScheduleOptions& options_;
   Schedule schedule_;
   std::unordered_map<Wanted, int, WantedHash> functions_;
   std::unordered_map<Wanted, int, WantedHash>

@@ -4,7 +4,7 @@
 #include "schedule/cpu/next_chunk.h"
 #include "schedule/cpu/plan.h"
 #include "schedule/cpu/threads.h"
-#include "schedule/cpu/tiles.h"
+#include "schedule/cpu/tuning.h"
 
 namespace ingot::cpu {
 
@@ -24,6 +24,7 @@ struct Function {
   bool fetches_next_chunk = false;
   bool is_shared = false;          // Threads can each run a part of it. See codegen/team.h for its arguments.
   bool hoists_invariants = false;  // Out of loops. That takes registers, which float kernels cannot spare.
+  std::string tuning_key, tuning_label;
 };
 
 struct Call {
@@ -53,6 +54,8 @@ struct ScheduleOptions {
   Target target;
   bool reproducible = false;
   bool avoids_amx = false;
+  Tuning tuning;
+  int64_t least_task_work = kLeastTaskWork;
 };
 
 Schedule make_schedule(const Plan& plan, const ScheduleOptions& options);

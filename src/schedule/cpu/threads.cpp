@@ -8,7 +8,6 @@ namespace ingot::cpu {
 namespace {
 
 constexpr int64_t kWorkOfFarByte = 2;
-constexpr int64_t kLeastShareOfLoop = kLeastTaskWork / 8;
 
 // For one position of all loops.
 int64_t innermost_work(const VectorKernel& kernel) {
@@ -31,17 +30,15 @@ Dim work_of(const VectorKernel& kernel) {
   return results * (steps * (repair_in(kernel) ? 0 : innermost_work(kernel)) + epilogue) + weights;
 }
 
-bool is_worth_sharing(const Dim& work) { return work.most() >= 2 * kLeastTaskWork; }
-
-bool can_be_shared(const VectorKernel& kernel) {
+bool has_independent_positions(const Kernel& kernel) {
   const auto looks_up = [&](const Kernel::Store& store) { return kernel.looks_up(store.address); };
   return kernel.parallel > 0 && kernel.mode != Kernel::Mode::Update && !kernel.has_checks() &&
-         std::ranges::none_of(kernel.stores, looks_up) && is_worth_sharing(work_of(kernel));
+         std::ranges::none_of(kernel.stores, looks_up);
 }
 
 class ThreadPlanner {
  public:
-  explicit ThreadPlanner(const Plan& plan) : plan_(plan) {}
+  ThreadPlanner(const Plan& plan, int64_t least_task_work) : plan_(plan), threading_{least_task_work} {}
 
   Threading run() {
     // A later routine, or a caller who asks for a size from the data, would need every task's scratch.
@@ -50,8 +47,8 @@ class ThreadPlanner {
       std::set<const Step*> inside_strips;
       for_each_step(routine->steps, [&](const Step& step) {
         if (const auto* kernel = std::get_if<Kernel>(&step)) {
-          const VectorKernel own = plan_.with_vectors(*kernel);
-          if (can_be_shared(own)) add(step, work_of(own));
+          const Dim work = has_independent_positions(*kernel) ? work_of(plan_.with_vectors(*kernel)) : 0;
+          if (is_worth_sharing(work)) add(step, work);
         } else if (const auto* strips = std::get_if<Strips>(&step)) {
           for (const Step& inner : strips->body) inside_strips.insert(&inner);
           if (!inside_strips.contains(&step)) share_strips(step, *routine);
@@ -62,6 +59,8 @@ class ThreadPlanner {
   }
 
  private:
+  bool is_worth_sharing(const Dim& work) const { return work.most() >= 2 * threading_.least_task_work; }
+
   void add(const Step& step, const Dim& work) {
     threading_.work.emplace(&step, work);
     const Dim greatest = in_terms_of_axes(work);
@@ -130,16 +129,19 @@ class ThreadPlanner {
 
 }  // namespace
 
-Threading plan_threads(const Plan& plan) { return ThreadPlanner(plan).run(); }
+Threading plan_threads(const Plan& plan, int64_t least_task_work) {
+  return ThreadPlanner(plan, least_task_work).run();
+}
 
 // A shared loop costs a few instructions each time that it starts.
-int loops_to_share(const VectorKernel& kernel, const Tiles& tiles) {
+int loops_to_share(const VectorKernel& kernel, const Tiles& tiles, int64_t least_task_work) {
   auto work = static_cast<double>(innermost_work(kernel));
   for (int loop = 0; loop < kernel.loop_count(); ++loop)
     work *= static_cast<double>(std::max<int64_t>(kernel.extent(loop).most(), 1));
   int64_t sure_tiles = 1;
   int depth = 0;
-  while (depth < kernel.parallel && sure_tiles < kMostTasks && (depth == 0 || work >= kLeastShareOfLoop)) {
+  while (depth < kernel.parallel && sure_tiles < kMostTasks &&
+         (depth == 0 || 8 * work >= static_cast<double>(least_task_work))) {
     const int loop = tiles.order[depth++];
     const Dim count =
         ceil_div(kernel.extent(loop), tiles.unroll[loop] * (loop == kernel.vector_loop ? tiles.lanes : 1));

@@ -17,6 +17,7 @@ struct SharedStrips {
 };
 
 struct Threading {
+  int64_t least_task_work = kLeastTaskWork;
   bool splits_batch = false;
   std::unordered_map<const Step*, Dim> work;  // Of the kernels and strips that can be shared.
   std::unordered_map<const Step*, SharedStrips> strips;
@@ -24,9 +25,9 @@ struct Threading {
   Dim own_bytes;         // The scratch of each task but the first, if they share steps.
 };
 
-Threading plan_threads(const Plan& plan);
+Threading plan_threads(const Plan& plan, int64_t least_task_work);
 
 // Of how many loops, in the order of `tiles`, the tiles are counted through and dealt out.
-int loops_to_share(const VectorKernel& kernel, const Tiles& tiles);
+int loops_to_share(const VectorKernel& kernel, const Tiles& tiles, int64_t least_task_work);
 
 }  // namespace ingot::cpu

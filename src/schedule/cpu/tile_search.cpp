@@ -42,25 +42,26 @@ class TileSearch {
       most_totals_ = std::min(most_totals_, kMachine.busy_chains());
   }
 
-  void run(Tiles& tiles) const {
+  void run(const Variant& variant, Tiles& tiles) const {
     const bool across_results = kernel_.vector_loop >= 0 && kernel_.vector_loop < kernel_.parallel;
-    double least = HUGE_VAL;
-    Side best_row;
-    Side best_column;
+    std::multimap<double, std::pair<Side, Side>> shapes;  // By cost. Among equals, the first stays first.
     for (const Side& column : sides(across_results ? std::optional(kernel_.vector_loop) : std::nullopt)) {
       for (const Side& row : sides(std::nullopt)) {
         if ((row.loop >= 0 && row.loop == column.loop) || !fits(row, column)) continue;
-        const double cost = cycles_per_result(row, column) * doubt(row) * doubt(column);
-        if (cost >= least) continue;
-        std::tie(least, best_row, best_column) = std::tuple(cost, row, column);
+        shapes.emplace(cycles_per_result(row, column) * doubt(row) * doubt(column), std::pair(row, column));
       }
     }
+    if (shapes.empty()) shapes.emplace(HUGE_VAL, std::pair<Side, Side>());
+    const auto& [least, shape] =
+        *std::next(shapes.begin(), std::min<int64_t>(variant.tile_rank, std::ssize(shapes) - 1));
+    const auto& [best_row, best_column] = shape;
     for (const Side& side : {best_row, best_column}) {
       if (side.loop >= 0) tiles.unroll[side.loop] = side.count;
     }
     tiles.chains = chains_for(best_row.count * best_column.count);
     tiles.cycles = least * static_cast<double>(vectors_in(kernel_.vector_loop));
-    if (kernel_.is_contraction()) order_for_reuse(tiles.order, best_row.loop, best_column.loop);
+    if (kernel_.is_contraction())
+      order_for_reuse(tiles.order, best_row.loop, best_column.loop, variant.turns_order);
   }
 
  private:
@@ -238,7 +239,7 @@ class TileSearch {
   }
 
   // One column of tiles after another, so that its weights stay in cache while the rows pass.
-  void order_for_reuse(std::vector<int>& order, int row, int column) const {
+  void order_for_reuse(std::vector<int>& order, int row, int column, bool is_turned) const {
     const auto shared =
         std::ranges::find_if(loads_, [&](LoopSet load) { return has(load, column) && !has(load, row); });
     if (row < 0 || shared == loads_.end() ||
@@ -252,8 +253,8 @@ class TileSearch {
         bytes > kMachine.resident_bytes() || (kernel_.far_weights && rows <= kMostPrefetchingRows);
     const auto rank = [&](int loop) {
       if (loop >= kernel_.parallel) return 4;
-      if (loop == column) return passes_once ? 1 : 2;
-      return loop == row ? 3 : has(*shared, loop) || !passes_once ? 0 : 2;
+      if (loop == column) return is_turned ? 3 : passes_once ? 1 : 2;
+      return loop == row ? (is_turned ? 2 : 3) : has(*shared, loop) || !passes_once ? 0 : 2;
     };
     std::ranges::sort(order, {}, [&](int loop) { return std::pair(rank(loop), loop); });
   }
@@ -302,8 +303,8 @@ double cycles_of_step(const Cpu& cpu, const StepWork& work) {
 }
 
 void search_register_tile(const VectorKernel& kernel, const Cpu& cpu, bool fuses, bool may_chain,
-                          Tiles& tiles) {
-  TileSearch(kernel, cpu, tiles, fuses, may_chain).run(tiles);
+                          const Variant& variant, Tiles& tiles) {
+  TileSearch(kernel, cpu, tiles, fuses, may_chain).run(variant, tiles);
 }
 
 }  // namespace ingot::cpu

@@ -25,6 +25,6 @@ double cycles_of_step(const Cpu& cpu, const StepWork& work);
 
 // Sets the unrolling, chains, order and cycles of `tiles`, whose lanes are given.
 void search_register_tile(const VectorKernel& kernel, const Cpu& cpu, bool fuses, bool may_chain,
-                          Tiles& tiles);
+                          const Variant& variant, Tiles& tiles);
 
 }  // namespace ingot::cpu

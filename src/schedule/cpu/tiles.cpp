@@ -118,8 +118,8 @@ int most_doubled(const VectorKernel& kernel, const Tiles& tiles) {
   return std::min(results_in(kernel, tiles) / 2, kMachine.busy_chains() - 1);
 }
 
-Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles) {
-  if (!kernel.far_weights || !kernel.has_panels() || !kernel.lookups.empty() ||
+Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles, bool is_turned) {
+  if (!kernel.is_contraction() || !kernel.has_panels() || !kernel.lookups.empty() ||
       kernel.parallel == kernel.loop_count())
     return {};
   const Expr& weights = kernel.factor(1);
@@ -137,7 +137,8 @@ Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles) {
         may_be_shorter_than(extent, kLongLoop) ? extent : std::max<int64_t>(estimate(extent), 1);
     left = ceil_div(left, prefetch.shares[loop]) * tiles.unroll[loop];
   }
-  if (estimate(rows) < kFewestPrefetchingRows || estimate(rows) > kMostPrefetchingRows) return {};
+  const bool pays = kernel.far_weights && estimate(rows) <= kMostPrefetchingRows;
+  if (estimate(rows) < kFewestPrefetchingRows || pays == is_turned) return {};
   if (!left.is_constant()) prefetch.distance *= is_at_most(kFewestPrefetchingRows, rows);
   // Fewer rows must fetch more at each step.
   const int64_t most_in_round = estimate(left) * (left.is_constant() ? 1 : kShortfallOfRows);
@@ -178,7 +179,7 @@ void plan_epilogue(const VectorKernel& kernel, const Cpu& cpu, Tiles& tiles) {
   if (kernel.reduction && has_long_epilogue(kernel)) tiles.most_finished_in_registers = 2 * tiles.interleaved;
 }
 
-Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible) {
+Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible, const Variant& variant) {
   Tiles tiles{choose_lanes(kernel, cpu), axis_range(0, kernel.loop_count()),
               std::vector<int>(kernel.loops.size(), 1)};
   plan_epilogue(kernel, cpu, tiles);
@@ -193,7 +194,8 @@ Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible
   tiles.always_fuses = reproducible && kernel.is_contraction() && dtype == DType::F32;
   tiles.skips_zeros = can_skip_zeros(kernel);
   const bool may_chain = any_order && !tiles.skips_zeros && kernel.mode == Kernel::Mode::Plain;
-  search_register_tile(kernel, cpu, cpu.has_fma && (!reproducible || tiles.always_fuses), may_chain, tiles);
+  search_register_tile(kernel, cpu, cpu.has_fma && (!reproducible || tiles.always_fuses), may_chain, variant,
+                       tiles);
   if (kernel.vector_loop >= kernel.parallel) {
     std::erase(tiles.order, kernel.vector_loop);
     tiles.order.push_back(kernel.vector_loop);
@@ -202,7 +204,7 @@ Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible
     tiles.unroll[tiles.order.back()] = steps_in_round(kernel, tiles, cpu);
   if (may_chain) tiles.most_doubled = most_doubled(kernel, tiles);
   plan_blocks(kernel, reproducible, tiles);
-  tiles.prefetch = plan_prefetch(kernel, tiles);
+  tiles.prefetch = plan_prefetch(kernel, tiles, variant.turns_prefetch);
   plan_segments(kernel, cpu, tiles);
   return tiles;
 }

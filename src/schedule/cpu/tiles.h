@@ -51,7 +51,15 @@ struct Tiles {
   double cycles = 0;     // By the cost model, for one step of a sum in each position of the vector loop.
 };
 
-Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible);
+// Departures from the cost model, for a kernel with a reduction.
+struct Variant {
+  int tile_rank = 0;            // 0 is the model's best shape of tile, and 1 its second.
+  bool turns_order = false;     // Whether rows or columns are outermost.
+  bool turns_prefetch = false;  // Whether weights are fetched ahead.
+};
+
+Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible,
+                   const Variant& variant = {});
 // The parts of that which decide how results are finished, how a long sum is cut up, and last the segments.
 void plan_epilogue(const VectorKernel& kernel, const Cpu& cpu, Tiles& tiles);
 void plan_blocks(const VectorKernel& kernel, bool reproducible, Tiles& tiles);

@@ -1,5 +1,6 @@
 #include "import/onnx/op_table.h"
 #include "import/onnx/quantized.h"
+#include "import/onnx/rescaling.h"
 #include "ir/builder.h"
 #include "ir/fold.h"
 #include "ops/integer_products.h"
@@ -31,7 +32,9 @@ Value spread_over(const Call& c, Value x, Value parameter) {
 // Rounds a real number of steps, and saturates.
 Value quantized(Value steps, Value zero_point, DType dtype) {
   require(is_integer(dtype) && size_of(dtype) <= 2, "cannot quantise to {}", dtype);
-  const Value shifted = zero_point ? round_even(steps) + cast(zero_point, steps.dtype()) : round_even(steps);
+  const std::optional<Tensor> known = zero_point ? known_splat(zero_point) : std::nullopt;
+  const bool shifts = zero_point && (!known || known->real(0) != 0 || zero_point.rank() > steps.rank());
+  const Value shifted = shifts ? round_even(steps) + cast(zero_point, steps.dtype()) : round_even(steps);
   return cast(clip(shifted, min_integer(dtype), max_integer(dtype)), dtype);
 }
 
@@ -79,7 +82,9 @@ Value lower_quantize(const Call& c) {
   const DType precision = c.dtype("precision", c[1].dtype());
   require(is_float(precision), "a scale cannot be {}", precision);
   const auto rounded = [&](Value x) { return widen(cast(x, precision)); };
-  const Value steps = rounded(rounded(c[0]) / rounded(spread_over(c, c[0], c[1])));
+  const Value scale = rounded(spread_over(c, c[0], c[1]));
+  const Value steps =
+      precision == DType::F32 ? in_steps_of(rounded(c[0]), scale) : rounded(rounded(c[0]) / scale);
   return ChannelsLast::if_it_helps(quantized(steps, c.has(2) ? spread_over(c, c[0], c[2]) : Value{},
                                              c.dtype("output_dtype", c.has(2) ? c[2].dtype() : DType::U8)));
 }
@@ -254,7 +259,7 @@ bool can_multiply_bytes(const Dequantized* x, const Dequantized* weights, int ou
 Value real_values(const Dequantized& x) { return cast(centred(x.codes, x.zero), DType::F32) * x.scale; }
 
 Value bytes_for(Value x, Value scale, Value zero, DType dtype) {
-  return ChannelsLast::if_it_helps(quantized(x / scale, zero, dtype));
+  return ChannelsLast::if_it_helps(quantized(in_steps_of(x, scale), zero, dtype));
 }
 
 Dequantized dynamically_quantized(Value x) {

@@ -1,0 +1,80 @@
+// A softmax is exp(x - max(x)) times the reciprocal of its sum. Attention has far more of those weights than
+// results, so the results are scaled instead.
+#include "ir/exactness.h"
+#include "ir/fold.h"
+#include "ir/ops.h"
+#include "passes/passes.h"
+
+namespace ingot {
+namespace {
+
+bool is_splat_of(Value value, double number) {
+  const std::optional<Tensor> splat = known_splat(value);
+  return splat && splat->real(0) == number;
+}
+
+// The reduction of x along one axis, if `spread` repeats its results, or their reciprocals, along that axis.
+Value reduction_in(Value spread, ScalarOp op, Value x, bool is_inverted) {
+  Value kept = spread.before<View>();
+  if (is_inverted && !(kept.is(ScalarOp::Div) && is_splat_of(kept.operand(0), 1))) return {};
+  const Value total = (is_inverted ? kept.operand(1) : kept).before<Reshape>();
+  const auto* reduction = total.as<Reduce>();
+  if (!reduction || reduction->op != op || reduction->axes.size() != 1 || total.operand(0) != x) return {};
+  const Value own = expand_dims(total, reduction->axes[0]);
+  return spread == broadcast_to(is_inverted ? 1 / own : own, x.shape()) ? total : Value{};
+}
+
+// The maximum, if the value is x - max(x).
+Value subtracted_maximum(Value value) {
+  return value.is(ScalarOp::Sub) ? reduction_in(value.operand(1), ScalarOp::Max, value.operand(0), false)
+                                 : Value{};
+}
+
+// What a choice gives unless it is NaN, if that then becomes 0. PyTorch guards rows that are all masked so.
+Value unless_nan(Value choice) {
+  if (!choice.is(ScalarOp::Select) || !is_splat_of(choice.operand(1), 0)) return {};
+  const Value x = choice.operand(2);
+  return choice.operand(0) == ~equal(x, x) ? x : Value{};
+}
+
+Value scale_results(const Contract& op, Value probabilities, Value values) {
+  const Value guarded = unless_nan(probabilities);
+  const Value product = guarded ? guarded : probabilities;
+  if (!product.is(ScalarOp::Mul) || !product.operand(0).is(ScalarOp::Exp)) return {};
+  Value weights = product.operand(0);
+  const Value total = reduction_in(product.operand(1), ScalarOp::Add, weights, true);
+  const Value bounded = weights.operand(0);
+  const Value greatest = bounded.is(ScalarOp::Min) ? subtracted_maximum(bounded.operand(0)) : Value{};
+  if (!total || !greatest || total.as<Reduce>()->axes != greatest.as<Reduce>()->axes) return {};
+
+  // The other axes must lead the result, in their order, and be followed by fewer results than weights.
+  const int keys = total.as<Reduce>()->axes[0];
+  Axes rows = op.labels[0];
+  rows.erase(rows.begin() + keys);
+  const Shape extents = op.label_extents(weights.shape(), values.shape());
+  if (op.labels[0][keys] < op.rank || rows != axis_range(0, total.rank()) || total.rank() + 1 != op.rank ||
+      estimate(extents[total.rank()]) > estimate(weights.dim(keys)))
+    return {};
+
+  // A row has NaN throughout if its maximum is not finite, and otherwise nowhere.
+  if (guarded) weights = select(expand_dims(abs(greatest) < HUGE_VAL, keys), weights, 0);
+  const Value divisor = guarded ? maximum(sum(weights, {keys}), 1) : total;
+  return contract(weights, op.labels[0], values, op.labels[1], axis_range(0, op.rank)) *
+         expand_dims(1 / divisor, -1);
+}
+
+}  // namespace
+
+Graph simplify_softmax(const Graph& graph) {
+  const AheadOfSteps exact(graph);
+  return rewrite(graph, [&](const Site& site) -> Value {
+    // Stating the bound lets exp do without half of its cases.
+    if (site.is(ScalarOp::Exp) && subtracted_maximum(site.operands[0]))
+      return exp(minimum(site.operands[0], 0));
+    const auto* op = site.node.as<Contract>();
+    if (!op || exact.contains({&site.node}) || site.shared.contains(site.operands[0])) return {};
+    return scale_results(*op, site.operands[0], site.operands[1]);
+  });
+}
+
+}  // namespace ingot
