@@ -27,7 +27,7 @@ static void* start(void* opaque) {
 }
 static void on_threads(void* context, size_t count, net_task task, void* job) {
   struct call calls[256];
-  *(size_t*)context = count;
+  if (count > *(size_t*)context) *(size_t*)context = count;
   for (size_t i = count; i-- > 0;) {
     calls[i].task = task, calls[i].job = job, calls[i].index = i;
     pthread_create(&calls[i].thread, NULL, start, &calls[i]);
@@ -72,7 +72,7 @@ class Threaded(Library):
         self.parallel = client.run, client.scratch_bytes
 
     def compare(self, inputs, workers, status=0):
-        """Checks the results against those of net_run, and returns the number of threads that were started."""
+        """Checks the results against those of net_run, and returns the most threads that ran at once."""
         self.workers.value = workers
         results = []
         for functions in (self.serial, self.parallel):
@@ -108,10 +108,12 @@ def test_short_rows_share_a_chunk_of_large_weights(tmp_path):
     graph = helper.make_graph([helper.make_node("MatMul", ["x", "w"], ["y"])], "main", [x], [y], [weights])
     save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), tmp_path / "model.onnx")
     library = Threaded(tmp_path / "model.onnx", tmp_path)
-    for tokens, chunks in [(0, 1), (1, 1), (5, 2), (16, 5), (33, 19), (100, 19)]:
+    for tokens, chunks in [(5, 2), (16, 5), (33, 19), (100, 19)]:
         inputs = {"x": normal(19, tokens, 900)}
-        assert library.compare(inputs, 100) == (chunks if chunks > 1 else 0)
+        assert library.compare(inputs, 2 * chunks) == chunks
         assert_matches(library(inputs)["y"], inputs["x"] @ numpy_helper.to_array(weights))
+    for tokens in (0, 1):
+        library.compare({"x": normal(19, tokens, 900)}, 3)
     inputs = {"x": normal(19, 16, 900)}
     found = run(tmp_path / "model.onnx", inputs, tmp_path, "--threads", "3")
     assert_matches(found["y"], inputs["x"] @ numpy_helper.to_array(weights))
@@ -176,23 +178,23 @@ def draws_random_numbers(graph, x):
 
 
 @pytest.mark.parametrize(
-    "build",
+    ("build", "tasks"),
     [
-        rows_interact,
-        output_without_the_batch,
-        batch_is_not_first,
-        rows_are_joined,
-        batch_size_is_data,
-        draws_random_numbers,
+        (rows_interact, 0),
+        (output_without_the_batch, 0),
+        (batch_is_not_first, 4),
+        (rows_are_joined, 4),
+        (batch_size_is_data, 4),
+        (draws_random_numbers, 0),
     ],
 )
-def test_other_models_run_as_one_task(tmp_path, build):
+def test_only_independent_rows_without_state_are_split(tmp_path, build, tasks):
     graph = TextGraph()
     build(graph, graph.input("x", [None, 2]))
     model = graph.save(tmp_path / "model.pbtxt")
     library = Threaded(model, tmp_path, "--cpu", "native")
     inputs = {"x": normal(300, 2)} | ({"other": normal(2)} if build is output_without_the_batch else {})
-    assert library.compare(inputs, 4) == 0
+    assert library.compare(inputs, 4) == tasks
     library.reset()
     wanted = library(inputs)
     for name, array in run(model, inputs, tmp_path, "--threads", "4").items():

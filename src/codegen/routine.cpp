@@ -195,23 +195,17 @@ void RoutineEmitter::emit_call(Frame& frame, const loops::Step& step) {
   counted_.push_back(&step);
 }
 
-void RoutineEmitter::emit_strip(Frame& frame, const loops::Strips& strips, const Dim& number,
-                                const std::function<void()>& body) {
+void RoutineEmitter::emit_strip(Frame& frame, const loops::Strips& strips, const Dim& number, size_t steps) {
   frame.dims.bind(strips.start, frame.dims.emit(min(number * strips.length, strips.extent - strips.length)));
-  body();
-}
-
-void RoutineEmitter::emit_body(Frame& frame, const loops::Strips& strips) {
-  for (const loops::Step& step : strips.body) {
+  for (const loops::Step& step : std::span(strips.body).first(steps)) {
     const auto* inner = std::get_if<loops::Strips>(&step);
     inner ? emit_strips(frame, *inner) : emit_call(frame, step);
   }
 }
 
 void RoutineEmitter::emit_strips(Frame& frame, const loops::Strips& strips) {
-  frame.dims.loop(strips.count(), [&](const Dim& number) {
-    emit_strip(frame, strips, number, [&] { emit_body(frame, strips); });
-  });
+  frame.dims.loop(strips.count(),
+                  [&](const Dim& number) { emit_strip(frame, strips, number, strips.body.size()); });
 }
 
 llvm::Function* RoutineEmitter::define_shared_strips(const loops::Routine& routine,
@@ -223,12 +217,13 @@ llvm::Function* RoutineEmitter::define_shared_strips(const loops::Routine& routi
     for (const loops::Strips* strips : shared.levels) rounds.push_back(separate_strips(*strips));
     Stretch stretch(builder, frame.dims, rounds);
     const std::function<void(size_t)> emit_level = [&](size_t level) {
-      if (level == rounds.size()) return emit_body(frame, *shared.levels.back());
+      const bool has_inner = level + 1 < rounds.size();
       const loops::Strips& strips = *shared.levels[level];
       stretch.loop(0, rounds[level], [&](const Dim& round) {
         const Dim extra = is_at_most(rounds[level], round + 1) * (strips.count() - rounds[level]);
         frame.dims.loop(extra + 1, [&](const Dim& turn) {
-          emit_strip(frame, strips, round + turn, [&] { emit_level(level + 1); });
+          emit_strip(frame, strips, round + turn, strips.body.size() - has_inner);
+          if (has_inner) emit_level(level + 1);
         });
       });
     };

@@ -39,9 +39,8 @@ class RoutineEmitter {
   void bind_sizes(Frame& frame);
   void emit_steps(Frame& frame, std::span<const loops::Step> steps);
   void emit_strips(Frame& frame, const loops::Strips& strips);
-  void emit_strip(Frame& frame, const loops::Strips& strips, const Dim& number,
-                  const std::function<void()>& body);
-  void emit_body(Frame& frame, const loops::Strips& strips);
+  // Only so many of its steps.
+  void emit_strip(Frame& frame, const loops::Strips& strips, const Dim& number, size_t steps);
   void emit_shared_strips(Frame& frame, const loops::Step& step);
   llvm::Function* define_shared_strips(const loops::Routine& routine, const cpu::SharedStrips& shared);
   void emit_call(Frame& frame, const loops::Step& step);

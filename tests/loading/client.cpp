@@ -26,6 +26,7 @@ void misuse(ingot::Session& session, const std::vector<float>& x) {
   session.bind_input("x", x.data(), {3, 5});
   session.bind_output("y", y.data(), y.size());
   print_error([&] { session.run(); });
+  print_error([&] { session.set_threads(0); });
 }
 
 }  // namespace
@@ -34,6 +35,7 @@ int main(int argc, char** argv) try {
   const ingot::LoadedModel model(argv[1], {argv + 2, argv + argc});
   if (model.enable_amx()) return 3;  // Only a quantised model has a use for it.
   ingot::Session session(model);
+  session.set_threads(2);
   std::vector<float> x(15);
   for (size_t i = 0; i < x.size(); ++i) x[i] = (static_cast<float>(i) - 7) / 7;
   if (std::getenv("INGOT_MISUSE")) return misuse(session, x), 0;

@@ -77,6 +77,7 @@ def test_wrong_bindings_are_named(client, tmp_path):
         "'x' is given as float64, but the model has float32",
         "input 'x' has the shape [5, 3], but the model takes [batch, 5]",
         "output 'y' has 60 elements, but its buffer holds 59",
+        "the number of threads is 0, but must be from 1 to 1024",
     ]
 
 

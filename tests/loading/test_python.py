@@ -73,6 +73,29 @@ def test_other_threads_run_during_a_call(dense):
             assert_matches(found["y"], reference(X[:rows]))
 
 
+def thread_count():
+    return len(os.listdir("/proc/self/task"))
+
+
+def test_threads_share_a_call_even_after_a_fork(tmp_path):
+    dense_model(tmp_path / "m.pbtxt")
+    x = np.tile(X, (100, 1))
+    wanted = ingot.load(tmp_path / "m.pbtxt")(x=x)["y"].tobytes()
+    model, before = ingot.load(tmp_path / "m.pbtxt", threads=3), thread_count()
+    assert (model(x=x)["y"].tobytes(), model.threads, thread_count()) == (wanted, 3, before + 2)
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: model(x=x)["y"].tobytes(), range(100))) == {wanted}
+
+    child = os.fork()
+    if child == 0:
+        os._exit(0 if model(x=x)["y"].tobytes() == wanted and thread_count() == 3 else 1)
+    assert os.waitpid(child, 0)[1] == 0
+
+    with pytest.raises(ingot.Error, match="from 1 to 1024"):
+        model.threads = 0
+    assert (model.threads, pickle.loads(pickle.dumps(model)).threads) == (3, 1)
+
+
 def test_wrong_calls(dense, tmp_path):
     model, _ = dense
     with pytest.raises(TypeError, match="'x' is missing, 'z' is no input"):

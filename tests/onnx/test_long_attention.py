@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
-from harness import Library, assert_matches
+from harness import Library, assert_matches, host_levels, ingot
 from onnx_models import floats, graph, node, port, runtime_session, save
 
 SCORES = [node("Transpose", "k", "kt", perm=[0, 1, 3, 2]), node("MatMul", "q,kt", "scores")]
@@ -51,6 +51,38 @@ def test_scratch_is_linear_in_the_length(form, heads, width, tmp_path):
         assert_matches(library(inputs)["y"], session(inputs)["y"], what=sizes)
     dims = (ctypes.c_int64 * 3)(*({"batch": 1}.get(axis, 10_000) for axis in library.manifest["dims"]))
     assert 0 < library.c.net_scratch_bytes(dims) < 40e6
+
+
+GUARDED = [node("IsNaN", "p", "lost"), node("Where", "lost,zero,p", "kept"), node("MatMul", "kept,v")]
+
+
+@pytest.mark.parametrize("ending", [[node("MatMul", "p,v")], GUARDED])
+def test_scaling_the_results_keeps_rows_that_are_not_finite(ending, tmp_path):
+    nodes = [*SCORES, node("Add", "scores,pairs", "biased"), node("Softmax", "biased", "p", axis=-1), *ending]
+    ports = [port(name, shape) for name, shape in shapes("batch", 2, "n", "n", 8).items() if name != "mask"]
+    model = save(tmp_path, graph(nodes, ports, zero=np.float32(0)))
+    inputs = {name: floats(*shape) for name, shape in shapes(1, 2, 40, 40, 8).items() if name != "mask"}
+    pairs = inputs["pairs"][0, 0]
+    pairs[0], pairs[1, 3], pairs[2, 5], pairs[3, 1:], pairs[4, ::2] = -np.inf, np.nan, np.inf, -np.inf, -95
+
+    scores = inputs["q"].astype(float) @ inputs["k"].swapaxes(2, 3) + pairs
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(scores - scores.max(-1, keepdims=True))
+    weights /= weights.sum(-1, keepdims=True)
+    wanted = (np.nan_to_num(weights) if ending is GUARDED else weights) @ inputs["v"]
+    assert_matches(Library(model, tmp_path / "out", "--cpu=native")(inputs)["y"], wanted.astype(np.float32))
+    rewrites = ingot("compile", model, "-o", tmp_path / "out", "--cpu=native", "--dump-ir=rewrites").stdout
+    assert rewrites.count("softmax") == 2
+
+
+@pytest.mark.parametrize("level", host_levels())
+@pytest.mark.parametrize(("dtype", "least"), [(np.float32, -110), (np.float64, -760)])
+def test_softmax_reaches_the_subnormals(dtype, least, level, tmp_path):
+    x = np.stack([np.zeros(20_001), np.linspace(least, -40, 20_001)], 1).astype(dtype)
+    x[:2, 1] = -np.inf, -1e30
+    model = save(tmp_path, graph([node("Softmax", "x")], [port("x", ["batch", 2], dtype)]))
+    found = Library(model, tmp_path / "out", "--cpu", level)({"x": x})["y"][:, 1]
+    np.testing.assert_array_max_ulp(found, np.exp(x[:, 1].astype(np.longdouble)).astype(dtype), 3)
 
 
 def test_scores_that_are_an_output_too_are_whole(tmp_path):

@@ -91,3 +91,24 @@ def test_a_residual_block(pooling, scale, tmp_path):
     library = Library(model, tmp_path / "out", "--cpu=native")
     for x in (9 * floats(1, 8, 8, 10), 9 * floats(3, 8, 13, 10)):
         assert_matches(library({"x": x})["both_again"], runtime_outputs(model, {"x": x})["both_again"], 0)
+
+
+def test_a_layer_with_any_scales_is_within_a_step_and_divides_nothing(tmp_path):
+    nodes = [
+        node("DequantizeLinear", "x,first,zero", "a"),
+        node("DequantizeLinear", "w,fine", "weights", axis=0),
+        node("Conv", "a,weights,bias", "branch"),
+        node("Clip", "branch,low,high", "clipped"),
+        node("Add", "clipped,a", "both"),
+        node("QuantizeLinear", "both,second,zero"),
+    ]
+    scales = {"first": 0.0213, "second": 0.0371, "fine": RANDOM.uniform(1e-4, 1e-3, 24), "low": -1, "high": 2}
+    constants = {name: np.float32(value) for name, value in scales.items()} | {"zero": np.uint8(101)}
+    ports = [port("x", ["batch", 24, 30, 30], np.uint8)]
+    model = save(tmp_path, graph(nodes, ports, w=integers(np.int8, 24, 24, 1, 1), bias=floats(24), **constants))
+    inputs = {"x": integers(np.uint8, 4, 24, 30, 30)}
+    found = Library(model, tmp_path / "out", "--cpu=native")(inputs)["y"]
+    steps = np.abs(found.astype(int) - runtime_outputs(model, inputs)["y"])
+    assert steps.max() <= 1
+    assert steps.mean() < 1e-3
+    assert "div(" not in ingot("compile", model, "-o", tmp_path / "out", "--cpu=native", "--dump-ir=plan").stdout

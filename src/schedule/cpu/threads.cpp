@@ -20,12 +20,14 @@ int64_t innermost_work(const VectorKernel& kernel) {
 Dim work_of(const VectorKernel& kernel) {
   Dim results = 1;
   Dim steps = 1;
-  Dim weights = kernel.far_weights && kernel.is_contraction() && !repair_in(kernel) ? 1 : 0;
+  Dim weights = kernel.is_contraction() && kernel.has_panels() && !repair_in(kernel)
+                    ? size_of(kernel.factor(1).dtype)
+                    : 0;
   for (int loop = 0; loop < kernel.loop_count(); ++loop) {
     (loop < kernel.parallel ? results : steps) *= kernel.extent(loop);
     if (weights != 0 && kernel.factor(1).index.mentions(kernel.name(loop))) weights *= kernel.extent(loop);
   }
-  if (weights != 0) weights *= size_of(kernel.factor(1).dtype) * kWorkOfFarByte;
+  weights *= kernel.far_weights || weights.least() > kMachine.resident_bytes() ? kWorkOfFarByte : 0;
   const int epilogue = kernel.reduction ? 2 + cost_of(kernel, kernel.in_epilogue()) : 0;
   return results * (steps * (repair_in(kernel) ? 0 : innermost_work(kernel)) + epilogue) + weights;
 }
@@ -86,8 +88,8 @@ class ThreadPlanner {
 
   void share_strips(const Step& step, const Routine& routine) {
     SharedStrips shared{{&std::get<Strips>(step)}};
-    while (shared.levels.back()->body.size() == 1 && !lists_in(shared.levels.back()->body[0]).empty())
-      shared.levels.push_back(&std::get<Strips>(shared.levels.back()->body[0]));
+    while (const auto* inner = std::get_if<Strips>(&shared.levels.back()->body.back()))
+      shared.levels.push_back(inner);
     const Dim work = work_in(*shared.levels[0]);
     const std::optional<std::set<int>> own = own_buffers(shared, routine);
     if (!own || !is_worth_sharing(work)) return;

@@ -12,8 +12,10 @@ inline constexpr int64_t kLeastTaskWork = 400'000;
 inline constexpr int64_t kMostTasks = 256;
 
 struct SharedStrips {
-  std::vector<const Strips*> levels;  // Each is the whole body of the one before.
-  std::map<int, Dim> own_offsets;     // Of the buffers that each task needs for itself, in its own scratch.
+  // Each ends the body of the one before. The steps ahead of it fill own buffers, so that any task can repeat
+  // them.
+  std::vector<const Strips*> levels;
+  std::map<int, Dim> own_offsets;  // Of the buffers that each task needs for itself, in its own scratch.
 };
 
 struct Threading {
