@@ -8,22 +8,16 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Linker/Linker.h>
-#include <llvm/Object/ObjectFile.h>
 #include <llvm/Pass.h>
 #include <llvm/Support/BLAKE3.h>
-#include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Scalar.h>
 
-#include <map>
-
 #include "codegen/machine.h"
+#include "schedule/weights.h"
 #include "support/error.h"
 
 namespace ingot::codegen {
 namespace {
-
-// Stands in the names of symbols until the object is complete, and can be hashed.
-constexpr std::string_view kPendingFingerprint = "................";
 
 // A linker leaves a program's control-flow protection on only if every object has a note that allows it. The
 // landing pads and signatures that go with it do nothing on older processors.
@@ -75,49 +69,7 @@ class AfterEachFunction final : public llvm::FunctionPass {
   std::function<void()> action_;
 };
 
-std::unique_ptr<llvm::object::ObjectFile> parsed(std::string_view bytes) {
-  return llvm::cantFail(llvm::object::ObjectFile::createObjectFile({bytes, "ingot"}));
-}
-
-// `bytes` is the memory of `object`.
-std::string stamp_fingerprint(const llvm::object::ObjectFile& object, char* bytes) {
-  const std::string fingerprint = fmt::format("{:016x}", llvm::xxh3_64bits(object.getData()));
-  for (const llvm::object::SymbolRef& symbol : object.symbols()) {
-    llvm::StringRef name = llvm::cantFail(symbol.getName());
-    if (name.consume_back(kPendingFingerprint))
-      std::ranges::copy(fingerprint, bytes + (name.end() - object.getData().data()));
-  }
-  return fingerprint;
-}
-
 }  // namespace
-
-void Object::verify() const {
-  const auto object = parsed(bytes_);
-  for (const llvm::object::SymbolRef& symbol : object->symbols()) {
-    const std::string name = llvm::cantFail(symbol.getName()).str();
-    if ((llvm::cantFail(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) && !name.empty() &&
-        name != ".TOC.") {
-      throw InternalError("the generated code needs the symbol " + name);
-    }
-  }
-}
-
-std::string Object::text() const {
-  const auto object = parsed(bytes_);
-  std::string text;
-  for (const llvm::object::SectionRef& section : object->sections()) {
-    if (section.getSize() > 0 && (section.isText() || section.isData() || section.isBSS()))
-      text += fmt::format("{}: {} bytes\n", llvm::cantFail(section.getName()).str(), section.getSize());
-  }
-  for (const llvm::object::SymbolRef& symbol : object->symbols()) {
-    const llvm::StringRef name = llvm::cantFail(symbol.getName());
-    if ((llvm::cantFail(symbol.getFlags()) & llvm::object::SymbolRef::SF_Global) &&
-        !name.ends_with(fingerprint_))
-      text += name.str() + '\n';
-  }
-  return text;
-}
 
 struct Module::State {
   llvm::LLVMContext context;
@@ -125,7 +77,7 @@ struct Module::State {
   std::unique_ptr<llvm::TargetMachine> machine;
   bool reproducible = false;
   int64_t weight_bytes = 0;
-  std::map<std::string, std::function<void(std::byte*)>> fill_by_section;
+  Object::ContentsBySection contents_by_section;
 
   llvm::Type* type_of(Slot slot) {
     if (slot == Slot::Void) return llvm::Type::getVoidTy(context);
@@ -143,12 +95,11 @@ struct Module::State {
     return global;
   }
 
-  llvm::GlobalVariable* weights(int64_t bytes, const std::string& name,
-                                std::function<void(std::byte*)> fill) {
+  llvm::GlobalVariable* weights(int64_t bytes, const std::string& name, Object::Contents contents) {
     llvm::GlobalVariable* global = zeros(std::max<int64_t>(bytes, 1), true, name);
     global->setSection(".rodata." + name);
     weight_bytes += bytes;
-    expect(fill_by_section.emplace(global->getSection(), std::move(fill)).second,
+    expect(contents_by_section.emplace(global->getSection(), std::move(contents)).second,
            "a block of weights is new");
     return global;
   }
@@ -177,7 +128,7 @@ llvm::Function* Module::define(const FunctionSpec& spec, const std::function<voi
   aim_at(spec.cpu, *function);
   if (spec.result == Slot::I32) function->addRetAttr(llvm::Attribute::SExt);
   if (spec.exported)
-    llvm::GlobalAlias::create(fmt::format("{}_{}", spec.name, kPendingFingerprint), function);
+    llvm::GlobalAlias::create(fmt::format("{}_{}", spec.name, Object::kPendingFingerprint), function);
   VectorBuilder builder(function, spec.cpu, state_->reproducible);
   body(builder);
   if (spec.hoists_invariants) {
@@ -216,8 +167,14 @@ llvm::Function* Module::procedure(const std::string& symbol, const Cpu& cpu) {
 
 Pointer Module::zeroed_global(int64_t bytes) { return {state_->zeros(bytes, false, "cache")}; }
 
-Pointer Module::weights(int64_t bytes, std::function<void(std::byte*)> fill, const std::string& name) {
-  return {state_->weights(bytes, name, std::move(fill))};
+Pointer Module::weights(int64_t bytes, const std::function<void(std::byte*)>& fill, const std::string& name) {
+  const auto contents = std::make_shared<std::string>(bytes, '\0');
+  fill(reinterpret_cast<std::byte*>(contents->data()));
+  return {state_->weights(bytes, name, [contents](const Object::Sink& sink) { sink(*contents); })};
+}
+
+Pointer Module::weights(int64_t bytes, const Weights& contents, const std::string& name) {
+  return {state_->weights(bytes, name, std::bind_front(&Weights::write_in_pieces, contents))};
 }
 
 Pointer Module::shared_weights(std::shared_ptr<const void> owner, std::span<const std::byte> contents) {
@@ -226,8 +183,9 @@ Pointer Module::shared_weights(std::shared_ptr<const void> owner, std::span<cons
   const std::string name = "ingot_weights_" + llvm::toHex(digest, true);
   if (llvm::GlobalVariable* same = state_->module.getGlobalVariable(name)) return {same};
   llvm::GlobalVariable* global = state_->weights(
-      std::ssize(contents), name,
-      [owner = std::move(owner), contents](std::byte* memory) { std::ranges::copy(contents, memory); });
+      std::ssize(contents), name, [owner = std::move(owner), contents](const Object::Sink& sink) {
+        sink({reinterpret_cast<const char*>(contents.data()), contents.size()});
+      });
   global->setLinkage(llvm::GlobalValue::LinkOnceAnyLinkage);
   global->setVisibility(llvm::GlobalValue::HiddenVisibility);
   global->setComdat(state_->module.getOrInsertComdat(name));
@@ -247,35 +205,24 @@ void Module::verify() const {
 }
 
 Object Module::compile(const std::function<void(size_t, size_t)>& show) {
-  // Kernels come already tiled and vectorised, so LLVM's optimiser is left out: it would cost more than all
-  // the rest.
-  llvm::legacy::PassManager passes;
-  llvm::TargetLibraryInfoImpl library(state_->machine->getTargetTriple());
-  library.disableAllFunctions();
-  passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
-  // Without this the back end assumes a CPU with no masked accesses and no displacements in addresses.
-  passes.add(llvm::createTargetTransformInfoWrapperPass(state_->machine->getTargetIRAnalysis()));
-  passes.add(llvm::createEarlyCSEPass());
+  const auto emit = [&](llvm::raw_pwrite_stream& stream) {
+    // Kernels come already tiled and vectorised, so LLVM's optimiser is left out: it would cost more than all
+    // the rest.
+    llvm::legacy::PassManager passes;
+    llvm::TargetLibraryInfoImpl library(state_->machine->getTargetTriple());
+    library.disableAllFunctions();
+    passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
+    // Without this the back end assumes a CPU with no masked accesses and no displacements in addresses.
+    passes.add(llvm::createTargetTransformInfoWrapperPass(state_->machine->getTargetIRAnalysis()));
+    passes.add(llvm::createEarlyCSEPass());
 
-  constexpr int64_t kRoomForCode = 8 << 20;  // Growing the buffer would hold the weights twice.
-  const auto buffer = std::make_shared<llvm::SmallVector<char, 0>>();
-  buffer->reserve(state_->weight_bytes + kRoomForCode);
-  llvm::raw_svector_ostream stream(*buffer);
-  expect(!state_->machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile),
-         "the target can write objects");
-  size_t done = 0;
-  if (show) passes.add(new AfterEachFunction([&] { show(++done, state_->module.size()); }));
-  passes.run(state_->module);
-
-  const std::string_view bytes(buffer->data(), buffer->size());
-  const auto object = parsed(bytes);
-  for (const llvm::object::SectionRef& section : object->sections()) {
-    const auto fill = state_->fill_by_section.find(llvm::cantFail(section.getName()).str());
-    if (fill == state_->fill_by_section.end()) continue;
-    const ptrdiff_t offset = llvm::cantFail(section.getContents()).data() - bytes.data();
-    fill->second(reinterpret_cast<std::byte*>(buffer->data() + offset));
-  }
-  return {buffer, bytes, stamp_fingerprint(*object, buffer->data())};
+    expect(!state_->machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile),
+           "the target can write objects");
+    size_t done = 0;
+    if (show) passes.add(new AfterEachFunction([&] { show(++done, state_->module.size()); }));
+    passes.run(state_->module);
+  };
+  return {emit, state_->weight_bytes, state_->contents_by_section};
 }
 
 }  // namespace ingot::codegen

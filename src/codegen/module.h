@@ -5,31 +5,14 @@
 #include <optional>
 #include <span>
 
+#include "codegen/object.h"
 #include "codegen/vector_builder.h"
 
+namespace ingot {
+class Weights;
+}
+
 namespace ingot::codegen {
-
-// The bytes of an ELF object.
-class Object {
- public:
-  Object() = default;
-  Object(std::shared_ptr<const void> owner, std::string_view bytes, std::string fingerprint)
-      : owner_(std::move(owner)), bytes_(bytes), fingerprint_(std::move(fingerprint)) {}
-  std::string_view bytes() const { return bytes_; }
-  // A hash of the code and the weights, in hexadecimal. Each exported function `f` is also exported as
-  // `f_FINGERPRINT`, a name that no other model in a process can take over.
-  const std::string& fingerprint() const { return fingerprint_; }
-
-  // Throws an InternalError if it needs any symbol from outside.
-  void verify() const;
-  // Its sections and exported symbols.
-  std::string text() const;
-
- private:
-  std::shared_ptr<const void> owner_;
-  std::string_view bytes_;
-  std::string fingerprint_;
-};
 
 enum class Slot { Void, Pointer, I32, I64 };
 
@@ -58,9 +41,11 @@ class Module {
 
   // Writable and zero at first.
   Pointer zeroed_global(int64_t bytes);
-  // Read-only and 64-byte aligned; each has a name of its own. LLVM sees only its size: `fill` writes the
-  // contents straight into the finished object.
-  Pointer weights(int64_t bytes, std::function<void(std::byte*)> fill, const std::string& name = "weights");
+  // Read-only and 64-byte aligned; each has a name of its own. LLVM sees only its size. `fill` writes the
+  // contents over zeros.
+  Pointer weights(int64_t bytes, const std::function<void(std::byte*)>& fill, const std::string& name);
+  // Likewise, but they are packed only as the object is written. Zeros fill the rest.
+  Pointer weights(int64_t bytes, const Weights& contents, const std::string& name = "weights");
   // Likewise, in a COMDAT group named by its contents, so that a linker keeps one copy for all objects.
   // `owner` keeps the contents alive.
   Pointer shared_weights(std::shared_ptr<const void> owner, std::span<const std::byte> contents);

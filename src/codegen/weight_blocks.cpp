@@ -14,8 +14,7 @@ WeightBlocks::WeightBlocks(Module& module, const cpu::Plan& plan, bool shared) {
   }
   const Weights& weights = plan.weights;
   if (!shared || weights.bytes() == 0) {
-    blocks_[0] = {module.weights(weights.bytes(), [&weights](std::byte* memory) { weights.write(memory); }),
-                  0};
+    blocks_[0] = {module.weights(weights.bytes(), weights), 0};
     return;
   }
   constexpr int64_t kSmallestSharedTensor = 4096;

@@ -37,9 +37,9 @@ Stage graph_stage(std::string_view name, std::function<void(Compilation&)> run) 
           [](const Compilation& c) { return to_string(c.graph); }};
 }
 
-bool has_mapped_constants(const Graph& graph) {
+bool has_outsized_constants(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.as<Constant>() && node.as<Constant>()->value.mapping();
+    return node.as<Constant>() && node.as<Constant>()->value.is_outsized();
   });
 }
 
@@ -50,7 +50,7 @@ Stage pass_stage(const Pass& pass) {
     // Only to give the CPU's bits does a GPU need what suits a CPU alone.
     if (pass.suits_only_cpus && c.options.for_cuda && !c.options.reproducible && !c.cuda)
       c.cuda = {remove_dead_code(c.graph)};
-    if (!pass.makes_weights || !has_mapped_constants(c.graph)) c.graph = pass.run(c.graph);
+    if (!pass.makes_weights || !has_outsized_constants(c.graph)) c.graph = pass.run(c.graph);
   });
 }
 

@@ -23,7 +23,7 @@ bool starts_with_mark(const std::filesystem::path& file, std::string_view mark) 
 void write_files(const Compiled& compiled, const std::filesystem::path& folder, bool shared_library) {
   const std::string& name = compiled.name;
   const StagedFiles files(folder);
-  files.write(name + ".o", compiled.object.bytes());
+  compiled.object.write(files.create(name + ".o"));
   files.write(name + ".h", make_c_header(compiled.program, name, compiled.object.fingerprint(),
                                          compiled.cuda.has_value()));
   files.write(name + ".hpp", make_cpp_header(compiled.program, name, compiled.object.fingerprint(),
@@ -41,7 +41,7 @@ void write_files(const Compiled& compiled, const std::filesystem::path& folder, 
   write_or_drop(name + "_row.hpp", compiled.cuda ? compiled.cuda->row_header : std::nullopt,
                 first_line_of_row_header(name));
   if (const auto& weights = compiled.program.weights_file) {
-    weights->write(compiled.program.weights, File(files.path_for(name + ".weights"), O_WRONLY | O_CREAT));
+    weights->write(compiled.program.weights, files.create(name + ".weights"));
   } else if (starts_with_mark(folder / (name + ".weights"), WeightsFile::kMark)) {
     stale.push_back(folder / (name + ".weights"));
   }

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "import/bulk_fields.h"
 #include "import/foreign_file.h"
 #include "ir/limits.h"
 #include "support/error.h"
@@ -25,8 +26,8 @@ struct FirstSyntaxError : google::protobuf::io::ErrorCollector {
 
 }  // namespace
 
-void read_message(const std::filesystem::path& path, std::string_view what,
-                  google::protobuf::Message& message, UnknownFields unknown) {
+std::shared_ptr<const ModelFile> read_message(const std::filesystem::path& path, std::string_view what,
+                                              google::protobuf::Message& message, UnknownFields unknown) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   constexpr int kDeepestNesting = 100;
   refuse_stand_in(path);
@@ -36,15 +37,16 @@ void read_message(const std::filesystem::path& path, std::string_view what,
       !std::filesystem::is_regular_file(path) || std::filesystem::file_size(path) <= limits::kProtobufBytes,
       "{} is over the limit of 2 GiB for {}", path.string(), what);
   const google::protobuf::LogSilencer quiet;
-  std::ifstream file(path, std::ios::binary);
+  std::shared_ptr<const ModelFile> file = ModelFile::open(path);
   const int start = head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-  file.ignore(start);
-  google::protobuf::io::IstreamInputStream stream(&file, 1 << 16);
   if (!looks_like_text(head)) {
-    require(message.ParseFromZeroCopyStream(&stream), "{} is truncated or damaged, or is not {}",
+    require(parse_without_bulk(*file, start, message), "{} is truncated or damaged, or is not {}",
             path.string(), what);
-    return;
+    return file;
   }
+  std::ifstream text(path, std::ios::binary);
+  text.ignore(start);
+  google::protobuf::io::IstreamInputStream stream(&text, 1 << 16);
   FirstSyntaxError error;
   google::protobuf::TextFormat::Parser parser;
   parser.AllowUnknownField(unknown == UnknownFields::Skip);
@@ -55,6 +57,7 @@ void read_message(const std::filesystem::path& path, std::string_view what,
                           : parser.ParseFromString(typed_text(path).substr(start), &message);
   require(parsed, "{} is truncated or damaged, or is not {} in text form: {}", path.string(), what,
           error.text);
+  return file;
 }
 
 }  // namespace ingot

@@ -16,6 +16,10 @@ Allowance::Allowance(std::function<int64_t()> bytes)
 
 Allowance::~Allowance() { innermost_allowance = outer_; }
 
+Allowance::Exemption::Exemption() : suspended_(std::exchange(innermost_allowance, nullptr)) {}
+
+Allowance::Exemption::~Exemption() { innermost_allowance = suspended_; }
+
 void Allowance::spend(int64_t elements, int element_bytes) {
   const int64_t each = std::max(element_bytes, 4);
   for (Allowance* own = innermost_allowance; own; own = own->outer_) {

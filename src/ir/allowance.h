@@ -18,6 +18,18 @@ class Allowance {
   // Throws an Error, and spends nothing, if that is too much. An element counts as at least four bytes.
   static void spend(int64_t elements, int element_bytes = 0);
 
+  // While one lives, nothing is charged.
+  class Exemption {
+   public:
+    Exemption();
+    ~Exemption();
+    Exemption(const Exemption&) = delete;
+    Exemption& operator=(const Exemption&) = delete;
+
+   private:
+    Allowance* suspended_;
+  };
+
  private:
   std::function<int64_t()> ask_;
   int64_t limit_ = 0, spent_ = 0;

@@ -13,9 +13,47 @@ constexpr int64_t kShortestBlock = 8;
 
 using Floats = std::span<const float>;
 
-Floats floats_in(const Tensor& dense) {
-  return {reinterpret_cast<const float*>(dense.data()), static_cast<size_t>(dense.size())};
-}
+// Reads a float32 tensor in pieces, as all of it may be several times the size of its model.
+class FloatReader {
+ public:
+  explicit FloatReader(Tensor tensor) : tensor_(std::move(tensor)) {}
+
+  // At least one of those from `first` to `end`. They are valid until the next call.
+  Floats some(int64_t first, int64_t end) {
+    constexpr int64_t kShortestPiece = 1 << 10, kLongestPiece = 1 << 16;
+    if (first < start_ || first >= start_ + std::ssize(piece_)) {
+      // Most searches fail on their first few values.
+      piece_.resize(std::min(std::clamp(first, kShortestPiece, kLongestPiece), tensor_.size() - first));
+      tensor_.copy_elements(first, std::ssize(piece_), reinterpret_cast<std::byte*>(piece_.data()));
+      start_ = first;
+    }
+    const Floats rest = Floats(piece_).subspan(first - start_);
+    return rest.first(std::min<size_t>(rest.size(), end - first));
+  }
+
+ private:
+  Tensor tensor_;
+  std::vector<float> piece_;
+  int64_t start_ = 0;
+};
+
+// Consecutive elements of a tensor.
+struct FloatRun {
+  FloatReader& reader;
+  int64_t first, end;
+
+  template <class Test>
+  bool all_pass(Test test) const {
+    for (int64_t next = first; next < end;) {
+      const Floats piece = reader.some(next, end);
+      for (const float x : piece) {
+        if (!test(x)) return false;
+      }
+      next += std::ssize(piece);
+    }
+    return true;
+  }
+};
 
 bool same_bits(float a, float b) { return std::bit_cast<uint32_t>(a) == std::bit_cast<uint32_t>(b); }
 
@@ -29,9 +67,15 @@ float nudged(float x, int places, DType precision) {
   return decode_half(precision, encode_half(precision, x) + places);
 }
 
-std::optional<DType> half_that_holds(Floats values) {
+// The tensor as float16 or bfloat16, if either holds all of it.
+std::optional<Tensor> in_halves(const Tensor& tensor) {
+  FloatReader reader(tensor);
   for (const DType half : {DType::F16, DType::BF16}) {
-    if (std::ranges::all_of(values, [&](float x) { return same_bits(rounded(x, half), x); })) return half;
+    Tensor halves(half, tensor.shape());
+    auto* next = reinterpret_cast<uint16_t*>(halves.data());
+    if (FloatRun{reader, 0, tensor.size()}.all_pass(
+            [&](float x) { return same_bits(decode_half(half, *next++ = encode_half(half, x)), x); }))
+      return halves;
   }
   return std::nullopt;
 }
@@ -44,49 +88,53 @@ struct Grid {
   int steps_to(float x) const { return static_cast<int>(std::lrint(static_cast<double>(x) / scale)); }
 };
 
-std::optional<Grid> grid_with(float scale, Floats values, DType precision) {
+// `low_bytes` gets the low byte of each value's steps.
+std::optional<Grid> grid_with(float scale, const FloatRun& values, DType precision, std::byte* low_bytes) {
   Grid grid{scale};
-  for (const float x : values) {
+  const bool fits = values.all_pass([&](float x) {
     const int steps = grid.steps_to(x);
-    if (!same_bits(rounded(static_cast<float>(steps) * scale, precision), x)) return std::nullopt;
     grid.low = std::min(grid.low, steps);
     grid.high = std::max(grid.high, steps);
-  }
-  return grid.high - grid.low <= kMostSteps ? std::optional(grid) : std::nullopt;
+    *low_bytes++ = static_cast<std::byte>(steps);
+    return same_bits(rounded(static_cast<float>(steps) * scale, precision), x);
+  });
+  return fits && grid.high - grid.low <= kMostSteps ? std::optional(grid) : std::nullopt;
 }
 
 // The least magnitude is a few steps. Dividing by their number gives the scale, or a neighbour of it.
-std::optional<Grid> find_grid(Floats values, DType precision) {
+std::optional<Grid> find_grid(const FloatRun& values, DType precision, std::byte* low_bytes) {
   float least = HUGE_VALF;
   float extreme = 0;
   std::optional<float> zero;
-  for (const float x : values) {
-    if (!std::isfinite(x)) return std::nullopt;
+  const bool are_finite = values.all_pass([&](float x) {
     if (x == 0) zero = x;
     if (x != 0) least = std::min(least, std::fabs(x));
     if (std::fabs(x) > std::fabs(extreme) || x == -std::fabs(extreme)) extreme = x;
-  }
+    return std::isfinite(x);
+  });
+  if (!are_finite) return std::nullopt;
   // A zero shows the scale's sign. Otherwise the longer side is the negative one, as in two's complement.
   const float sign = std::copysign(1.0F, zero.value_or(-extreme));
-  if (extreme == 0) return grid_with(sign, values, precision);
+  if (extreme == 0) return grid_with(sign, values, precision, low_bytes);
   const auto most_steps = static_cast<int>(least / std::fabs(extreme) * kMostSteps * 1.01F);
   for (int steps = 1; steps <= most_steps; ++steps) {
     for (const int places : {0, 1, -1}) {
       const float scale = nudged(least / static_cast<float>(steps), places, precision);
       if (!(scale * 2 * kMostSteps > std::fabs(extreme))) continue;
-      if (const std::optional<Grid> grid = grid_with(sign * scale, values, precision)) return grid;
+      if (const std::optional<Grid> grid = grid_with(sign * scale, values, precision, low_bytes)) return grid;
     }
   }
   return std::nullopt;
 }
 
 // One for each block of each row, or none.
-std::vector<Grid> find_grids(Floats all, int64_t length, int64_t block, DType precision) {
+std::vector<Grid> find_grids(FloatReader& reader, int64_t block, DType precision, Tensor& low_bytes) {
+  const int64_t length = low_bytes.shape()[1];
   std::vector<Grid> grids;
-  for (int64_t row = 0; row < std::ssize(all); row += length) {
-    for (int64_t start = 0; start < length; start += block) {
-      const std::optional<Grid> grid =
-          find_grid(all.subspan(row + start, std::min(block, length - start)), precision);
+  for (int64_t row = 0; row < low_bytes.size(); row += length) {
+    for (int64_t start = row; start < row + length; start += block) {
+      const std::optional<Grid> grid = find_grid({reader, start, std::min(start + block, row + length)},
+                                                 precision, low_bytes.data() + start);
       if (!grid) return {};
       grids.push_back(*grid);
     }
@@ -94,8 +142,9 @@ std::vector<Grid> find_grids(Floats all, int64_t length, int64_t block, DType pr
   return grids;
 }
 
-Encoding on_grids(Floats all, const Extents& shape, int64_t block, const std::vector<Grid>& grids,
-                  DType precision) {
+// The low bytes become the codes.
+Encoding on_grids(const Tensor& low_bytes, int64_t block, const std::vector<Grid>& grids, DType precision) {
+  const Extents& shape = low_bytes.shape();
   const int64_t blocks = std::ssize(grids) / shape[0];
   const auto span = [](const Grid& grid) { return grid.high - grid.low; };
   const int most_steps =
@@ -104,7 +153,7 @@ Encoding on_grids(Floats all, const Extents& shape, int64_t block, const std::ve
   const int high = std::ranges::max(grids, {}, &Grid::high).high;
   const bool is_signed = most_steps == kMostSteps && low >= INT8_MIN && high <= INT8_MAX;
   const bool one_zero = high - low <= most_steps;
-  Encoding encoding{.codes = Tensor(is_signed ? DType::I8 : DType::U8, shape),
+  Encoding encoding{.codes = low_bytes.reinterpreted(is_signed ? DType::I8 : DType::U8),
                     .bits = most_steps == kMostSteps ? 8 : 4,
                     .block = block,
                     .scales = Tensor(DType::F32, {shape[0], blocks}),
@@ -117,11 +166,10 @@ Encoding on_grids(Floats all, const Extents& shape, int64_t block, const std::ve
     encoding.scales.set_real(number, grid.scale);
     encoding.zeros.set_integer(one_zero ? 0 : number, zero);
     const int64_t start = number % blocks * block;
-    for (const float x : all.subspan(number / blocks * shape[1] + start, std::min(block, shape[1] - start)))
-      *codes++ = static_cast<std::byte>(grid.steps_to(x) + zero);
+    for (const std::byte* end = codes + std::min(block, shape[1] - start); codes < end; ++codes)
+      *codes = static_cast<std::byte>(std::to_integer<int>(*codes) + zero);
   }
-  if (const auto half = half_that_holds(floats_in(encoding.scales)))
-    encoding.scales = encoding.scales.cast(*half);
+  if (const auto halves = in_halves(encoding.scales)) encoding.scales = *halves;
   return encoding;
 }
 
@@ -137,30 +185,28 @@ Extents possible_blocks(int64_t length) {
 }
 
 // Consecutive elements along an axis, from one of a few places.
-std::vector<float> sample_of(const Tensor& weights, int axis, int64_t place, int64_t count) {
+Tensor sample_of(const Tensor& weights, int axis, int64_t place, int64_t count) {
   int64_t offset = 0;
   for (int other = 0; other < weights.rank(); ++other)
     offset += other == axis ? 0 : place * 7919 % weights.shape()[other] * weights.strides()[other];
-  std::vector<float> sample;
-  for (int64_t i = 0; i < std::min(count, weights.shape()[axis]); ++i)
-    sample.push_back(static_cast<float>(weights.real(offset + i * weights.strides()[axis])));
-  return sample;
+  return weights.view({std::min(count, weights.shape()[axis])}, {weights.strides()[axis]}, offset).clone();
 }
 
 }  // namespace
 
 std::optional<Encoding> find_encoding(const Tensor& rows) {
-  const Tensor dense = rows.dense();
-  const Floats all = floats_in(dense);
-  if (all.empty()) return std::nullopt;
-  const std::optional<DType> half = half_that_holds(all);
-  for (const int64_t block : possible_blocks(dense.shape()[1])) {
-    for (const DType precision : half ? std::vector{DType::F32, *half} : std::vector{DType::F32}) {
-      const std::vector<Grid> grids = find_grids(all, dense.shape()[1], block, precision);
-      if (!grids.empty()) return on_grids(all, dense.shape(), block, grids, precision);
+  if (rows.size() == 0) return std::nullopt;
+  const std::optional<Tensor> halves = in_halves(rows);
+  FloatReader reader(rows);
+  Tensor low_bytes(DType::U8, rows.shape());
+  for (const int64_t block : possible_blocks(rows.shape()[1])) {
+    for (const DType precision :
+         halves ? std::vector{DType::F32, halves->dtype()} : std::vector{DType::F32}) {
+      const std::vector<Grid> grids = find_grids(reader, block, precision, low_bytes);
+      if (!grids.empty()) return on_grids(low_bytes, block, grids, precision);
     }
   }
-  return half ? std::optional(Encoding{.codes = dense.cast(*half)}) : std::nullopt;
+  return halves ? std::optional(Encoding{.codes = *halves}) : std::nullopt;
 }
 
 int likely_bits(const Tensor& weights) {
@@ -170,10 +216,13 @@ int likely_bits(const Tensor& weights) {
     if (weights.shape()[axis] < kShortestBlock) continue;
     int needed = 0;
     for (int64_t place = 0; place < kPlaces; ++place) {
-      const std::vector<float> sample = sample_of(weights, axis, place, kShortestBlock);
-      const std::optional<DType> half = half_that_holds(sample);
-      std::optional<Grid> grid = find_grid(sample, DType::F32);
-      if (!grid && half) grid = find_grid(sample, *half);
+      const Tensor sample = sample_of(weights, axis, place, kShortestBlock);
+      const std::optional<Tensor> half = in_halves(sample);
+      FloatReader reader(sample);
+      const FloatRun values{reader, 0, kShortestBlock};
+      std::array<std::byte, kShortestBlock> low_bytes{};
+      std::optional<Grid> grid = find_grid(values, DType::F32, low_bytes.data());
+      if (!grid && half) grid = find_grid(values, half->dtype(), low_bytes.data());
       needed = std::max(needed, grid ? (grid->high - grid->low <= kMostNibbleSteps ? 4 : 8) : half ? 16 : 32);
     }
     bits = std::min(bits, needed);

@@ -165,7 +165,7 @@ bool all_within(const Tensor& tensor, double bound) {
 
 bool is_trained(const Tensor& weights) {
   if (!is_float(weights.dtype())) return false;
-  if (weights.mapping()) return true;
+  if (weights.is_outsized()) return true;
   double largest = 0;
   double unit = HUGE_VAL;  // The greatest power of two that divides all the weights so far.
   const auto is_too_fine = [&] { return largest > unit * (1 << kFixedPointBits); };

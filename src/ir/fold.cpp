@@ -4,6 +4,7 @@
 
 #include "ir/allowance.h"
 #include "ir/builder.h"
+#include "ir/deferred_fold.h"
 #include "ir/ops.h"
 
 namespace ingot {
@@ -192,9 +193,11 @@ Value behind_repeats(Value value) {
 // A constant, behind any views and reshapes.
 Tensor spelt_out(Value value) {
   if (const auto* constant = value.as<Constant>()) return constant->value;
+  const std::vector<Tensor> source{spelt_out(value.operand(0))};
+  const Extents shape = extents_of(value.shape());
+  if (auto deferred = deferred_result(value.node->primitive, source, value.dtype(), shape)) return *deferred;
   bool failed = false;
-  return evaluate(value.node->primitive,
-                  {{spelt_out(value.operand(0))}, value.dtype(), extents_of(value.shape()), {}, failed});
+  return evaluate(value.node->primitive, {source, value.dtype(), shape, {}, failed});
 }
 
 Value fold_constants(const Primitive& primitive, const Values& operands, const Type& type) {
@@ -210,7 +213,7 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
     const std::optional<Tensor> known = known_tensor(source);
     const bool only_picks = view || std::holds_alternative<Gather>(primitive) ||
                             (std::holds_alternative<Reshape>(primitive) && known && known->is_dense());
-    if (!known || (known->mapping() && !only_picks)) return {};
+    if (!known || (known->is_outsized() && !only_picks)) return {};
     stored += product(source.before<View>().shape()).value();
     work += product(operand.shape()).value();
   }
@@ -229,6 +232,8 @@ Value fold_constants(const Primitive& primitive, const Values& operands, const T
     Allowance::spend(work);
   std::vector<Tensor> tensors;
   for (const Value operand : operands) tensors.push_back(spelt_out(operand));
+  if (const auto deferred = deferred_result(primitive, tensors, type.dtype, extents_of(type.shape)))
+    return constant(*deferred);
   bool failed = false;
   const DType working = is_long_sum(primitive, operands, type) ? DType::F64 : type.dtype;
   const Tensor result = evaluate(primitive, {tensors, working, extents_of(type.shape), {}, failed});

@@ -7,7 +7,7 @@ namespace ingot::limits {
 
 inline constexpr int64_t kAxisSize = (int64_t{1} << 31) - 1;
 inline constexpr int64_t kConstantBytes = int64_t{1} << 30;
-// Those that are mapped from a model's files may be larger, and take so much in all.
+// Those that stay in a model's files may be larger, and take so much in all.
 inline constexpr int64_t kWeightBytes = int64_t{1} << 36;
 // Code cannot reach more than that in its own object.
 inline constexpr int64_t kBytesInObject = (int64_t{1} << 31) - (1 << 26);

@@ -3,9 +3,10 @@
 #include <cmath>
 
 #include "ir/allowance.h"
+#include "ir/deferred_elements.h"
 #include "procedures/procedure.h"
 #include "support/error.h"
-#include "support/mapped_file.h"
+#include "support/hash.h"
 
 namespace ingot {
 namespace {
@@ -25,6 +26,41 @@ std::string_view contents_of(const Tensor& dense) {
   return {reinterpret_cast<const char*>(dense.data()), static_cast<size_t>(dense.bytes())};
 }
 
+void charge_for(DType dtype, const Extents& shape) {
+  require(std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }) &&
+              product(shape) <= limits::kTensorElements,
+          "a tensor cannot have the shape {}", shape_of(shape));
+  Allowance::spend(product(shape), size_of(dtype));
+}
+
+template <class From, class To, class Convert>
+bool convert_each(const Tensor& dense, Tensor& result, Convert convert) {
+  const auto* from = reinterpret_cast<const From*>(dense.data());
+  std::transform(from, from + dense.size(), reinterpret_cast<To*>(result.data()), convert);
+  return true;
+}
+
+template <class From>
+bool widen_integers(const Tensor& dense, Tensor& result) {
+  if (result.dtype() == DType::I32)
+    return convert_each<From, int32_t>(dense, result, [](From x) { return x; });
+  return result.dtype() == DType::F32 &&
+         convert_each<From, float>(dense, result, [](From x) { return static_cast<float>(x); });
+}
+
+// Narrow weights are widened again whenever they are read, so those casts get bare loops.
+bool widen_quickly(const Tensor& dense, Tensor& result) {
+  switch (const DType from = dense.dtype()) {
+    case DType::I8: return widen_integers<int8_t>(dense, result);
+    case DType::U8: return widen_integers<uint8_t>(dense, result);
+    case DType::I32: return widen_integers<int32_t>(dense, result);
+    case DType::F16:
+      return result.dtype() == DType::F32 &&
+             convert_each<uint16_t, float>(dense, result, [=](uint16_t x) { return decode_half(from, x); });
+    default: return false;
+  }
+}
+
 }  // namespace
 
 Extents dense_strides(const Extents& shape) {
@@ -35,10 +71,7 @@ Extents dense_strides(const Extents& shape) {
 
 Tensor::Tensor(DType dtype, Extents shape)
     : dtype_(dtype), shape_(std::move(shape)), strides_(dense_strides(shape_)) {
-  require(std::ranges::all_of(shape_, [](int64_t size) { return size >= 0; }) &&
-              size() <= limits::kTensorElements,
-          "a tensor cannot have the shape {}", shape_of(shape_));
-  Allowance::spend(size(), size_of(dtype_));
+  charge_for(dtype_, shape_);
   // Unlike new, calloc leaves large blocks untouched, and the bound of an output may be far above its size.
   storage_.reset(static_cast<std::byte*>(std::calloc(bytes() + 1, 1)), std::free);
   if (!storage_) throw std::bad_alloc();
@@ -58,20 +91,99 @@ Tensor Tensor::from_integers(DType dtype, Extents shape, const std::vector<int64
   return tensor;
 }
 
+void Tensor::require_filled(DType dtype, const Extents& shape, int64_t bytes) {
+  require(Dim(product(shape)) * size_of(dtype) == bytes, "{} bytes do not make a {} tensor of shape {}",
+          bytes, dtype, shape_of(shape));
+}
+
 Tensor Tensor::from_bytes(DType dtype, Extents shape, std::string_view bytes) {
-  require(Dim(product(shape)) * size_of(dtype) == std::ssize(bytes),
-          "{} bytes do not make a {} tensor of shape {}", bytes.size(), dtype, shape_of(shape));
+  require_filled(dtype, shape, std::ssize(bytes));
   Tensor tensor(dtype, std::move(shape));
   bytes.copy(reinterpret_cast<char*>(tensor.data()), bytes.size());
   return tensor;
 }
 
-Tensor Tensor::from_mapping(DType dtype, Extents shape, const std::shared_ptr<const MappedFile>& mapping) {
+Tensor Tensor::deferred(DType dtype, Extents shape, Maker make, const std::vector<Tensor>& sources) {
+  // Without a limit, a chain of ops that each read their operand twice would take exponential time.
+  constexpr int kHighestCost = 24;
+  charge_for(dtype, shape);
+  int cost = 1;
+  for (const Tensor& source : sources) cost += source.deferred_ ? source.deferred_->cost() : 0;
   const Extents strides = dense_strides(shape);
   Tensor tensor = Tensor(dtype, {0}).view(std::move(shape), strides, 0);
-  tensor.storage_ = {mapping, mapping->bytes().data()};
-  tensor.mapping_ = mapping.get();
+  tensor.deferred_ = std::make_shared<DeferredElements>(tensor.size(), size_of(dtype), cost, std::move(make));
+  return tensor.bytes() < kSmallestDeferred || cost > kHighestCost ? tensor.loaded() : tensor;
+}
+
+Tensor Tensor::outsized(DType dtype, Extents shape, Maker make) {
+  const Allowance::Exemption never_in_memory;
+  Tensor tensor = deferred(dtype, std::move(shape), std::move(make));
+  tensor.is_outsized_ = true;
   return tensor;
+}
+
+std::byte* Tensor::deferred_data() const { return deferred_->whole() + offset_ * size_of(dtype_); }
+
+const std::byte* Tensor::deferred_at(int64_t offset) const { return deferred_->at(offset_ + offset); }
+
+Tensor::Origin Tensor::origin() const {
+  return {deferred_ ? static_cast<const void*>(deferred_.get()) : storage_.get(), offset_ * size_of(dtype_)};
+}
+
+void Tensor::copy_run(int64_t offset, int64_t step, int64_t count, std::byte* to) const {
+  if (deferred_) return deferred_->read(offset_ + offset, step, count, to);
+  copy_strided(stored_at(offset), step, count, size_of(dtype_), to);
+}
+
+void Tensor::copy_elements(int64_t first, int64_t count, std::byte* to) const {
+  if (count == 0) return;
+  // From the last to the first, and joined where one continues another, so that runs are long.
+  struct Axis {
+    int64_t extent, stride, position;
+  };
+  std::vector<Axis> axes;
+  for (int axis = rank(); axis-- > 0;) {
+    if (shape_[axis] == 1) continue;
+    if (axes.empty() || axes.back().extent * axes.back().stride != strides_[axis])
+      axes.push_back({1, strides_[axis], 0});
+    axes.back().extent *= shape_[axis];
+  }
+  if (axes.empty()) axes.push_back({1, 1, 0});
+  int64_t offset = 0;
+  for (Axis& axis : axes) {
+    axis.position = first % axis.extent;
+    first /= axis.extent;
+    offset += axis.position * axis.stride;
+  }
+  while (count > 0) {
+    int64_t moved = std::min(count, axes[0].extent - axes[0].position);
+    copy_run(offset, axes[0].stride, moved, to);
+    to += moved * size_of(dtype_);
+    count -= moved;
+    for (Axis& axis : axes) {
+      axis.position += moved;
+      offset += moved * axis.stride;
+      if (axis.position < axis.extent) break;
+      offset -= std::exchange(axis.position, 0) * axis.stride;
+      moved = 1;
+    }
+  }
+}
+
+Tensor Tensor::elements(int64_t first, int64_t count) const {
+  const Allowance::Exemption passing;
+  Tensor piece(dtype_, {count});
+  copy_elements(first, count, piece.data());
+  return piece;
+}
+
+Tensor Tensor::loaded() const {
+  if (!deferred_) return *this;
+  int64_t low = 0, high = 0;
+  for (int axis = 0; axis < rank(); ++axis)
+    (strides_[axis] < 0 ? low : high) += (shape_[axis] - 1) * strides_[axis];
+  const int64_t span = size() == 0 ? 0 : high - low + 1;
+  return view({span}, {1}, low).elements(0, span).view(shape_, strides_, -low);
 }
 
 Tensor Tensor::from_strings(const Extents& shape, const std::vector<std::string_view>& strings) {
@@ -166,7 +278,15 @@ bool Tensor::is_dense() const {
   return true;
 }
 
-Tensor Tensor::dense() const { return is_dense() ? view(shape_, dense_strides(shape_), 0) : clone(); }
+Tensor Tensor::dense() const {
+  if (is_dense()) return view(shape_, dense_strides(shape_), 0);
+  return deferred_ ? deferred_dense() : clone();
+}
+
+Tensor Tensor::deferred_dense() const {
+  if (is_dense()) return dense();
+  return deferred(dtype_, shape_, std::bind_front(&Tensor::copy_elements, *this), {*this});
+}
 
 Tensor Tensor::clone() const {
   if (dtype_ == DType::String) return from_strings(shape_, strings());
@@ -198,7 +318,14 @@ Tensor Tensor::reinterpreted(DType dtype) const {
 
 Tensor Tensor::cast(DType dtype) const {
   if (dtype == dtype_) return *this;
+  if (deferred_) {
+    const auto make = [source = *this, dtype](int64_t first, int64_t count, std::byte* to) {
+      source.elements(first, count).cast(dtype).copy_elements(0, count, to);
+    };
+    return deferred(dtype, shape_, make, {*this});
+  }
   Tensor result(dtype, shape_);
+  if (is_dense() && widen_quickly(*this, result)) return result;
   int64_t next = 0;
   walk<1>(shape_, {strides_}, [&](const auto& at) {
     if (is_float(dtype_) || (dtype_ == DType::U64 && dtype == DType::F64)) {
@@ -214,8 +341,8 @@ Tensor Tensor::cast(DType dtype) const {
 
 void Tensor::assign(const Tensor& source) {
   expect(source.shape_ == shape_ && source.dtype_ == dtype_, "assignment needs tensors of one type");
-  if (is_dense() && source.is_dense()) {
-    std::memcpy(data(), source.data(), bytes());
+  if (is_dense()) {
+    source.copy_elements(0, size(), data());
   } else {
     walk<2>(shape_, {strides_, source.strides_}, [&](const auto& at) { set_element(at[0], source, at[1]); });
   }
@@ -223,13 +350,14 @@ void Tensor::assign(const Tensor& source) {
 
 bool Tensor::is_identical(const Tensor& other) const {
   if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
-  if (bytes() > kComparedByContent) return data() == other.data() && strides_ == other.strides_;
-  return contents_of(dense()) == contents_of(other.dense());
+  if (bytes() > kComparedByContent) return origin() == other.origin() && strides_ == other.strides_;
+  return contents_of(dense().loaded()) == contents_of(other.dense().loaded());
 }
 
 size_t Tensor::hash() const {
-  return bytes() > kComparedByContent ? std::hash<const void*>()(data())
-                                      : std::hash<std::string_view>()(contents_of(dense()));
+  return bytes() > kComparedByContent
+             ? hash_together(std::hash<const void*>()(origin().first), origin().second)
+             : std::hash<std::string_view>()(contents_of(dense().loaded()));
 }
 
 std::string Tensor::text() const {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -12,11 +13,21 @@
 
 namespace ingot {
 
-class MappedFile;
+class DeferredElements;
 
 // An array with a known shape. Copies and strided views share their storage.
+//
+// A deferred tensor has a way to make its elements in place of them, such as a file or an op on other
+// tensors. That is how weights reach the object without ever being in memory all at once.
 class Tensor {
  public:
+  // Writes `count` elements in row-major order, from the position `first` on. They must be the same each
+  // time.
+  using Maker = std::function<void(int64_t first, int64_t count, std::byte* to)>;
+  // Stands for the address of the first element.
+  using Origin = std::pair<const void*, int64_t>;
+  static constexpr int64_t kSmallestDeferred = 16 << 10;  // In bytes.
+
   Tensor() : Tensor(DType::F32, {0}) {}
   // Dense and filled with zeros.
   Tensor(DType dtype, Extents shape);
@@ -24,8 +35,13 @@ class Tensor {
   static Tensor from_reals(DType dtype, Extents shape, const std::vector<double>& values);
   static Tensor from_integers(DType dtype, Extents shape, const std::vector<int64_t>& values);
   static Tensor from_bytes(DType dtype, Extents shape, std::string_view bytes);
-  // It is read-only, and may be larger than memory. So nothing should study or copy its elements.
-  static Tensor from_mapping(DType dtype, Extents shape, const std::shared_ptr<const MappedFile>& mapping);
+  // Throws the Error of from_bytes.
+  static void require_filled(DType dtype, const Extents& shape, int64_t bytes);
+  // `sources` are the tensors that `make` reads. If it is small, or too far from its data, it is made at
+  // once.
+  static Tensor deferred(DType dtype, Extents shape, Maker make, const std::vector<Tensor>& sources = {});
+  // Deferred, and perhaps larger than memory. So nothing should study or copy its elements.
+  static Tensor outsized(DType dtype, Extents shape, Maker make);
   // It and its clones have their own copy of the characters.
   static Tensor from_strings(const Extents& shape, const std::vector<std::string_view>& strings);
 
@@ -36,9 +52,10 @@ class Tensor {
   int64_t size() const { return product(shape_); }
   int64_t bytes() const { return size() * size_of(dtype_); }
 
-  // The first element.
-  const std::byte* data() const { return storage_.get() + offset_ * size_of(dtype_); }
-  std::byte* data() { return storage_.get() + offset_ * size_of(dtype_); }
+  // The first element. From then on, a deferred tensor has all of its storage in memory.
+  const std::byte* data() const { return deferred_ ? deferred_data() : stored_at(0); }
+  std::byte* data() { return deferred_ ? deferred_data() : stored_at(0); }
+  Origin origin() const;
 
   // Element access by offset from the first element, which for a dense tensor is the row-major position.
   // As a number, a string is a hash of its characters.
@@ -49,17 +66,28 @@ class Tensor {
   void set_integer(int64_t offset, int64_t value);
   void set_element(int64_t offset, const Tensor& source, int64_t source_offset) {
     const int size = size_of(dtype_);
-    std::memcpy(data() + offset * size, source.data() + source_offset * size, size);
+    std::byte* to = data() + offset * size;
+    std::memcpy(to, source.element_at(source_offset), size);
   }
+  // The elements at `count` offsets that lie `step` apart.
+  void copy_run(int64_t offset, int64_t step, int64_t count, std::byte* to) const;
+  // A stretch of the elements in row-major order.
+  void copy_elements(int64_t first, int64_t count, std::byte* to) const;
+  // Likewise, as a dense vector that is not deferred.
+  Tensor elements(int64_t first, int64_t count) const;
 
   std::vector<double> reals() const;
   std::vector<int64_t> integers() const;
   std::vector<std::string_view> strings() const;
 
-  const MappedFile* mapping() const { return mapping_; }
+  bool is_outsized() const { return is_outsized_; }
   bool is_dense() const;
   // This tensor if it is dense, or else a dense copy.
   Tensor dense() const;
+  // Likewise, but the copy is deferred, so this tensor must not change.
+  Tensor deferred_dense() const;
+  // With the same strides, and not deferred: a copy if this tensor is.
+  Tensor loaded() const;
   Tensor clone() const;
   Tensor reshaped(Extents shape) const;
   Tensor view(Extents shape, Extents strides, int64_t offset) const;
@@ -76,10 +104,17 @@ class Tensor {
   std::string text() const;
 
  private:
+  std::byte* stored_at(int64_t offset) const { return storage_.get() + (offset_ + offset) * size_of(dtype_); }
+  std::byte* deferred_data() const;
+  const std::byte* deferred_at(int64_t offset) const;
+  const std::byte* element_at(int64_t offset) const {
+    return deferred_ ? deferred_at(offset) : stored_at(offset);
+  }
+
   template <class T>
   T load(int64_t offset) const {
     T value;
-    std::memcpy(&value, data() + offset * static_cast<int64_t>(sizeof(T)), sizeof(T));
+    std::memcpy(&value, element_at(offset), sizeof(T));
     return value;
   }
   template <class T>
@@ -91,8 +126,10 @@ class Tensor {
   Extents shape_;
   Extents strides_;
   int64_t offset_ = 0;
-  const MappedFile* mapping_ = nullptr;  // The storage owns it.
+  bool is_outsized_ = false;
+  // It has one of these.
   std::shared_ptr<std::byte[]> storage_;
+  std::shared_ptr<DeferredElements> deferred_;
 };
 
 Extents dense_strides(const Extents& shape);

@@ -20,7 +20,7 @@ class Lowering {
     for_each_node(graph.body, [&](const Node& node) {
       const auto* constant = node.as<Constant>();
       if (constant && constant->value.bytes() >= kSmallestTiedBytes && constant->value.is_dense())
-        row_major_.emplace(constant->value.data(), constant->value.size());
+        row_major_.emplace(constant->value.origin(), constant->value.size());
     });
   }
 
@@ -79,7 +79,7 @@ class Lowering {
     };
     const Tensor stored = tensor.view(in_order(tensor.shape()), in_order(tensor.strides()), 0);
     const bool is_tied =
-        !tensor.is_dense() && stored.is_dense() && row_major_.contains({tensor.data(), tensor.size()});
+        !tensor.is_dense() && stored.is_dense() && row_major_.contains({tensor.origin(), tensor.size()});
     const int buffer = routine_.add_buffer(
         {.kind = Buffer::Kind::Weights, .constant = constants_.of(is_tied ? stored : tensor)});
     return is_tied ? Place{buffer, shape_of(stored.shape()), in_order}
@@ -412,7 +412,7 @@ class Lowering {
   const Program& program_;
   DenseConstants& constants_;
   std::unordered_map<std::string, int64_t> check_numbers_;
-  std::set<std::pair<const std::byte*, int64_t>> row_major_;  // The storage and size of large constants.
+  std::set<std::pair<Tensor::Origin, int64_t>> row_major_;  // The storage and size of large constants.
   Routine routine_;
   Steps steps_;
   std::string origin_;

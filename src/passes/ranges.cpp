@@ -21,8 +21,14 @@ bool RangeFinder::within(Value value, const Dim& extent) {
 KnownRange RangeFinder::work_out(Value value, int depth) {
   const Overloaded range{
       [](const Constant& constant) -> KnownRange {
-        if (constant.value.size() == 0 || constant.value.mapping()) return std::nullopt;
-        const auto [low, high] = std::ranges::minmax(constant.value.integers());
+        const Tensor& numbers = constant.value;
+        if (numbers.size() == 0 || numbers.is_outsized()) return std::nullopt;
+        int64_t low = INT64_MAX, high = INT64_MIN;
+        walk<1>(numbers.shape(), {numbers.strides()}, [&](const auto& at) {
+          const int64_t number = numbers.integer(at[0]);
+          low = std::min(low, number);
+          high = std::max(high, number);
+        });
         return Range{low, high};
       },
       [](const Sizes& sizes) {

@@ -1,6 +1,5 @@
 #include "schedule/weights.h"
 
-#include "support/mapped_file.h"
 #include "target/machine.h"
 
 namespace ingot {
@@ -20,12 +19,8 @@ void copy_rows(const Tensor& source, std::byte* to, const Extents& to_strides) {
   Extents rows = source.shape();
   const int64_t length = rows.empty() ? 1 : std::exchange(rows.back(), 1);
   const int64_t step = rows.empty() ? 1 : source.strides().back();
-  walk<2>(rows, {to_strides, source.strides()}, [&](const auto& at) {
-    const int64_t run = step == 1 ? length : 1;
-    for (int64_t i = 0; i < length; i += run) {
-      std::memcpy(to + (at[0] + i) * size, source.data() + (at[1] + i * step) * size, run * size);
-    }
-  });
+  walk<2>(rows, {to_strides, source.strides()},
+          [&](const auto& at) { source.copy_run(at[1], step, length, to + at[0] * size); });
 }
 
 void copy_panels(const Tensor& view, int outer_rank, int64_t width, int64_t pitch, std::byte* to) {
@@ -67,8 +62,10 @@ Weights::Key Weights::layout_key(const Tensor& view, int outer_rank, int64_t wid
 const Tensor& Weights::as_words(const Tensor& bytes) {
   const auto [words, added] = words_.try_emplace(bytes);
   if (added) {
-    words->second = Tensor(DType::I32, part(bytes.shape(), 0, bytes.rank() - 1));
-    copy_rows(bytes, words->second.data(), dense_strides(bytes.shape()));
+    const auto make = [bytes](int64_t first, int64_t count, std::byte* to) {
+      bytes.copy_elements(4 * first, 4 * count, to);
+    };
+    words->second = Tensor::deferred(DType::I32, part(bytes.shape(), 0, bytes.rank() - 1), make, {bytes});
   }
   return words->second;
 }
@@ -113,7 +110,7 @@ bool Weights::affords_padding(const Tensor& view, int outer_rank, int64_t width)
 }
 
 bool Weights::would_duplicate(const Tensor& tensor, int64_t stride) const {
-  const auto [first, last] = vector_strides_.equal_range(tensor.data());
+  const auto [first, last] = vector_strides_.equal_range(tensor.origin());
   return first != last &&
          std::none_of(first, last, [&](const auto& stored) { return stored.second == stride; });
 }
@@ -159,7 +156,6 @@ void Weights::Entry::write_in_pieces(const Sink& sink) const {
     copy_panels(whole.view(shape, whole.strides(), start * whole.strides()[axis]), outer_rank, width, pitch(),
                 reinterpret_cast<std::byte*>(piece.data()));
     sink(piece);
-    if (view.mapping()) view.mapping()->release_pages();
   }
 }
 

@@ -10,7 +10,7 @@
 namespace ingot {
 
 // The model's read-only data. Each layout of a tensor is stored once, for all routines and CPU levels.
-// Tensors are only referred to until write() copies them into the object.
+// Tensors are only referred to until they are written.
 class Weights {
  public:
   // A view [.., 4] of bytes as a tensor [..] of int32, the same one each time.
@@ -30,7 +30,7 @@ class Weights {
   bool affords_padding(const Tensor& view, int outer_rank, int64_t width) const;
   // Records that a kernel's vectors step through the tensor by `stride`.
   void note_vector_stride(const Tensor& tensor, int64_t stride) {
-    vector_strides_.emplace(tensor.data(), stride);
+    vector_strides_.emplace(tensor.origin(), stride);
   }
   // Whether others have been recorded for it, but not this one.
   bool would_duplicate(const Tensor& tensor, int64_t stride) const;
@@ -73,7 +73,7 @@ class Weights {
   ByTensor<Tensor> words_;
   std::unordered_map<Key, std::optional<Encoding>, KeyHash> encodings_;
   std::unordered_map<Key, Entry, KeyHash> entries_;
-  std::multimap<const std::byte*, int64_t> vector_strides_;
+  std::multimap<Tensor::Origin, int64_t> vector_strides_;
   int64_t bytes_ = 0;
   int64_t padding_ = 0;
 };

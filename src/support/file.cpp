@@ -27,14 +27,30 @@ std::string File::bytes_at(uint64_t offset, uint64_t count) const {
   fstat(descriptor_, &about);
   const auto size = static_cast<uint64_t>(about.st_size);
   std::string bytes(std::min(count, size - std::min(offset, size)), '\0');
-  for (size_t done = 0; done < bytes.size();) {
+  bytes.resize(read_at(offset, bytes.size(), bytes.data()));
+  return bytes;
+}
+
+uint64_t File::read_at(uint64_t offset, uint64_t count, void* to) const {
+  uint64_t done = 0;
+  while (done < count) {
     const ssize_t got = TEMP_FAILURE_RETRY(
-        pread(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done)));
+        pread(descriptor_, static_cast<char*>(to) + done, count - done, static_cast<off_t>(offset + done)));
     if (got < 0) fail("cannot read {}: {}", name_.string(), std::strerror(errno));
-    if (got == 0) bytes.resize(done);
+    if (got == 0) break;
     done += got;
   }
-  return bytes;
+  return done;
+}
+
+void File::write_at(uint64_t offset, std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)));
+    if (written < 0) fail("cannot write {}: {}", name_.string(), std::strerror(errno));
+    bytes.remove_prefix(written);
+    offset += written;
+  }
 }
 
 void File::read_in_pieces(const std::function<void(std::string_view)>& take) const {

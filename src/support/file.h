@@ -23,11 +23,14 @@ class File {
   int descriptor() const { return descriptor_; }
   const std::filesystem::path& name() const { return name_; }
 
-  // These three leave the position alone, so threads may share the file.
+  // These leave the position alone, so threads may share the file.
   void read_in_pieces(const std::function<void(std::string_view)>& take) const;
   std::string contents() const;
   // Fewer bytes if the file ends sooner.
   std::string bytes_at(uint64_t offset, uint64_t count) const;
+  // Returns how many it has read, likewise.
+  uint64_t read_at(uint64_t offset, uint64_t count, void* to) const;
+  void write_at(uint64_t offset, std::string_view bytes) const;
 
   void write(std::string_view bytes) const;
 

@@ -22,6 +22,4 @@ MappedFile::MappedFile(const File& file) : MappedFile(file, 0, lseek(file.descri
 
 MappedFile::~MappedFile() { munmap(pages_.data(), pages_.size()); }
 
-void MappedFile::release_pages() const { madvise(pages_.data(), pages_.size(), MADV_DONTNEED); }
-
 }  // namespace ingot

@@ -16,8 +16,6 @@ class MappedFile {
   MappedFile& operator=(const MappedFile&) = delete;
 
   std::span<std::byte> bytes() const { return pages_.subspan(skipped_); }
-  // What has been read stops counting as this process's memory, until it is read again.
-  void release_pages() const;
 
  private:
   size_t skipped_;

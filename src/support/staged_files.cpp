@@ -44,6 +44,10 @@ void StagedFiles::write(const std::string& name, std::string_view contents) cons
   if (!file) fail("cannot write {}: {}", (folder_ / name).string(), std::strerror(errno));
 }
 
+File StagedFiles::create(const std::string& name) const {
+  return {open(path_for(name).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), folder_ / name};
+}
+
 // Permissions are not copied: a read-only source must not give a result that cannot be replaced.
 void StagedFiles::copy(const fs::path& source, const std::string& name) const {
   if (fs::is_directory(source)) {

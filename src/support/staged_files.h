@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/file.h"
+
 namespace ingot {
 
 // Files that reach their folder only once all are complete, so that a failure leaves earlier ones untouched.
@@ -24,6 +26,8 @@ class StagedFiles {
   std::filesystem::path path_for(const std::string& name) const { return staging_ / name; }
   // The name may lie in a subfolder.
   void write(const std::string& name, std::string_view contents) const;
+  // To write it in pieces. Errors call it by the path that it will have.
+  File create(const std::string& name) const;
   // Copies a file, or a folder with all in it.
   void copy(const std::filesystem::path& source, const std::string& name) const;
   void commit(const Leftovers& leftovers = {}) const { commit_together({this}, leftovers); }

@@ -193,8 +193,7 @@ void generate_cuda_host(Module& module, const gpu::Plan& plan, const std::string
       for (size_t i = 0; i < course->launches.size(); ++i) names += kernel_name(name, count++) + '\0';
     }
     const int64_t bytes = plan.weights.bytes() + gpu::Plan::kBytesAfterWeights;
-    const Pointer weights =
-        module.weights(bytes, [&plan](std::byte* memory) { plan.weights.write(memory); }, "cuda_weights");
+    const Pointer weights = module.weights(bytes, plan.weights, "cuda_weights");
     const Pointer text = module.weights(
         std::ssize(ptx) + 1, [&ptx](std::byte* memory) { std::memcpy(memory, ptx.data(), ptx.size()); },
         "cuda_ptx");

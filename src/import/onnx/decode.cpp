@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "import/bulk_fields.h"
 #include "import/external_file.h"
 #include "onnx/onnx.pb.h"
 #include "ops/packed_weights.h"
@@ -20,31 +21,25 @@ std::string name_of_type(int64_t code) {
   return code >= 0 && code < std::ssize(kNames) ? kNames[code] : fmt::format("number {}", code);
 }
 
-template <class Field>
-Tensor from_field(DType dtype, const Extents& shape, const Field& field) {
-  require(field.size() == product(shape), "{} elements do not make a tensor of shape {}", field.size(),
-          shape_of(shape));
-  // Half types are stored as their bits.
-  Tensor tensor(is_half(dtype) ? DType::U16 : dtype, shape);
-  for (int i = 0; i < field.size(); ++i) {
-    if constexpr (std::is_floating_point_v<typename Field::value_type>) {
-      tensor.set_real(i, field[i]);
-    } else {
-      tensor.set_integer(i, static_cast<int64_t>(field[i]));
-    }
-  }
-  return tensor.reinterpreted(dtype);
-}
-
-Tensor read_inline(const proto::Tensor& stored, DType dtype, const Extents& shape) {
+Tensor read_inline(const ModelFile& file, const proto::Tensor& stored, DType dtype, const Extents& shape) {
+  using Stored = proto::Tensor;
+  if (const auto raw = BulkField::of(file, stored, Stored::kRawDataFieldNumber))
+    return raw->as_bytes(dtype, shape);
   if (stored.has_raw_data()) return Tensor::from_bytes(dtype, shape, stored.raw_data());
+  const auto from = [&](const auto& list, int number) {
+    // Half types are stored as their bits.
+    const Tensor elements = listed_elements(file, stored, list, number, is_half(dtype) ? DType::U16 : dtype);
+    require(elements.size() == product(shape), "{} elements do not make a tensor of shape {}",
+            elements.size(), shape_of(shape));
+    return elements.reshaped(shape).reinterpreted(dtype);
+  };
   switch (dtype) {
-    case DType::F32: return from_field(dtype, shape, stored.float_data());
-    case DType::F64: return from_field(dtype, shape, stored.double_data());
-    case DType::I64: return from_field(dtype, shape, stored.int64_data());
+    case DType::F32: return from(stored.float_data(), Stored::kFloatDataFieldNumber);
+    case DType::F64: return from(stored.double_data(), Stored::kDoubleDataFieldNumber);
+    case DType::I64: return from(stored.int64_data(), Stored::kInt64DataFieldNumber);
     case DType::U32:
-    case DType::U64: return from_field(dtype, shape, stored.uint64_data());
-    default: return from_field(dtype, shape, stored.int32_data());
+    case DType::U64: return from(stored.uint64_data(), Stored::kUint64DataFieldNumber);
+    default: return from(stored.int32_data(), Stored::kInt32DataFieldNumber);
   }
 }
 
@@ -107,15 +102,15 @@ const Tensor& TensorReader::read(const proto::Tensor& stored, bool widens) {
   require(std::ssize(shape) <= limits::kRank &&
               std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }),
           "a tensor cannot have the shape {}", shape_of(shape));
-  const bool can_be_mapped =
+  const bool can_be_outsized =
       stored.data_location() == proto::Tensor::EXTERNAL && !is_packed && dtype != DType::Bool;
-  const int64_t limit = can_be_mapped ? limits::kWeightBytes : limits::kConstantBytes;
+  const int64_t limit = can_be_outsized ? limits::kWeightBytes : limits::kConstantBytes;
   require(bytes <= static_cast<double>(limit), "a constant of shape {} is over the limit of {} GiB",
           shape_of(shape), limit >> 30);
   const Extents stored_shape = is_packed ? Extents{(product(shape) + 1) / 2} : shape;
   Tensor tensor = stored.data_location() == proto::Tensor::EXTERNAL
                       ? read_external(stored, dtype, stored_shape)
-                      : read_inline(stored, dtype, stored_shape);
+                      : read_inline(*file_, stored, dtype, stored_shape);
   if (is_packed)
     tensor = unpacked(tensor, 4, product(shape),
                       name_of_type(stored.data_type()) == "int4" ? DType::I8 : DType::U8)

@@ -25,7 +25,8 @@ TensorDeclaration declaration_of(const proto::ValueInfo& info);
 class TensorReader {
  public:
   // External data is looked for beside the file `model`.
-  explicit TensorReader(std::filesystem::path model) : model_(std::move(model)) {}
+  TensorReader(std::filesystem::path model, std::shared_ptr<const ModelFile> file)
+      : model_(std::move(model)), file_(std::move(file)) {}
 
   // With `widens`, a tensor that has_four_bits gives bytes. Otherwise it is refused.
   const Tensor& read(const proto::Tensor& stored, bool widens = false);
@@ -35,6 +36,7 @@ class TensorReader {
   Tensor read_external(const proto::Tensor& stored, DType dtype, const Extents& shape);
 
   std::filesystem::path model_;
+  std::shared_ptr<const ModelFile> file_;
   std::set<std::filesystem::path> external_files_;
   StoredTensors stored_;
   std::unordered_map<const proto::Tensor*, Tensor> decoded_;

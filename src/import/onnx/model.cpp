@@ -16,8 +16,8 @@ bool contains(const Names& names, const std::string& name) {
 
 class OnnxModel : public Model {
  public:
-  explicit OnnxModel(const fs::path& file) : path_(file), tensors_(fs::absolute(file)) {
-    read_message(file, "an ONNX model", model_);
+  explicit OnnxModel(const fs::path& file)
+      : path_(file), tensors_(fs::absolute(file), read_message(file, "an ONNX model", model_)) {
     require(model_.has_graph(), "{} is truncated or damaged, or is not an ONNX model", file.string());
     for (const auto* values : {&graph().input(), &graph().output(), &graph().value_info()}) {
       for (const proto::ValueInfo& value : *values) {

@@ -153,6 +153,7 @@ void Checkpoint::verify(const std::string& key, const Entry& entry) const {
       entry.size <= static_cast<int64_t>(std::filesystem::file_size(path)) - entry.offset;
   if (!is_long_enough) refuse_stand_in(path);
   require(is_long_enough, "{} is truncated: it ends before the variable '{}' does", path, printable(key));
+  tensors_.open(path);  // What is read later must be what is checked now.
   std::ifstream file(path, std::ios::binary);
   Checksum checksum;
   int64_t done =

@@ -1,5 +1,6 @@
 #include "import/tensorflow/decode.h"
 
+#include "import/bulk_fields.h"
 #include "import/protobuf_file.h"
 #include "import/tensorflow/op_table.h"
 #include "tensorflow/tensorflow.pb.h"
@@ -11,39 +12,36 @@ namespace {
 // The types of TF1's variables are the plain ones plus 100.
 ElementType decode_type(int code) { return {code % 100}; }
 
-template <class Number>
-Tensor decode_list(DType dtype, const google::protobuf::RepeatedField<Number>& list, int64_t most) {
-  Tensor values(dtype, {std::min<int64_t>(list.size(), most)});
-  for (int i = 0; i < values.shape()[0]; ++i) {
-    if constexpr (std::is_floating_point_v<Number>) {
-      values.set_real(i, list[i]);
-    } else {
-      values.set_integer(i, static_cast<int64_t>(list[i]));
-    }
-  }
-  return values;
-}
-
-Tensor decode_values(const proto::Tensor& tensor, DType dtype, bool complex, int64_t count) {
-  if (!tensor.tensor_content().empty()) {
-    if (dtype == DType::Bool)
-      return Tensor::from_bytes(DType::U8, {count}, tensor.tensor_content()).cast(dtype);
-    return Tensor::from_bytes(dtype, {count}, tensor.tensor_content());
-  }
+Tensor decode_values(const ModelFile& file, const proto::Tensor& tensor, DType dtype, bool complex,
+                     int64_t count) {
+  using Stored = proto::Tensor;
+  const DType raw = dtype == DType::Bool ? DType::U8 : dtype;
+  if (const auto content = BulkField::of(file, tensor, Stored::kTensorContentFieldNumber))
+    return content->as_bytes(raw, {count}).cast(dtype);
+  if (!tensor.tensor_content().empty())
+    return Tensor::from_bytes(raw, {count}, tensor.tensor_content()).cast(dtype);
+  const auto from = [&](const auto& list, int number) {
+    const Tensor values = listed_elements(file, tensor, list, number, is_half(dtype) ? DType::U16 : dtype);
+    return values.view({std::min(values.size(), count)}, {1}, 0).reinterpreted(dtype);
+  };
   switch (dtype) {
-    case DType::F32: return decode_list(dtype, complex ? tensor.scomplex_val() : tensor.float_val(), count);
-    case DType::F64: return decode_list(dtype, complex ? tensor.dcomplex_val() : tensor.double_val(), count);
+    case DType::F32:
+      return complex ? from(tensor.scomplex_val(), Stored::kScomplexValFieldNumber)
+                     : from(tensor.float_val(), Stored::kFloatValFieldNumber);
+    case DType::F64:
+      return complex ? from(tensor.dcomplex_val(), Stored::kDcomplexValFieldNumber)
+                     : from(tensor.double_val(), Stored::kDoubleValFieldNumber);
     case DType::F16:
-    case DType::BF16: return decode_list(DType::U16, tensor.half_val(), count).reinterpreted(dtype);
-    case DType::I64: return decode_list(dtype, tensor.int64_val(), count);
-    case DType::U32: return decode_list(dtype, tensor.uint32_val(), count);
-    case DType::U64: return decode_list(dtype, tensor.uint64_val(), count);
-    case DType::Bool: return decode_list(dtype, tensor.bool_val(), count);
-    default: return decode_list(dtype, tensor.int_val(), count);
+    case DType::BF16: return from(tensor.half_val(), Stored::kHalfValFieldNumber);
+    case DType::I64: return from(tensor.int64_val(), Stored::kInt64ValFieldNumber);
+    case DType::U32: return from(tensor.uint32_val(), Stored::kUint32ValFieldNumber);
+    case DType::U64: return from(tensor.uint64_val(), Stored::kUint64ValFieldNumber);
+    case DType::Bool: return from(tensor.bool_val(), Stored::kBoolValFieldNumber);
+    default: return from(tensor.int_val(), Stored::kIntValFieldNumber);
   }
 }
 
-Literal decode_literal(const proto::Tensor& tensor) {
+Literal decode_literal(const ModelFile& file, const proto::Tensor& tensor) {
   Literal literal{.type = decode_type(tensor.dtype())};
   try {
     for (const auto& dim : tensor.tensor_shape().dim()) {
@@ -53,9 +51,10 @@ Literal decode_literal(const proto::Tensor& tensor) {
     const int64_t count = product(literal.shape);
     require(count <= limits::kTensorElements, "a constant of shape {} is over the limit of 2^40 elements",
             shape_of(literal.shape));
-    if (const auto dtype = literal.type.real()) literal.values = decode_values(tensor, *dtype, false, count);
+    if (const auto dtype = literal.type.real())
+      literal.values = decode_values(file, tensor, *dtype, false, count);
     if (const auto dtype = literal.type.complex_part())
-      literal.values = decode_values(tensor, *dtype, true, 2 * count);
+      literal.values = decode_values(file, tensor, *dtype, true, 2 * count);
     literal.strings.assign(tensor.string_val().begin(), tensor.string_val().end());
   } catch (const Error& error) {
     literal.defect = error.what();
@@ -79,13 +78,13 @@ AttributeValue decode_value(const proto::AttrValue& value) {
   return joined(Extents(list.i().begin(), list.i().end()), list.b());
 }
 
-Attribute decode_attribute(proto::AttrValue& value) {
+Attribute decode_attribute(const ModelFile& file, proto::AttrValue& value) {
   Attribute attribute{decode_value(value)};
   for (const int type : value.list().type()) attribute.types.push_back(decode_type(type));
   for (const auto& shape : value.list().shape()) attribute.shapes.push_back(decode_shape(shape));
   if (value.has_type()) attribute.types = {decode_type(value.type())};
   if (value.has_shape()) attribute.shapes = {decode_shape(value.shape())};
-  if (value.has_tensor()) attribute.tensor = std::make_shared<Literal>(decode_literal(value.tensor()));
+  if (value.has_tensor()) attribute.tensor = std::make_shared<Literal>(decode_literal(file, value.tensor()));
   value.clear_value();
   return attribute;
 }
@@ -102,13 +101,13 @@ class FunctionDecoder {
     function_.nodes.push_back(std::move(node));
   }
 
-  void add_all(NodeDefs& definitions) {
+  void add_all(const ModelFile& file, NodeDefs& definitions) {
     size_t position = function_.nodes.size();
     for (proto::NodeDef& definition : definitions) {
       SourceNode node{.name = definition.name(), .op = definition.op()};
       for (auto& entry : *definition.mutable_attr()) {
         if (!entry.key().starts_with('_') || entry.key() == "_output_shapes")
-          node.attributes[entry.key()] = decode_attribute(*entry.mutable_value());
+          node.attributes[entry.key()] = decode_attribute(file, *entry.mutable_value());
       }
       add(std::move(node));
     }
@@ -142,7 +141,7 @@ class FunctionDecoder {
   std::map<int, std::string> output_names_;
 };
 
-Function decode_function(proto::FunctionDef& definition) {
+Function decode_function(const ModelFile& file, proto::FunctionDef& definition) {
   Function function{.name = definition.signature().name(),
                     .arguments = definition.signature().input_arg_size()};
   FunctionDecoder decoder(function);
@@ -151,7 +150,7 @@ Function decode_function(proto::FunctionDef& definition) {
                  .op = std::string(Function::kArgumentOp),
                  .attributes = {{"T", {.types = {decode_type(argument.type())}}}}});
   }
-  decoder.add_all(*definition.mutable_node_def());
+  decoder.add_all(file, *definition.mutable_node_def());
   std::map<std::string, std::string> results;
   for (const auto& result : definition.ret()) results[result.key()] = result.value();
   for (const auto& result : definition.signature().output_arg())
@@ -162,11 +161,11 @@ Function decode_function(proto::FunctionDef& definition) {
   return function;
 }
 
-MetaGraph decode_graph(proto::GraphDef& definition) {
+MetaGraph decode_graph(const ModelFile& file, proto::GraphDef& definition) {
   MetaGraph graph;
-  FunctionDecoder(graph.main).add_all(*definition.mutable_node());
+  FunctionDecoder(graph.main).add_all(file, *definition.mutable_node());
   for (proto::FunctionDef& function : *definition.mutable_library()->mutable_function())
-    graph.library[function.signature().name()] = decode_function(function);
+    graph.library[function.signature().name()] = decode_function(file, function);
 
   // Early versions wrote an unknown shape as an empty one.
   constexpr int kFirstWithScalarPlaceholders = 22;
@@ -208,8 +207,8 @@ std::map<std::string, SignatureTensor> decode_tensors(
   return tensors;
 }
 
-MetaGraph decode_meta_graph(proto::MetaGraphDef& definition) {
-  MetaGraph graph = decode_graph(*definition.mutable_graph_def());
+MetaGraph decode_meta_graph(const ModelFile& file, proto::MetaGraphDef& definition) {
+  MetaGraph graph = decode_graph(file, *definition.mutable_graph_def());
   graph.tags.assign(definition.meta_info_def().tags().begin(), definition.meta_info_def().tags().end());
   graph.restore_op = definition.saver_def().restore_op_name();
   if (graph.restore_op.empty()) graph.objects.reset(definition.release_object_graph_def());
@@ -244,20 +243,21 @@ DeclaredShape decode_shape(const proto::TensorShape& shape) {
 
 std::vector<MetaGraph> read_saved_model(const std::filesystem::path& file) {
   proto::SavedModel model;
-  read_message(file, "a SavedModel", model);
+  const auto opened = read_message(file, "a SavedModel", model);
   require(model.meta_graphs_size() > 0, "{} holds no graph: it is truncated, or is not a SavedModel",
           file.string());
   std::vector<MetaGraph> graphs;
-  for (proto::MetaGraphDef& graph : *model.mutable_meta_graphs()) graphs.push_back(decode_meta_graph(graph));
+  for (proto::MetaGraphDef& graph : *model.mutable_meta_graphs())
+    graphs.push_back(decode_meta_graph(*opened, graph));
   return graphs;
 }
 
 MetaGraph read_graph_def(const std::filesystem::path& file) {
   proto::GraphDef graph;
-  read_message(file, "a GraphDef", graph);
+  const auto opened = read_message(file, "a GraphDef", graph);
   require(graph.node_size() > 0, "{} holds no nodes: it is not a model in a format that Ingot reads",
           file.string());
-  return decode_graph(graph);
+  return decode_graph(*opened, graph);
 }
 
 }  // namespace ingot::tensorflow

@@ -1,7 +1,5 @@
 #include "import/tflite/file.h"
 
-#include <fstream>
-
 #include "support/text.h"
 #include "support/text_file.h"
 
@@ -10,13 +8,12 @@ namespace {
 
 constexpr uint32_t kSchemaVersion = 3;
 
-std::string read_bytes(const std::filesystem::path& path) {
-  const uintmax_t size = std::filesystem::file_size(path);
+std::string read_bytes(const ModelFile& file, const std::filesystem::path& path) {
+  const int64_t size = file.size();
   require(size <= limits::kTfliteBytes, "{} is over the limit of 4 GiB", path.string());
   require(has_mark(path), "{} is not a TFLite model: it lacks the mark TFL3", path.string());
   std::string bytes(size, '\0');
-  std::ifstream stream(path, std::ios::binary);
-  require(!!stream.read(bytes.data(), std::ssize(bytes)), "cannot read {}", path.string());
+  file.read(0, size, bytes.data());
   return bytes;
 }
 
@@ -56,7 +53,8 @@ const Operator* Subgraph::producer_of(int tensor) const {
   return tensor == kOmitted || producers[tensor] < 0 ? nullptr : &operators[producers[tensor]];
 }
 
-File::File(const std::filesystem::path& path) : bytes_(read_bytes(path)) {
+File::File(const std::filesystem::path& path)
+    : file_(ModelFile::open(path)), bytes_(read_bytes(*file_, path)) {
   try {
     read();
   } catch (const Error& error) {
@@ -191,7 +189,8 @@ std::optional<Tensor> File::contents(const schema::Tensor& tensor) const {
   if (bytes.empty()) return Tensor(dtype, shape);
   const std::pair key(tensor.buffer(), dtype);
   if (!constants_.contains(key)) {
-    const Tensor flat = Tensor::from_bytes(dtype == DType::Bool ? DType::U8 : dtype, {product(shape)}, bytes);
+    const Tensor flat = file_->tensor_at(bytes.data() - bytes_.data(),
+                                         dtype == DType::Bool ? DType::U8 : dtype, {product(shape)});
     constants_.emplace(key, dtype == DType::Bool ? flat.cast(dtype) : flat);
   }
   return constants_.at(key).reshaped(shape);

@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "ir/tensor.h"
+#include "import/model_file.h"
 #include "support/error.h"
 #include "tflite_generated.h"
 
@@ -80,6 +80,7 @@ class File {
   void read_signature(const schema::Signature& source);
   std::string_view buffer(uint32_t index) const;
 
+  std::shared_ptr<const ModelFile> file_;
   std::string bytes_;
   const schema::Model* model_ = nullptr;
   size_t spent_ = 0;

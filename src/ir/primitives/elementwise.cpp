@@ -1,7 +1,35 @@
+#include <algorithm>
+
 #include "ir/primitives.h"
 #include "support/error.h"
 
 namespace ingot {
+namespace {
+
+template <class T, class Combine>
+void combine_each(const Tensor& a, const Tensor& b, Tensor& result, Combine combine) {
+  const auto* left = reinterpret_cast<const T*>(a.data());
+  std::transform(left, left + a.size(), reinterpret_cast<const T*>(b.data()),
+                 reinterpret_cast<T*>(result.data()), combine);
+}
+
+// Weights are scaled again whenever they are read, so that arithmetic gets bare loops.
+bool combine_quickly(const ScalarOpInfo& info, const Tensor& a, const Tensor& b, Tensor& result) {
+  const DType dtype = result.dtype();
+  if (info.arity != 2 || a.dtype() != dtype || b.dtype() != dtype || !a.is_dense() || !b.is_dense())
+    return false;
+  if (dtype == DType::F32) {
+    combine_each<float>(a.loaded(), b.loaded(), result,
+                        [&](float x, float y) { return static_cast<float>(info.on_reals(x, y)); });
+  } else if (dtype == DType::I32) {
+    combine_each<int32_t>(a.loaded(), b.loaded(), result, [&](int32_t x, int32_t y) {
+      return static_cast<int32_t>(info.on_integers(x, y, dtype));
+    });
+  }
+  return dtype == DType::F32 || dtype == DType::I32;
+}
+
+}  // namespace
 
 Type Elementwise::infer(const std::vector<Type>& operands) const {
   const ScalarOpInfo& info = info_of(op);
@@ -40,6 +68,7 @@ Tensor Elementwise::evaluate(const Evaluation& context) const {
   const ScalarOpInfo& info = info_of(op);
   const Tensor& middle = context.operands[context.operands.size() / 2];
   Tensor result(context.dtype, context.shape);
+  if (combine_quickly(info, a, b, result)) return result;
   walk<4>(context.shape, {result.strides(), a.strides(), b.strides(), middle.strides()}, [&](const auto& at) {
     if (op == ScalarOp::Select) {
       a.integer(at[1]) ? result.set_element(at[0], middle, at[3]) : result.set_element(at[0], b, at[2]);

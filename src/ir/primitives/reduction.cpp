@@ -40,10 +40,11 @@ void sum_products(Extents extents, const std::array<Extents, 3>& strides, Tensor
   const size_t inner = std::ranges::max_element(extents) - extents.begin();
   const int64_t count = std::exchange(extents[inner], 1);
   const std::array steps{strides[0][inner], strides[1][inner], strides[2][inner]};
+  const std::array factors{left.loaded(), right.loaded()};
   walk<3>(extents, strides, [&](const auto& at) {
     T* sums = reinterpret_cast<T*>(result.data()) + at[0];
-    const T* a = reinterpret_cast<const T*>(left.data()) + at[1];
-    const T* b = reinterpret_cast<const T*>(right.data()) + at[2];
+    const T* a = reinterpret_cast<const T*>(factors[0].data()) + at[1];
+    const T* b = reinterpret_cast<const T*>(factors[1].data()) + at[2];
     for (int64_t i = 0; i < count; ++i) sums[i * steps[0]] += a[i * steps[1]] * b[i * steps[2]];
   });
 }

@@ -9,7 +9,9 @@ Tensor Parameter::evaluate(const Evaluation&) const { throw InternalError("a par
 std::string Parameter::attributes() const { return input_name; }
 
 Type Constant::infer(const std::vector<Type>&) const { return {value.dtype(), shape_of(value.shape())}; }
-Tensor Constant::evaluate(const Evaluation& context) const { return value.cast(context.dtype); }
+Tensor Constant::evaluate(const Evaluation& context) const {
+  return (value.is_outsized() ? value : value.loaded()).cast(context.dtype);
+}
 std::string Constant::attributes() const { return value.text(); }
 
 Type Sizes::infer(const std::vector<Type>&) const {

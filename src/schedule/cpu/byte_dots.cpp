@@ -21,14 +21,14 @@ Tensor risky_bits(const Tensor& weights, int output_axes) {
   constexpr int kSafeSum = INT16_MAX / UINT8_MAX;
   const Extents words = part(weights.shape(), 0, weights.rank() - 1);
   Tensor bits(DType::I32, part(words, output_axes));
-  const auto* bytes = reinterpret_cast<const int8_t*>(weights.data());
   const int64_t next = weights.strides().back();
   walk<2>(words, {part(weights.strides(), 0, words.size()), joined(Extents(output_axes), bits.strides())},
           [&](const auto& at) {
-            for (const int pair : {0, 1}) {
-              const int8_t* first = bytes + at[0] + 2 * pair * next;
+            std::array<int8_t, 4> four{};
+            weights.copy_run(at[0], next, 4, reinterpret_cast<std::byte*>(four.data()));
+            for (const int64_t pair : {0, 1}) {
               // With opposite signs the sum is within this, and so is either product alone.
-              if (std::abs(first[0] + first[next]) > kSafeSum)
+              if (std::abs(four[2 * pair] + four[2 * pair + 1]) > kSafeSum)
                 bits.set_integer(at[1], bits.integer(at[1]) | (int64_t{0x8080} << 16 * pair));
             }
           });

@@ -73,15 +73,20 @@ void add_decoder(Chain& chain, const Encoding& encoding, const NarrowLoads& load
 }  // namespace
 
 Tensor in_nibbles(const Tensor& codes) {
-  const Tensor dense = codes.dense();
-  const int64_t length = dense.shape().back();
-  Extents shape = dense.shape();
+  constexpr int64_t kPiece = 1 << 14;
+  const int64_t length = codes.shape().back();
+  Extents shape = codes.shape();
   shape.back() = length / (2 * kLanes) * kLanes + std::min(length % (2 * kLanes), kLanes);
   Tensor bytes(DType::U8, shape);
-  const std::byte* code = dense.data();
-  for (std::byte* row = bytes.data(); row < bytes.data() + bytes.bytes(); row += shape.back()) {
-    for (int64_t i = 0; i < length; ++i)
-      row[i / (2 * kLanes) * kLanes + i % kLanes] |= *code++ << (i / kLanes % 2 * 4);
+  std::vector<std::byte> piece(kPiece);
+  std::byte* row = bytes.data();
+  for (int64_t first = 0, i = 0, size = codes.size(); first < size; first += kPiece) {
+    piece.resize(std::min(kPiece, size - first));
+    codes.copy_elements(first, std::ssize(piece), piece.data());
+    for (const std::byte code : piece) {
+      row[i / (2 * kLanes) * kLanes + i % kLanes] |= code << (i / kLanes % 2 * 4);
+      if (++i == length) i = 0, row += shape.back();
+    }
   }
   return bytes;
 }

@@ -43,7 +43,8 @@ void rearrange(Encoding& encoding, const std::function<Tensor(const Tensor&)>& m
 // With blocks along the columns, none of which ends inside a vector.
 std::optional<Encoding> encoding_by_step(const Tensor& view, int64_t inner) {
   const int64_t columns = view.shape().back();
-  std::optional<Encoding> found = find_encoding(view.reshaped({view.size() / columns, columns}));
+  std::optional<Encoding> found =
+      find_encoding(view.deferred_dense().reshaped({view.size() / columns, columns}));
   if (!found || found->bits == 16 || (found->block != columns && found->block % kMachine.lanes != 0))
     return std::nullopt;
   rearrange(*found, [&](const Tensor& part) {
@@ -55,7 +56,7 @@ std::optional<Encoding> encoding_by_step(const Tensor& view, int64_t inner) {
 std::optional<Encoding> encoding_for_panels(const Tensor& view, int outer_rank) {
   const int64_t inner = product(view.shape(), outer_rank, view.rank() - 1);
   std::optional<Encoding> found =
-      find_encoding(by_column(view, outer_rank).reshaped({view.size() / inner, inner}));
+      find_encoding(by_column(view, outer_rank).deferred_dense().reshaped({view.size() / inner, inner}));
   if (found) rearrange(*found, [&](const Tensor& part) { return by_step(part, view.shape().back()); });
   if (!found || (found->bits == 16 && likely_bits(view) < 16)) {
     if (std::optional<Encoding> other = encoding_by_step(view, inner)) found = std::move(other);
@@ -73,9 +74,10 @@ std::optional<Encoding> encoding_in_place(const Tensor& tensor) {
   for (const Extents& shape :
        {Extents{1, size, 1}, Extents{size / last, last, 1}, Extents{1, size / last, last}}) {
     if (best && (best->bits < 16 || likely_bits(tensor) == 16)) break;
-    best = find_encoding(by_column(tensor.reshaped(shape), 1).reshaped({size / shape[1], shape[1]}));
+    best = find_encoding(
+        by_column(tensor.reshaped(shape), 1).deferred_dense().reshaped({size / shape[1], shape[1]}));
     if (!best) continue;
-    rearrange(*best, [&](const Tensor& part) { return by_step(part, shape[2]).dense(); });
+    rearrange(*best, [&](const Tensor& part) { return by_step(part, shape[2]).deferred_dense(); });
   }
   if (!best) return best;
   best->codes = best->codes.reshaped({size});
@@ -99,7 +101,7 @@ bool have_same_numbers(const Tensor& a, const Tensor& b) {
 }
 
 bool may_be_narrow(const Tensor& tensor) {
-  return tensor.dtype() == DType::F32 && !tensor.mapping() && tensor.bytes() >= kSmallestNarrowed &&
+  return tensor.dtype() == DType::F32 && !tensor.is_outsized() && tensor.bytes() >= kSmallestNarrowed &&
          likely_bits(tensor) < 32;
 }
 
@@ -124,10 +126,10 @@ Dim address_within(const Kernel& kernel, const std::vector<int>& loops) {
 }
 
 Packer::Packer(Plan& plan) : weights_(plan.weights) {
-  std::set<const std::byte*> seen;
+  std::set<Tensor::Origin> seen;
   for (const Routine* routine : plan.routines()) {
     for (const Buffer& buffer : routine->buffers) {
-      if (buffer.constant && seen.insert(buffer.constant->data()).second)
+      if (buffer.constant && seen.insert(buffer.constant->origin()).second)
         wide_bytes_ += buffer.constant->bytes();
     }
   }
@@ -203,7 +205,7 @@ void Packer::pack_factor(VectorKernel& kernel, Routine& routine, int load, const
                     address_within(kernel, part(others, outer)), kernel.loops[kernel.vector_loop]};
   const bool across_results = kernel.vector_loop < kernel.parallel;
 
-  const std::pair storage(tensor.data(), tensor.size());
+  const std::pair storage(tensor.origin(), tensor.size());
   const auto packed = homes_.find(storage);
   // It sums along the columns of another product's panels.
   if (packed != homes_.end() && may_decode && !across_results && packed->second.panels.may_pad &&
@@ -228,9 +230,9 @@ void Packer::pack_factor(VectorKernel& kernel, Routine& routine, int load, const
 
 // Widening or an exporter may have made a copy of a table, which only its values then show.
 const Packer::Home* Packer::home_of(const Tensor& tensor) {
-  const std::pair storage(tensor.data(), tensor.size());
+  const std::pair storage(tensor.origin(), tensor.size());
   if (const auto known = homes_.find(storage); known != homes_.end()) return &known->second;
-  if (tensor.rank() != 2 || tensor.mapping() || !is_float(tensor.dtype()) ||
+  if (tensor.rank() != 2 || tensor.is_outsized() || !is_float(tensor.dtype()) ||
       tensor.bytes() < kMachine.near_bytes())
     return nullptr;
   for (const auto& [other, home] : homes_) {

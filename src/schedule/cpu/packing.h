@@ -42,7 +42,7 @@ class Packer {
 
   Weights& weights_;
   // In a large model, the panels that hold a whole tensor serve all its readers.
-  std::map<std::pair<const std::byte*, int64_t>, Home> homes_;
+  std::map<std::pair<Tensor::Origin, int64_t>, Home> homes_;
   int64_t wide_bytes_ = 0;  // Of all the program's constants.
 };
 

@@ -1,3 +1,4 @@
+#include "import/kit/faults.h"
 #include "import/onnx/op_table.h"
 #include "import/onnx/random_state.h"
 #include "ir/builder.h"

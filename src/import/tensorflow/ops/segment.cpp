@@ -108,7 +108,7 @@ Value sharded_lookup(const Call& c, const Values& positions, const Values& parts
       return {};
     const auto* table = lookup.operand(0).as<Constant>();
     if (i == 0) index = lookup.operand(1);
-    if (!table || table->value.mapping() || lookup.operand(1) != index || index.rank() != 1) return {};
+    if (!table || table->value.is_outsized() || lookup.operand(1) != index || index.rank() != 1) return {};
     const int64_t length = table->value.shape()[0];
     bytes += table->value.bytes();
     if (length == 0 || bytes > limits::kConstantBytes) return {};
