@@ -28,15 +28,45 @@ Vec dot_halves(const Vec& sums, const Vec& a, const Vec& b) {
   return sums + call_intrinsic(kForms[form_for(sums)], {a, b}, DType::I32);
 }
 
-// As dot_bytes, if the first two products of each lane have a sum that fits int16, and so have the last two.
-Vec dot_small_bytes(const Vec& sums, const Vec& a, const Vec& b) {
+// pmaddubsw: each int16 lane is the sum of two products of bytes, saturated.
+Vec dot_pairs(const Vec& a, const Vec& b) {
   namespace id = llvm::Intrinsic;
-  if (sums.lanes < 4) return dot_bytes(sums, a, b);
   constexpr id::ID kForms[] = {id::x86_ssse3_pmadd_ub_sw_128, id::x86_avx2_pmadd_ub_sw,
                                id::x86_avx512_pmaddubs_w_512};
-  const Vec pairs =
-      call_intrinsic(kForms[form_for(sums)], {bits_as(a, DType::U8), bits_as(b, DType::I8)}, DType::I16);
+  return call_intrinsic(kForms[form_for(a)], {bits_as(a, DType::U8), bits_as(b, DType::I8)}, DType::I16);
+}
+
+Vec add_pairs(const Vec& sums, const Vec& pairs) {
   return dot_halves(sums, pairs, broadcast(pairs.like(1), pairs.lanes));
+}
+
+// As dot_bytes, if the first two products of each lane have a sum that fits int16, and so have the last two.
+Vec dot_small_bytes(const Vec& sums, const Vec& a, const Vec& b) {
+  return sums.lanes < 4 ? dot_bytes(sums, a, b) : add_pairs(sums, dot_pairs(a, b));
+}
+
+// Whether an activation of the tile is too large for the weights that it meets.
+Vec has_risky_activations(const cpu::VectorKernel& kernel, TileEvaluator& tile) {
+  const std::vector<int>& factors = kernel.term().operands;
+  const loops::LoopSet rows = tile.dependence(factors[0]) & ~tile.dependence(factors[2]);
+  Vec risky_bits;
+  for (const Cell& word : tile.cells(tile.dependence(factors[2]), Cell(kernel.loops.size()))) {
+    Vec bits;
+    for (const Cell& cell : tile.cells(rows, word))
+      bits = bits ? bits | tile.value(factors[0], cell) : tile.value(factors[0], cell);
+    bits = bits & tile.value(factors[2], word);
+    risky_bits = risky_bits ? risky_bits | bits : bits;
+  }
+  return ~equal(risky_bits, 0);
+}
+
+Vec has_risky_weights(const cpu::VectorKernel& kernel, TileEvaluator& tile) {
+  Vec risky;
+  for (const Cell& cell : tile.cells(loops::LoopSet{1} << kernel.vector_loop, Cell(kernel.loops.size()))) {
+    const Vec own = tile.value(kernel.term().operands[2], cell);
+    risky = risky ? risky | own : own;
+  }
+  return any(~equal(risky, 0));
 }
 
 // Or else LLVM would keep what was loaded as a scalar, and broadcast it with an instruction of its own.
@@ -114,36 +144,32 @@ Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b) {
   return dot_halves(dot_halves(sums, x & 255, (y << 8) >> 8), x >> 8, y >> 8);
 }
 
+Vec dot_two_words(const Vec& sums, const Vecs& first, const Vecs& second) {
+  if (sums.lanes < 4) return dot_bytes(dot_bytes(sums, first[0], first[1]), second[0], second[1]);
+  return add_pairs(sums, dot_pairs(first[0], first[1]) + dot_pairs(second[0], second[1]));
+}
+
 Vecs with_fastest_byte_dot(const cpu::VectorKernel& kernel, TileEvaluator& tile, DimEmitter& dims,
-                           VectorBuilder& builder, const std::function<Vecs(ByteDot)>& step) {
-  const Cpu& cpu = builder.cpu();
-  const std::vector<int>& factors = kernel.exprs[kernel.reduction->term].operands;
-  const bool has_pmaddubsw = cpu.architecture == "x86_64" && cpu.vector_bytes > 16;
-  if (!has_pmaddubsw || cpu.has_byte_dot) return step(dot_bytes);
-  if (factors.size() < 3) return step(kernel.small_bytes ? dot_small_bytes : dot_bytes);
+                           VectorBuilder& builder, bool has_two_words,
+                           const std::function<Vecs(ByteDot)>& round) {
+  if (!builder.cpu().pairs_bytes()) return round(dot_bytes);
+  const bool joins = kernel.joins_words && has_two_words;
+  const ByteDot safe = kernel.small_bytes ? dot_small_bytes : dot_bytes;
+  const ByteDot quick = joins ? nullptr : dot_small_bytes;
+  if (kernel.term().operands.size() < 3) return round(joins ? quick : safe);
+  if (quick == safe) return round(safe);
 
   Vec may_saturate;
-  tile.scope([&] {
-    const loops::LoopSet rows = tile.dependence(factors[0]) & ~tile.dependence(factors[2]);
-    Vec risky_bits;
-    for (const Cell& word : tile.cells(tile.dependence(factors[2]), Cell(kernel.loops.size()))) {
-      Vec bits;
-      for (const Cell& cell : tile.cells(rows, word))
-        bits = bits ? bits | tile.value(factors[0], cell) : tile.value(factors[0], cell);
-      bits = bits & tile.value(factors[2], word);
-      risky_bits = risky_bits ? risky_bits | bits : bits;
-    }
-    may_saturate = ~equal(risky_bits, 0);
-  });
+  tile.scope(
+      [&] { may_saturate = joins ? has_risky_weights(kernel, tile) : has_risky_activations(kernel, tile); });
   forget_loads(builder);
   llvm::BasicBlock* before = builder.mark();
-  const auto step_with = [&](ByteDot dot) {
+  const auto round_with = [&](ByteDot dot) {
     Vecs totals;
-    dims.scope(before, [&] { tile.scope([&] { totals = step(dot); }); });
+    dims.scope(before, [&] { tile.scope([&] { totals = round(dot); }); });
     return totals;
   };
-  return builder.branch(
-      ~may_saturate, [&] { return step_with(dot_small_bytes); }, [&] { return step_with(dot_bytes); });
+  return builder.branch(~may_saturate, [&] { return round_with(quick); }, [&] { return round_with(safe); });
 }
 
 }  // namespace ingot::codegen

@@ -256,8 +256,27 @@ class LoopNest {
     }
     if (folds()) return folded().add_steps(totals);
     if (tiles_.prefetch.lines > 0) prefetch_weights();
-    const auto step = [&](ByteDot dot) { return emit_step(totals, dot); };
-    return kernel_.byte_dots ? with_fastest_byte_dot(kernel_, tile_, dims_, builder_, step) : step(nullptr);
+    if (!kernel_.byte_dots) return emit_step(totals, nullptr);
+    const auto round = [&](ByteDot dot) { return dot ? emit_step(totals, dot) : emit_two_words(totals); };
+    const bool has_two_words = tile_.block(tiles_.order.back()).count == 2 && chains() == 1;
+    return with_fastest_byte_dot(kernel_, tile_, dims_, builder_, has_two_words, round);
+  }
+
+  Vecs factors_at(const Cell& cell, const Vec& total) {
+    Vecs factors;
+    for (const int operand : part(kernel_.term().operands, 0, 2))
+      factors.push_back(convert(tile_.wide_value(operand, cell, total.lanes), total.dtype));
+    return factors;
+  }
+
+  Vecs emit_two_words(Vecs totals) {
+    for (size_t i = 0; i < results_.size(); ++i) {
+      Cell second = results_[i];
+      second.back() = 1;
+      const Vecs first = factors_at(results_[i], totals[i]);
+      totals[i] = dot_two_words(totals[i], first, factors_at(second, totals[i]));
+    }
+    return totals;
   }
 
   Vecs emit_step(Vecs totals, ByteDot dot) {
@@ -278,9 +297,7 @@ class LoopNest {
     const int term = kernel_.reduction->term;
     Vec next;
     if (kernel_.is_contraction()) {
-      Vecs factors;
-      for (const int operand : kernel_.exprs[term].operands)
-        factors.push_back(convert(tile_.wide_value(operand, cell, total.lanes), total.dtype));
+      const Vecs factors = factors_at(cell, total);
       next = dot ? dot(total, factors[0], factors[1])
                  : (tiles_.always_fuses ? fused_mul_add : mul_add)(factors[0], factors[1], total);
     } else {

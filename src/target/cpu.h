@@ -29,6 +29,9 @@ struct Cpu {
   bool has_amx = false;
   // The level to which this adds one of those two. They share the kernels that have no use for it.
   const Cpu* variant_of = nullptr;
+
+  // Whether its quickest way with bytes is pmaddubsw, which adds two products in an int16 that can saturate.
+  bool pairs_bytes() const { return architecture == "x86_64" && vector_bytes > 16 && !has_byte_dot; }
 };
 
 struct Target {

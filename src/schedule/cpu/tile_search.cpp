@@ -23,6 +23,7 @@ class TileSearch {
     for (size_t i = 0; i < inside.size(); ++i) {
       if (inside[i] && kernel.exprs[i].kind == Expr::Kind::Load) loads_.push_back(dependences[i]);
     }
+    if (kernel.joins_words) loads_.resize(2);
     if (kernel.decodes) note_decoder(dependences, inside);
     arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
                                           : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
@@ -107,10 +108,7 @@ class TileSearch {
   bool slides(const Side& row) const { return row.loop >= 0 && row.loop == sliding_loop_; }
 
   bool widens_bytes() const { return kernel_.byte_dots && !cpu_.has_byte_dot && !pairs_bytes(); }
-  bool pairs_bytes() const {
-    return kernel_.small_bytes && !cpu_.has_byte_dot && cpu_.architecture == "x86_64" &&
-           cpu_.vector_bytes > 16;
-  }
+  bool pairs_bytes() const { return kernel_.small_bytes && cpu_.pairs_bytes(); }
   int lanes_of(int loop) const { return loop == kernel_.vector_loop ? lanes_ : 1; }
   int64_t vectors_in(int loop) const {
     return loop < 0 ? 1
@@ -144,7 +142,7 @@ class TileSearch {
     const int totals = row.count * column.count;
     const int held = row.count > 1 && column.count > 1 ? column.count : 1;
     const int operands = widens_bytes()  ? 2 * held + 4
-                         : pairs_bytes() ? held + 3
+                         : pairs_bytes() ? (kernel_.joins_words ? 2 * held + 4 : held + 3)
                                          : held + (fuses_ ? 1 : 2) + (slides(row) ? totals : 0);
     return totals + operands;
   }

@@ -103,6 +103,7 @@ int results_in(const VectorKernel& kernel, const Tiles& tiles) {
 // How many steps of the sum one round of the innermost loop takes.
 int steps_in_round(const VectorKernel& kernel, const Tiles& tiles, const Cpu& cpu) {
   const Dim& steps = kernel.extent(tiles.order.back());
+  if (kernel.joins_words && cpu.pairs_bytes() && tiles.chains == 1) return 2;
   if (!kernel.is_contraction() || kernel.byte_dots || tiles.skips_zeros || !cpu.has_fma ||
       !steps.is_constant() || kernel.vector_loop >= kernel.parallel)
     return tiles.chains;
@@ -113,7 +114,8 @@ int steps_in_round(const VectorKernel& kernel, const Tiles& tiles, const Cpu& cp
 // A leftover tile has registers to spare, and too few totals to hide their latency. Where a round takes
 // several steps anyway, a second chain costs only the addition that joins it.
 int most_doubled(const VectorKernel& kernel, const Tiles& tiles) {
-  if (typical_steps(kernel) < kShortestDoubled || tiles.chains > 1 || tiles.unroll[tiles.order.back()] == 1)
+  if (kernel.joins_words || typical_steps(kernel) < kShortestDoubled || tiles.chains > 1 ||
+      tiles.unroll[tiles.order.back()] == 1)
     return 0;
   return std::min(results_in(kernel, tiles) / 2, kMachine.busy_chains() - 1);
 }

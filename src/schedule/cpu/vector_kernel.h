@@ -30,6 +30,9 @@ struct Vectors {
   int weights_in_element = 1;     // Of its panels.
   bool far_weights = false;       // Its weights are not in the second-level cache when it starts.
   bool small_bytes = false;       // No two neighbouring products of its byte dots can pass what int16 holds.
+  // Mostly those of two neighbouring words cannot either. A third factor, if there is one, tells where they
+  // can.
+  bool joins_words = false;
 
   bool is_padded(int load) const { return std::ranges::count(padded_loads, load) > 0; }
   bool operator==(const Vectors&) const = default;
