@@ -8,7 +8,7 @@ namespace {
 // A walk down a column holds one block for each row.
 constexpr int64_t kBlockBytes = 4096;
 constexpr int64_t kBlocksBetweenDrops = 3072;
-// A block is idle once so many elements have been read from others.
+// A block is idle once so many elements have been read from the others of its tensor.
 constexpr int64_t kIdleReads = 1 << 21;
 // A walk that has made each block so often comes back too slowly for that rule.
 constexpr int64_t kMostRemakes = 8;
@@ -16,7 +16,6 @@ constexpr int64_t kShortestDirectRun = 512;
 // So that a maker's temporaries stay in the cache.
 constexpr int64_t kLongestMadeRun = 1 << 14;
 
-thread_local int64_t elements_read = 0;
 thread_local int64_t blocks_since_drop = 0;
 thread_local std::vector<std::weak_ptr<DeferredElements>> holders_of_blocks;
 
@@ -37,7 +36,7 @@ bool DeferredElements::drop_idle_blocks() {
     blocks_made_ = 0;
   } else if (blocks_made_ < kMostRemakes * std::ssize(blocks_)) {
     for (Block& block : blocks_) {
-      if (block.last_read < elements_read - kIdleReads) block.bytes.reset();
+      if (block.last_read < elements_read_ - kIdleReads) block.bytes.reset();
     }
   }
   return blocks_.empty();
@@ -66,13 +65,13 @@ void DeferredElements::make_block(int64_t number) {
   const uint64_t number = byte / kBlockBytes;
   if (blocks_.empty() || !blocks_[number].bytes) make_block(static_cast<int64_t>(number));
   Block& block = blocks_[number];
-  block.last_read = elements_read;
+  block.last_read = elements_read_;
   was_read_ = true;
   return block.bytes.get() + byte % kBlockBytes;
 }
 
 const std::byte* DeferredElements::at(int64_t index) {
-  ++elements_read;
+  ++elements_read_;
   return whole_ ? whole_.get() + index * element_bytes_ : in_block(index * element_bytes_);
 }
 
@@ -85,7 +84,7 @@ void DeferredElements::gather(int64_t first, int64_t step, int64_t count, std::b
 void DeferredElements::read(int64_t first, int64_t step, int64_t count, std::byte* to) {
   if (whole_) return copy_strided(whole_.get() + first * element_bytes_, step, count, element_bytes_, to);
   if (step == 1 && count >= kShortestDirectRun) return make_run(first, count, to);
-  elements_read += count;
+  elements_read_ += count;
   if (step == 1) {
     for (int64_t byte = first * element_bytes_, end = byte + count * element_bytes_; byte < end;) {
       const int64_t run = std::min(end - byte, kBlockBytes - byte % kBlockBytes);

@@ -45,6 +45,7 @@ class DeferredElements : public std::enable_shared_from_this<DeferredElements> {
   std::unique_ptr<std::byte[]> whole_;
   std::vector<Block> blocks_;  // Empty while it is out of use.
   int64_t blocks_made_ = 0;    // Since then.
+  int64_t elements_read_ = 0;  // Through blocks.
   bool was_read_ = false;      // Since blocks were last dropped.
 };
 

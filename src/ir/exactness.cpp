@@ -157,10 +157,12 @@ AheadOfSteps::AheadOfSteps(const Graph& graph) {
 }
 
 bool all_within(const Tensor& tensor, double bound) {
-  bool within = true;
-  walk<1>(tensor.shape(), {tensor.strides()},
-          [&](const auto& at) { within &= std::fabs(tensor.real(at[0])) <= bound; });
-  return within;
+  constexpr int64_t kPiece = 4096;
+  for (int64_t first = 0; first < tensor.size(); first += kPiece) {
+    if (!std::ranges::all_of(tensor.reals(first, kPiece), [&](double x) { return std::fabs(x) <= bound; }))
+      return false;
+  }
+  return true;
 }
 
 bool is_trained(const Tensor& weights) {
@@ -169,14 +171,16 @@ bool is_trained(const Tensor& weights) {
   double largest = 0;
   double unit = HUGE_VAL;  // The greatest power of two that divides all the weights so far.
   const auto is_too_fine = [&] { return largest > unit * (1 << kFixedPointBits); };
-  walk<1>(weights.shape(), {weights.strides()}, [&](const auto& at) {
-    if (is_too_fine()) return;
-    const double size = std::fabs(weights.real(at[0]));
-    if (size == 0 || !std::isfinite(size)) return;
-    largest = std::max(largest, size);
-    if (size < unit) unit = std::ldexp(1.0, std::ilogb(size));
-    while (!is_too_fine() && size / unit != std::floor(size / unit)) unit /= 2;
-  });
+  constexpr int64_t kPiece = 64;  // The first few weights mostly decide.
+  for (int64_t first = 0; first < weights.size() && !is_too_fine(); first += kPiece) {
+    for (const double weight : weights.reals(first, kPiece)) {
+      const double size = std::fabs(weight);
+      if (size == 0 || !std::isfinite(size) || is_too_fine()) continue;
+      largest = std::max(largest, size);
+      if (size < unit) unit = std::ldexp(1.0, std::ilogb(size));
+      while (!is_too_fine() && size / unit != std::floor(size / unit)) unit /= 2;
+    }
+  }
   return is_too_fine();
 }
 

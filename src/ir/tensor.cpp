@@ -48,12 +48,15 @@ bool widen_integers(const Tensor& dense, Tensor& result) {
          convert_each<From, float>(dense, result, [](From x) { return static_cast<float>(x); });
 }
 
-// Narrow weights are widened again whenever they are read, so those casts get bare loops.
+// Weights are widened again whenever they are read, so those casts get bare loops.
 bool widen_quickly(const Tensor& dense, Tensor& result) {
   switch (const DType from = dense.dtype()) {
     case DType::I8: return widen_integers<int8_t>(dense, result);
     case DType::U8: return widen_integers<uint8_t>(dense, result);
     case DType::I32: return widen_integers<int32_t>(dense, result);
+    case DType::F32:
+      return result.dtype() == DType::F64 &&
+             convert_each<float, double>(dense, result, [](float x) { return x; });
     case DType::F16:
       return result.dtype() == DType::F32 &&
              convert_each<uint16_t, float>(dense, result, [=](uint16_t x) { return decode_half(from, x); });
@@ -261,6 +264,13 @@ std::vector<double> Tensor::reals() const {
   values.reserve(size());
   walk<1>(shape_, {strides_}, [&](const auto& at) { values.push_back(real(at[0])); });
   return values;
+}
+
+std::vector<double> Tensor::reals(int64_t first, int64_t count) const {
+  const Allowance::Exemption passing;
+  const Tensor piece = elements(first, std::min(count, size() - first)).cast(DType::F64);
+  const auto* values = reinterpret_cast<const double*>(piece.data());
+  return {values, values + piece.size()};
 }
 
 std::vector<int64_t> Tensor::integers() const {

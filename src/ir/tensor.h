@@ -26,7 +26,7 @@ class Tensor {
   using Maker = std::function<void(int64_t first, int64_t count, std::byte* to)>;
   // Stands for the address of the first element.
   using Origin = std::pair<const void*, int64_t>;
-  static constexpr int64_t kSmallestDeferred = 16 << 10;  // In bytes.
+  static constexpr int64_t kSmallestDeferred = 4096;  // In bytes.
 
   Tensor() : Tensor(DType::F32, {0}) {}
   // Dense and filled with zeros.
@@ -77,9 +77,12 @@ class Tensor {
   Tensor elements(int64_t first, int64_t count) const;
 
   std::vector<double> reals() const;
+  // At most `count` of them, from the row-major position `first` on.
+  std::vector<double> reals(int64_t first, int64_t count) const;
   std::vector<int64_t> integers() const;
   std::vector<std::string_view> strings() const;
 
+  bool is_deferred() const { return deferred_ != nullptr; }
   bool is_outsized() const { return is_outsized_; }
   bool is_dense() const;
   // This tensor if it is dense, or else a dense copy.

@@ -49,19 +49,21 @@ Value scaled_weights(Value weights, Value factors, double most_shrunk) {
   if (!scaled.as<Constant>()) return {};
   const Tensor& before = weights.as<Constant>()->value;
   const Tensor& after = scaled.as<Constant>()->value;
-  const Tensor by = known_tensor(broadcast_to(factors, weights.shape())).value_or(Tensor());
-  const auto kind = [&](double weight) {
-    return weights.dtype() == DType::F32 ? std::fpclassify(static_cast<float>(weight))
-                                         : std::fpclassify(weight);
+  const Tensor by = known_tensor(broadcast_to(factors, weights.shape())).value();
+  const auto kind = [is_single = weights.dtype() == DType::F32](double weight) {
+    return is_single ? std::fpclassify(static_cast<float>(weight)) : std::fpclassify(weight);
   };
-  bool fits = true;
-  walk<3>(before.shape(), {before.strides(), after.strides(), by.strides()}, [&](const auto& at) {
-    const double weight = before.real(at[0]);
-    const double factor = by.real(at[2]);
-    fits &= (factor == 0 || kind(weight) == kind(after.real(at[1]))) &&
-            (std::fabs(weight) <= most_shrunk || std::fabs(factor) >= 1);
-  });
-  return fits ? scaled : Value{};
+  constexpr int64_t kPiece = 4096;
+  for (int64_t first = 0; first < before.size(); first += kPiece) {
+    const std::vector<double> old = before.reals(first, kPiece), now = after.reals(first, kPiece),
+                              factor = by.reals(first, kPiece);
+    for (size_t i = 0; i < old.size(); ++i) {
+      const bool fits = (factor[i] == 0 || kind(old[i]) == kind(now[i])) &&
+                        (std::fabs(old[i]) <= most_shrunk || std::fabs(factor[i]) >= 1);
+      if (!fits) return {};
+    }
+  }
+  return scaled;
 }
 
 std::optional<Channels> as_channels(Value value) {

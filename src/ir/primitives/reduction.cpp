@@ -33,20 +33,50 @@ Extents strides_by_label(const Tensor& tensor, const Axes& labels, size_t label_
   return strides;
 }
 
-// The evaluator spends its time here, so the longest axis gets a bare loop.
+// The evaluator spends its time here, so one axis gets a bare loop. The tensors have an axis for each label.
 template <class T>
-void sum_products(Extents extents, const std::array<Extents, 3>& strides, Tensor& result, const Tensor& left,
-                  const Tensor& right) {
-  const size_t inner = std::ranges::max_element(extents) - extents.begin();
+void sum_products(size_t inner, Tensor result, const Tensor& left, const Tensor& right) {
+  Extents extents = result.shape();
   const int64_t count = std::exchange(extents[inner], 1);
+  const std::array strides{result.strides(), left.strides(), right.strides()};
   const std::array steps{strides[0][inner], strides[1][inner], strides[2][inner]};
-  const std::array factors{left.loaded(), right.loaded()};
   walk<3>(extents, strides, [&](const auto& at) {
     T* sums = reinterpret_cast<T*>(result.data()) + at[0];
-    const T* a = reinterpret_cast<const T*>(factors[0].data()) + at[1];
-    const T* b = reinterpret_cast<const T*>(factors[1].data()) + at[2];
+    const T* a = reinterpret_cast<const T*>(left.data()) + at[1];
+    const T* b = reinterpret_cast<const T*>(right.data()) + at[2];
     for (int64_t i = 0; i < count; ++i) sums[i * steps[0]] += a[i * steps[1]] * b[i * steps[2]];
   });
+}
+
+Tensor without_repeats(const Tensor& tensor) {
+  Extents shape = tensor.shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (tensor.strides()[axis] == 0) shape[axis] = 1;
+  }
+  return tensor.view(shape, tensor.strides(), 0);
+}
+
+// What it repeats is converted once.
+Tensor in_memory_as(DType dtype, const Tensor& tensor) {
+  if (tensor.dtype() == dtype && !tensor.is_deferred()) return tensor;
+  const Tensor copy = without_repeats(tensor).dense().loaded().cast(dtype);
+  Extents strides = copy.strides();
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (tensor.strides()[axis] == 0) strides[axis] = 0;
+  }
+  return copy.view(tensor.shape(), strides, 0);
+}
+
+// The axis of the result along which a deferred factor is taken in pieces, and their length. That leaves the
+// order of each sum as it is.
+std::pair<int, int64_t> cut_of(const std::array<Tensor, 2>& factors, int rank) {
+  constexpr int64_t kPieceElements = 1 << 20;
+  const Tensor larger =
+      std::ranges::max({without_repeats(factors[0]), without_repeats(factors[1])}, {}, &Tensor::size);
+  const Extents& shape = larger.shape();
+  const auto axis = static_cast<int>(std::max_element(shape.begin(), shape.begin() + rank) - shape.begin());
+  if (axis == rank || shape[axis] == 1 || !larger.is_deferred()) return {axis, factors[0].shape()[axis]};
+  return {axis, std::max<int64_t>(kPieceElements / (larger.size() / shape[axis]), 1)};
 }
 
 }  // namespace
@@ -130,18 +160,32 @@ Type Contract::infer(const std::vector<Type>& operands) const {
 
 Tensor Contract::evaluate(const Evaluation& context) const {
   const DType working = is_float(context.dtype) ? context.dtype : DType::U64;
-  const Tensor left = context.operands[0].cast(working);
-  const Tensor right = context.operands[1].cast(working);
-  Extents extents = extents_of(label_extents(shape_of(left.shape()), shape_of(right.shape())));
+  const std::vector<Tensor>& operands = context.operands;
+  Extents extents = extents_of(label_extents(shape_of(operands[0].shape()), shape_of(operands[1].shape())));
   extents.push_back(1);
-  Tensor result(working, context.shape);
-  const std::array strides{strides_by_label(result, axis_range(0, rank), extents.size()),
-                           strides_by_label(left, labels[0], extents.size()),
-                           strides_by_label(right, labels[1], extents.size())};
+  const Tensor result(working, context.shape);
+  if (product(extents) == 0) return result.cast(context.dtype);
+  const auto by_label = [&](const Tensor& tensor, const Axes& own) {
+    return tensor.view(extents, strides_by_label(tensor, own, extents.size()), 0);
+  };
+  std::array factors{by_label(operands[0], labels[0]), by_label(operands[1], labels[1])};
+  const auto [cut, length] = cut_of(factors, rank);
+  for (Tensor& factor : factors) {
+    if (factor.strides()[cut] == 0) factor = in_memory_as(working, factor);
+  }
   const auto sum = working == DType::F32   ? sum_products<float>
                    : working == DType::F64 ? sum_products<double>
                                            : sum_products<uint64_t>;
-  sum(extents, strides, result, left, right);
+  const size_t longest = std::ranges::max_element(extents) - extents.begin();
+  for (int64_t start = 0; start < extents[cut]; start += length) {
+    Extents shape = extents;
+    shape[cut] = std::min(length, extents[cut] - start);
+    const auto piece = [&](const Tensor& whole) {
+      return whole.view(shape, whole.strides(), start * whole.strides()[cut]);
+    };
+    sum(longest, piece(by_label(result, axis_range(0, rank))), in_memory_as(working, piece(factors[0])),
+        in_memory_as(working, piece(factors[1])));
+  }
   return result.cast(context.dtype);
 }
 
