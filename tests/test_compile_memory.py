@@ -31,10 +31,21 @@ def scaled_layers(layers, width):
     return graph(nodes, [port("x0", ["batch", width])], f"x{layers}", **arrays)
 
 
+def wire_field(number, contents):
+    size = [len(contents) >> shift & 127 for shift in (0, 7, 14, 21)]
+    return bytes([number << 3 | 2, *(part | 128 for part in size[:-1]), size[-1]]) + contents
+
+
 def in_typed_fields(main):
     for tensor in main.initializer:
-        array = onnx.numpy_helper.to_array(tensor)
-        tensor.CopyFrom(helper.make_tensor(tensor.name, tensor.data_type, array.shape, array.ravel()))
+        if tensor.data_type == onnx.TensorProto.FLOAT:
+            # A packed list of floats, field 4, has the bytes of raw_data. That is quicker than a Python list.
+            listed = wire_field(4, tensor.raw_data)
+            tensor.ClearField("raw_data")
+            tensor.MergeFromString(listed)
+        else:
+            array = onnx.numpy_helper.to_array(tensor)
+            tensor.CopyFrom(helper.make_tensor(tensor.name, tensor.data_type, array.shape, array.ravel()))
     return main
 
 
@@ -42,6 +53,13 @@ def tied_table(folder, dtype=np.float32):
     nodes = [node("Gather", "table,ids", "rows"), node("Transpose", "table", "t"), node("MatMul", "rows,t")]
     table = weights(200_000 // np.dtype(dtype).itemsize, 1024).astype(dtype)
     return save(folder, graph(nodes, [port("ids", ["batch"], np.int64)], table=table))
+
+
+def scaled_input(folder):
+    """The shift becomes a bias, which is a product with all of the weights."""
+    nodes = [node("Mul", "x,s", "scaled"), node("Add", "scaled,b", "shifted"), node("MatMul", "shifted,w")]
+    arrays = {"w": weights(7168, 7168), "s": weights(7168) / 2 + np.float32(0.6), "b": weights(7168)}
+    return save(folder, graph(nodes, [port("x", ["batch", 7168])], **arrays))
 
 
 def quantised_layers(folder):
@@ -91,6 +109,7 @@ LARGE_MODELS = {
     "small tensors": lambda folder: save(folder, scaled_layers(800, 256)),
     "external data": lambda folder: save(folder, scaled_layers(12, 2048), save_as_external_data=True),
     "typed fields": lambda folder: save(folder, in_typed_fields(scaled_layers(3, 4096))),
+    "scaled input": scaled_input,
     "tied table": tied_table,
     "tied float16 table": lambda folder: tied_table(folder, np.float16),
     "float16": lambda folder: narrow_models.perceptron(folder, "float16", [4096] * 5),
@@ -142,18 +161,13 @@ def test_weights_that_stay_in_the_file_give_the_right_results(typed, tmp_path):
 
 def test_the_last_of_two_large_fields_counts(tmp_path):
     """Protobuf's rule for a field that is written twice."""
-
-    def field(number, contents):
-        size = len(contents)
-        return bytes([number << 3 | 2, size & 127 | 128, size >> 7 & 127 | 128, size >> 14]) + contents
-
     first, second = weights(128, 128, seed=1), weights(128, 128, seed=2)
-    tensor = onnx.numpy_helper.from_array(first, "w").SerializeToString() + field(9, second.tobytes())
+    tensor = onnx.numpy_helper.from_array(first, "w").SerializeToString() + wire_field(9, second.tobytes())
     main = graph([node("MatMul", "x,w")], [port("x", [1, 128])])
     rest = model_of(main)
     rest.ClearField("graph")
     model = tmp_path / "model.onnx"
-    model.write_bytes(rest.SerializeToString() + field(7, main.SerializeToString() + field(5, tensor)))
+    model.write_bytes(rest.SerializeToString() + wire_field(7, main.SerializeToString() + wire_field(5, tensor)))
     x = floats(1, 128)
     assert_matches(Library(model, tmp_path / "out")({"x": x})["y"], x @ second)
 

@@ -196,16 +196,24 @@ Tensor sample_of(const Tensor& weights, int axis, int64_t place, int64_t count) 
 
 std::optional<Encoding> find_encoding(const Tensor& rows) {
   if (rows.size() == 0) return std::nullopt;
-  const std::optional<Tensor> halves = in_halves(rows);
+  constexpr int64_t kSample = 1024;
   FloatReader reader(rows);
+  const auto holds = [&](DType precision, int64_t count) {
+    return FloatRun{reader, 0, std::min(count, rows.size())}.all_pass(
+        [&](float x) { return same_bits(rounded(x, precision), x); });
+  };
+  std::vector precisions{DType::F32, DType::F16, DType::BF16};
+  std::erase_if(precisions, [&](DType precision) { return !holds(precision, kSample); });
   Tensor low_bytes(DType::U8, rows.shape());
   for (const int64_t block : possible_blocks(rows.shape()[1])) {
-    for (const DType precision :
-         halves ? std::vector{DType::F32, halves->dtype()} : std::vector{DType::F32}) {
+    for (const DType precision : precisions) {
       const std::vector<Grid> grids = find_grids(reader, block, precision, low_bytes);
-      if (!grids.empty()) return on_grids(low_bytes, block, grids, precision);
+      // Values that both half types hold count as float16.
+      if (grids.empty() || (precision == DType::BF16 && holds(DType::F16, rows.size()))) continue;
+      return on_grids(low_bytes, block, grids, precision);
     }
   }
+  const std::optional<Tensor> halves = in_halves(rows);
   return halves ? std::optional(Encoding{.codes = *halves}) : std::nullopt;
 }
 
