@@ -345,12 +345,25 @@ class LoopNest {
     // With the vector loop outermost, what is loaded for each column serves all its rows.
     Axes loops = axis_range(0, kernel_.parallel);
     std::ranges::sort(loops, {}, [&](int loop) { return std::pair(loop != kernel_.vector_loop, loop); });
+    if (reduces_lanes() || kernel_.vector_loop < 0) return finish_spilled(loops, 0, dtype);
+    // Two narrow vectors side by side hide each other's latency, and pack into bytes together.
+    const Block apart = tile_.block(kernel_.vector_loop);
+    const int width = 2 * apart.stride;
+    if (width <= kMachine.lanes && apart.count % 2 == 0 && apart.last.all() &&
+        apart.last.width == apart.stride) {
+      tile_.block(kernel_.vector_loop) = {apart.origin, apart.count / 2, width, {width}, {width}};
+      tile_.forget(kernel_.vector_loop);
+    }
     finish_spilled(loops, 0, dtype);
+    tile_.block(kernel_.vector_loop) = apart;
   }
 
-  int64_t spill_pitch(int loop) const {
+  // The vector loop is innermost.
+  int64_t spill_pitch(int loop) {
+    if (loop >= 0 && loop == kernel_.vector_loop) return tile_.block(loop).stride;
     int64_t pitch = tiles_.lanes;
-    for (int inner = loop + 1; inner < kernel_.parallel; ++inner) pitch *= tiles_.unroll[inner];
+    for (int inner = 0; inner < kernel_.parallel; ++inner)
+      pitch *= inner > loop || inner == kernel_.vector_loop ? tiles_.unroll[inner] : 1;
     return pitch;
   }
 

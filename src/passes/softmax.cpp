@@ -1,5 +1,7 @@
 // A softmax is exp(x - max(x)) times the reciprocal of its sum. Attention has far more of those weights than
 // results, so the results are scaled instead.
+#include <ranges>
+
 #include "ir/exactness.h"
 #include "ir/fold.h"
 #include "ir/ops.h"
@@ -7,6 +9,8 @@
 
 namespace ingot {
 namespace {
+
+constexpr double kLargestRootOfWidth = 1024;
 
 bool is_splat_of(Value value, double number) {
   const std::optional<Tensor> splat = known_splat(value);
@@ -37,6 +41,17 @@ Value unless_nan(Value choice) {
   return choice.operand(0) == ~equal(x, x) ? x : Value{};
 }
 
+// As attention divides its scores by the root of a width.
+Value scale_scores(Value scores, Value divisor) {
+  const std::optional<Tensor> number = known_splat(divisor);
+  const auto is_constant = [](Value factor) { return factor.before<View>().as<Constant>() != nullptr; };
+  if (!number || !is_float(scores.dtype()) || !scores.as<Contract>() ||
+      std::ranges::any_of(scores.node->operands, is_constant))
+    return {};
+  return number->real(0) >= 1 && number->real(0) <= kLargestRootOfWidth ? scores * (1 / number->real(0))
+                                                                        : Value{};
+}
+
 Value scale_results(const Contract& op, Value probabilities, Value values) {
   const Value guarded = unless_nan(probabilities);
   const Value product = guarded ? guarded : probabilities;
@@ -63,16 +78,33 @@ Value scale_results(const Contract& op, Value probabilities, Value values) {
          expand_dims(1 / divisor, -1);
 }
 
+// The operands of maxima, and what masks and biases are applied to on the way there.
+std::unordered_set<const Node*> ahead_of_maxima(const Graph& graph) {
+  std::unordered_set<const Node*> found;
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    const Value value{&node};
+    const bool is_maximum = value.as<Reduce>() && value.as<Reduce>()->op == ScalarOp::Max;
+    if (!is_maximum && !(found.contains(&node) && (value.is(ScalarOp::Add) || value.is(ScalarOp::Select))))
+      continue;
+    for (const Value operand : node.operands) found.insert(operand.node);
+  }
+  return found;
+}
+
 }  // namespace
 
 Graph simplify_softmax(const Graph& graph) {
   const AheadOfSteps exact(graph);
+  const std::unordered_set<const Node*> in_softmax = ahead_of_maxima(graph);
   return rewrite(graph, [&](const Site& site) -> Value {
     // Stating the bound lets exp do without half of its cases.
     if (site.is(ScalarOp::Exp) && subtracted_maximum(site.operands[0]))
       return exp(minimum(site.operands[0], 0));
+    if (exact.contains({&site.node})) return {};
+    if (site.is(ScalarOp::Div) && in_softmax.contains(&site.node))
+      return scale_scores(site.operands[0], site.operands[1]);
     const auto* op = site.node.as<Contract>();
-    if (!op || exact.contains({&site.node}) || site.shared.contains(site.operands[0])) return {};
+    if (!op || site.shared.contains(site.operands[0])) return {};
     return scale_results(*op, site.operands[0], site.operands[1]);
   });
 }

@@ -6,9 +6,9 @@ namespace {
 constexpr int64_t kLanes = kMachine.lanes;
 
 // Expressions that will stand from `first` on in a kernel.
-class Chain {
+class ExprChain {
  public:
-  explicit Chain(int first) : first_(first) {}
+  explicit ExprChain(int first) : first_(first) {}
 
   int add(Expr expr) {
     const int number = first_ + static_cast<int>(exprs.size());
@@ -37,7 +37,7 @@ class Chain {
 
 // The code plus a power of two, and that power. Four bits that are masked into the place of its units need
 // neither a shift nor a conversion.
-std::pair<int, int> biased_nibble(Chain& chain, int byte, const Dim& position) {
+std::pair<int, int> biased_nibble(ExprChain& chain, int byte, const Dim& position) {
   const auto bits_of_power = [](int exponent) { return int64_t{127 + exponent} << 23; };
   const Dim upper = floor_mod(floor_div(position, kLanes), 2);
   const int word = chain.cast(byte, DType::I32);
@@ -47,7 +47,7 @@ std::pair<int, int> biased_nibble(Chain& chain, int byte, const Dim& position) {
   return {sum, chain.cast(power, DType::F32, ScalarOp::Bitcast)};
 }
 
-void add_decoder(Chain& chain, const Encoding& encoding, const NarrowLoads& loads) {
+void add_decoder(ExprChain& chain, const Encoding& encoding, const NarrowLoads& loads) {
   const int code = chain.add(loads.code);
   if (encoding.bits == 16) return void(chain.cast(code, DType::F32));
   const int scale = chain.cast(chain.add(loads.scale), DType::F32);
@@ -97,7 +97,7 @@ Dim byte_of_nibble(const Dim& position) {
 
 std::vector<int> decode_instead(VectorKernel& kernel, int load, const Encoding& encoding,
                                 const NarrowLoads& loads) {
-  Chain chain(load);
+  ExprChain chain(load);
   add_decoder(chain, encoding, loads);
   if (kernel.is_contraction() && kernel.inside_reduction()[load]) {
     std::vector<int>& factors = kernel.exprs[kernel.reduction->term].operands;

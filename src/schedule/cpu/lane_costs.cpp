@@ -147,10 +147,11 @@ std::optional<Strided> LaneCosts::worth_panels(int expr, int loop) const {
   const std::optional<Dim> stride = kernel_.exprs[expr].index.coefficient_of(kernel_.name(step));
   if (!access || !stride || step < kernel_.parallel) return std::nullopt;
   const int64_t bytes = std::abs(estimate(*stride)) * size_of(DType::F32);
-  return bytes >= kMachine.page / 4 &&
-                 std::min(bytes, kMachine.page) * extents_[step] > kMachine.near_pages * kMachine.page
-             ? access
-             : std::nullopt;
+  // Where the steps are very far apart, an open axis counts as long. The copy costs little if it is not.
+  const int64_t steps = bytes >= kMachine.page / 4 ? kernel_.extent(step).most() : extents_[step];
+  const bool is_spread = bytes > 2 * kMachine.cache_line &&
+                         std::min(bytes, kMachine.page) * steps > kMachine.near_pages * kMachine.page;
+  return is_spread ? access : std::nullopt;
 }
 
 std::optional<Dim> LaneCosts::weight_stride(int expr, int loop) const {

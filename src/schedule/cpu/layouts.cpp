@@ -11,8 +11,6 @@ namespace {
 // An axis this short goes outermost, so that the axes before it join into long vectors.
 constexpr int64_t kWidestPlanarAxis = 12;
 constexpr int64_t kFewestElements = 48;
-// A run-time length may be 1, and its padding then most of the buffer.
-constexpr int64_t kMostOpenPaddedRows = 64;
 constexpr double kLeastGain = 1.02;
 
 struct Layout {
@@ -40,10 +38,7 @@ std::vector<Layout> other_layouts(const Shape& shape) {
     if (inner + 1 < std::ssize(axes) && (planar || estimate(pitch) >= kMachine.lanes / 2))
       layouts.push_back(layout);
     // Each row can start a cache line.
-    const bool has_few_rows = product(layout.room, 0, axes[inner]).most() <= kMostOpenPaddedRows &&
-                              product(layout.room, axes[inner] + 1).most() == 1;
-    if (estimate(pitch) <= kWidestPlanarAxis || exact_div(pitch, kMachine.lanes) ||
-        (!pitch.is_constant() && !has_few_rows))
+    if (!pitch.is_constant() || pitch.value() <= kWidestPlanarAxis || pitch.value() % kMachine.lanes == 0)
       continue;
     pitch = ceil_div(pitch, kMachine.lanes) * kMachine.lanes;
     layouts.push_back(layout);
@@ -140,10 +135,7 @@ class LayoutChooser {
     if (!best) return;
     for (const User& user : users_[buffer]) lay_out(*user.kernel, buffer, *best);
     const Dim pitch = in_full_chunk(memory.shape[best->order.back()]);
-    const Dim& padded = best->room[best->order.back()];
-    if (pitch.is_constant()) memory.bytes = floor_div(memory.bytes, pitch) * padded;
-    if (!pitch.is_constant() && padded != pitch)
-      memory.bytes += kMostOpenPaddedRows * kMachine.lanes * size_of(DType::F64);
+    if (pitch.is_constant()) memory.bytes = floor_div(memory.bytes, pitch) * best->room[best->order.back()];
   }
 
   Routine& routine_;

@@ -28,7 +28,7 @@ class TileSearch {
     arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
                                           : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
     if (kernel.is_contraction()) find_sliding_loop();
-    if (kernel.byte_dots) arithmetic_ = cpu.has_byte_dot ? 1 : pairs_bytes() ? 3 : 4;
+    if (kernel.byte_dots) arithmetic_ = cpu.has_byte_dot ? 1 : pairs_bytes() ? 2 : 4;
     int64_t terms = 1;
     for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop) terms *= vectors_in(loop);
     // The processor overlaps short reductions on its own.
@@ -49,7 +49,8 @@ class TileSearch {
     for (const Side& column : sides(across_results ? std::optional(kernel_.vector_loop) : std::nullopt)) {
       for (const Side& row : sides(std::nullopt)) {
         if ((row.loop >= 0 && row.loop == column.loop) || !fits(row, column)) continue;
-        shapes.emplace(cycles_per_result(row, column) * doubt(row) * doubt(column), std::pair(row, column));
+        shapes.emplace(cycles_per_result(row, column) * doubt(row) * doubt(column) * split_panels(column),
+                       std::pair(row, column));
       }
     }
     if (shapes.empty()) shapes.emplace(HUGE_VAL, std::pair<Side, Side>());
@@ -133,6 +134,11 @@ class TileSearch {
     return side.count > 1 && may_be_shorter_than(kernel_.extent(side.loop), side.count) ? 1.15 : 1;
   }
 
+  // Weights that come from afar are fetched a whole panel at a time.
+  double split_panels(const Side& column) const {
+    return kernel_.far_weights && lines_for_bytes(column) > 1 ? 1.04 : 1;
+  }
+
   static int copies(LoopSet load, const Side& row, const Side& column) {
     return (has(load, row.loop) ? row.count : 1) * (has(load, column.loop) ? column.count : 1);
   }
@@ -160,6 +166,14 @@ class TileSearch {
     return static_cast<int>(std::bit_floor<uint64_t>(std::max<int64_t>(wanted, 1)));
   }
 
+  // A tile that ends within a cache line fetches the rest of it for nothing.
+  double lines_for_bytes(const Side& column) const {
+    const int64_t width = int64_t{column.count} * lanes_;
+    if (column.loop < 0 || column.count >= vectors_in(column.loop) || kernel_.decodes) return 1;
+    return static_cast<double>(ceil_div(width, kMachine.lanes).value() * kMachine.lanes) /
+           static_cast<double>(width);
+  }
+
   double cycles_per_step(const Side& row, const Side& column, int chains) const {
     double loads = 0;
     double streamed = 0;
@@ -171,7 +185,7 @@ class TileSearch {
       }
       loads += count;
       if (has(load, kernel_.vector_loop))
-        streamed += count * lanes_ * (&load == &loads_.back() ? weight_bytes_ : 4);
+        streamed += count * lanes_ * (&load == &loads_.back() ? weight_bytes_ : 4) * lines_for_bytes(column);
     }
     const int decoded = kernel_.decodes ? copies(loads_[1], row, column) : 0;
     if (registers_for(row, column) + decoded * held_for_decoder_ > cpu_.registers)
