@@ -32,4 +32,9 @@ Nonzeros find_nonzeros(VectorBuilder& builder, Pointer floats, int64_t length) {
   return {positions, count};
 }
 
+Vec nonzero_bits(VectorBuilder& builder, Pointer floats, int64_t count) {
+  const Vec wanted = ~equal(builder.load(floats, DType::F32, {64, static_cast<int>(count)}), 0);
+  return {&builder, builder.llvm().CreateBitCast(wanted.ir, builder.llvm().getInt64Ty()), DType::I64};
+}
+
 }  // namespace ingot::codegen

@@ -12,4 +12,7 @@ struct Nonzeros {
 
 Nonzeros find_nonzeros(VectorBuilder& builder, Pointer floats, int64_t length);
 
+// An int64 with a bit for each of up to 64 floats, which is set unless that is zero.
+Vec nonzero_bits(VectorBuilder& builder, Pointer floats, int64_t count);
+
 }  // namespace ingot::codegen

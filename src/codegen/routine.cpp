@@ -5,6 +5,7 @@
 #include "codegen/failures.h"
 #include "codegen/forest/forest.h"
 #include "codegen/kernel.h"
+#include "codegen/sparse_rows.h"
 #include "schedule/arena.h"
 #include "support/overloaded.h"
 
@@ -77,8 +78,13 @@ llvm::Function* define_function(Module& module, std::string name, const cpu::Fun
     const Pointer queue{function.fetches_next_chunk ? *next : nullptr};
     std::visit(
         Overloaded{[&](const std::vector<cpu::Nest>& nests) {
-                     for (const cpu::Nest& nest : nests)
-                       emit_nest(nest, builder, dims, buffers, status, queue);
+                     const auto dense = [&] {
+                       for (const cpu::Nest& nest : nests)
+                         emit_nest(nest, builder, dims, buffers, status, queue);
+                     };
+                     function.sparse_rows
+                         ? emit_sparse_rows(*function.sparse_rows, builder, dims, buffers, dense)
+                         : dense();
                    },
                    [&](const cpu::AmxNest& nest) { emit_nest(nest, builder, dims, buffers, status, queue); },
                    [&](const cpu::ForestNest& forest) { emit_forest(forest, builder, dims, buffers); },

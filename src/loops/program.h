@@ -82,6 +82,7 @@ struct Strips {
   std::string start;  // The axis that says where the current one starts.
   Steps body;
   std::set<int> private_buffers;  // These hold one strip at a time.
+  bool has_far_weights = false;   // They are too many to stay in the cache from one strip to the next.
 
   Dim count() const { return ceil_div(extent, max(length, 1)); }
 };

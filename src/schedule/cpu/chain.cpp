@@ -5,6 +5,10 @@ namespace {
 
 // A multiple of the usual tiles of rows, and of vectors.
 constexpr int64_t kRoundStrip = 48;
+// So many rows hide the fetching of weights from the last-level cache.
+constexpr int64_t kTallStrip = 3 * kRoundStrip;
+constexpr int64_t kFewestTallStrips = 6;
+constexpr int64_t kMostWeightsOfTallStrips = 8 << 20;
 
 // The one axis along which the position is the loop's own, or -1.
 int axis_along(const Index& position, const Dim& loop) {
@@ -48,8 +52,10 @@ bool Chain::extend(Step& step, int loop) {
       longer.weight_bytes_ += constant->bytes();
   });
   const auto is_crossed = [&](int buffer) { return longer.hands_on(buffer) && longer.axes_[buffer] < 0; };
-  // Weights are read again for each strip, so they must stay near as well.
-  if (longer.weight_bytes_ > kMachine.resident_bytes() || std::ranges::any_of(buffers_of(step), is_crossed))
+  // Weights are read again for each strip, so they must stay near as well, unless the strips can be tall.
+  const bool is_tall = extent_.least() >= kFewestTallStrips * kTallStrip;
+  if (longer.weight_bytes_ > (is_tall ? kMostWeightsOfTallStrips : kMachine.resident_bytes()) ||
+      std::ranges::any_of(buffers_of(step), is_crossed))
     return false;
   longer.loops_.push_back(loop);
   longer.cuts_innermost_ |= loop == kernel.parallel - 1;
@@ -86,6 +92,7 @@ Dim Chain::best_length() const {
 
 Strips Chain::cut(std::span<Step> steps, const Dim& length, std::string start) const {
   Strips strips{extent_, length, std::move(start)};
+  strips.has_far_weights = weight_bytes_ > kMachine.resident_bytes();
   for (const auto& [buffer, axis] : axes_) {
     if (!is_private(buffer)) continue;
     strips.private_buffers.insert(buffer);
@@ -109,6 +116,7 @@ bool Chain::is_private(int buffer) const {
 
 int64_t Chain::strip_length(int64_t bytes) const {
   const int64_t length = std::max<int64_t>(kStripBytes * estimate(extent_) / std::max<int64_t>(bytes, 1), 1);
+  if (weight_bytes_ > kMachine.resident_bytes() && length < kTallStrip) return kTallStrip;
   if (length >= kRoundStrip) return length / kRoundStrip * kRoundStrip;
   // Channels may yet come to fill the lanes.
   const bool fills_vectors =

@@ -10,12 +10,15 @@ constexpr int64_t kFewestSkippedWeights = 4096;
 // Every step of the sum rounds at the size of the bias, which must not show.
 constexpr double kLargestStartingBias = 16;
 
-bool is_rectified(const Kernel& kernel, int number) {
+bool is_rectified(const Kernel& kernel, int number, const std::vector<bool>& rectified) {
   const Expr& expr = kernel.exprs[number];
+  if (expr.kind == Expr::Kind::Load) return rectified[expr.buffer];
+  if (expr.kind == Expr::Kind::Total)
+    return kernel.reduction->op == ScalarOp::Max && is_rectified(kernel, kernel.reduction->term, rectified);
   return std::ranges::any_of(expr.operands, [&](int operand) {
     const std::optional<Tensor>& literal = kernel.exprs[operand].literal;
     return expr.is(ScalarOp::Max) ? literal && literal->real(0) == 0
-                                  : expr.is(ScalarOp::Min) && is_rectified(kernel, operand);
+                                  : expr.is(ScalarOp::Min) && is_rectified(kernel, operand, rectified);
   });
 }
 
@@ -23,11 +26,8 @@ bool gains_from_zeros(const Kernel& kernel, const Routine& routine, const std::v
   if (!kernel.is_contraction() || repair_in(kernel)) return false;
 
   const std::optional<Tensor>& weights = routine.buffers[kernel.factor(1).buffer].constant;
-  Dim products = 1;
-  for (int loop = 0; loop < kernel.loop_count(); ++loop) products *= kernel.extent(loop);
   return rectified[kernel.factor(0).buffer] && weights && weights->dtype() == DType::F32 &&
-         products == weights->size() && weights->size() >= kFewestSkippedWeights &&
-         all_within(*weights, std::numeric_limits<float>::max());
+         weights->size() >= kFewestSkippedWeights && all_within(*weights, std::numeric_limits<float>::max());
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ void mark_sparse_inputs(Routine& routine) {
   for_each_kernel(routine.steps, [&](Kernel& kernel) {
     kernel.sparse = gains_from_zeros(kernel, routine, rectified);
     for (const Kernel::Store& store : kernel.stores)
-      rectified[store.buffer] = is_rectified(kernel, store.value);
+      rectified[store.buffer] = rectified[store.buffer] || is_rectified(kernel, store.value, rectified);
   });
 }
 
@@ -67,10 +67,17 @@ void start_from_bias(Kernel& kernel, const Routine& routine) {
 
 void mark_far_weights(const Routine& routine, const Dim& scratch_bytes, Plan& plan) {
   if (plan.weights.bytes() + estimate(scratch_bytes) <= kMachine.mostly_near_bytes()) return;
-  // Inside loops, weights stay near from one round to the next.
+  const auto mark = [&](const Steps& steps) {
+    for (const Step& step : steps) {
+      if (const auto* kernel = std::get_if<Kernel>(&step))
+        plan.vectors.at(kernel).far_weights = kernel->is_contraction() && !repair_in(*kernel);
+    }
+  };
+  mark(routine.steps);
+  // Inside other loops, weights stay near from one round to the next.
   for (const Step& step : routine.steps) {
-    if (const auto* kernel = std::get_if<Kernel>(&step))
-      plan.vectors.at(kernel).far_weights = kernel->is_contraction() && !repair_in(*kernel);
+    if (const auto* strips = std::get_if<Strips>(&step); strips && strips->has_far_weights)
+      mark(strips->body);
   }
 }
 

@@ -154,6 +154,19 @@ std::optional<Strided> LaneCosts::worth_panels(int expr, int loop) const {
   return is_spread ? access : std::nullopt;
 }
 
+std::optional<Strided> LaneCosts::spread_rows(int expr, int loop) const {
+  if (is_repair_ || !is_factor(expr) || constant_of(expr) || has(dependences_[expr], loop))
+    return std::nullopt;
+  std::optional<Strided> access = as_strided(kernel_, kernel_.exprs[expr].index);
+  if (!access || access->loops.size() != 2 || access->strides[1] != 1) return std::nullopt;
+  const int64_t pitch = estimate(access->strides[0]);
+  const int64_t bytes = std::min(pitch * size_of(kernel_.exprs[expr].dtype), kMachine.page);
+  return pitch >= 4 * extents_[access->loops[1]] &&
+                 bytes * kernel_.extent(access->loops[0]).most() > kMachine.near_pages * kMachine.page
+             ? access
+             : std::nullopt;
+}
+
 std::optional<Dim> LaneCosts::weight_stride(int expr, int loop) const {
   if (!is_factor(expr) || !constant_of(expr) || constant_of(expr)->bytes() <= kSmallWeightBytes)
     return std::nullopt;
@@ -194,7 +207,8 @@ double LaneCosts::cost_with(int loop) const {
   double cost = loop >= kernel_.parallel ? results * kMachine.instructions.horizontal_sum : 0;
   for (const Kernel::Store& store : kernel_.stores)
     cost += results * store_cost(store.address, epilogue_loop);
-  double penalty = kernel_.sparse && kernel_.loop_count() > 2 ? kPenaltyIfZerosCount : 1;
+  double penalty =
+      kernel_.sparse && kernel_.parallel == 1 && kernel_.loop_count() > 2 ? kPenaltyIfZerosCount : 1;
   if (is_contraction_ && std::ranges::all_of(kernel_.exprs[kernel_.reduction->term].operands,
                                              [&](int factor) { return has(dependences_[factor], loop); }))
     penalty *= kPenaltyIfBothAreVectors;

@@ -27,6 +27,8 @@ class LaneCosts {
   std::optional<Strided> worth_staging(int expr, int loop) const;
   // Likewise if its vectors lie so far apart that a copy in panels, as for weights, would pay.
   std::optional<Strided> worth_panels(int expr, int loop) const;
+  // Likewise for a broadcast factor with short rows that lie far apart, as the keys of one head do.
+  std::optional<Strided> spread_rows(int expr, int loop) const;
   // How a vector along the loop steps through a factor's weights, if they are large. This decides their
   // layout.
   std::optional<Dim> weight_stride(int expr, int loop) const;

@@ -95,11 +95,14 @@ Function make_function(const Wanted& wanted, const ScheduleOptions& options) {
     nest->is_shared = wanted.is_shared;
     function.body = std::move(*nest);
   } else {
-    const Variant variant = options.tuning.variant_for(*kernel, *wanted.cpu, options.reproducible);
-    const Tiles plain = choose_tiles(*kernel, *wanted.cpu, options.reproducible, variant);
+    function.sparse_rows = sparse_rows(*kernel, *wanted.cpu);
+    if (function.sparse_rows) function.sparse_rows->is_shared = wanted.is_shared;
+    const bool in_order = options.reproducible || function.sparse_rows;
+    const Variant variant = options.tuning.variant_for(*kernel, *wanted.cpu, in_order);
+    const Tiles plain = choose_tiles(*kernel, *wanted.cpu, in_order, variant);
     function.tuning_key = tuning_key(*kernel, *wanted.cpu);
     function.tuning_label = tuning_label(*kernel, plain);
-    std::vector<Nest> nests = nests_for(*kernel, *wanted.cpu, options.reproducible, variant, plain);
+    std::vector<Nest> nests = nests_for(*kernel, *wanted.cpu, in_order, variant, plain);
     for (Nest& nest : nests)
       nest.tiles.shared_loops =
           wanted.is_shared ? loops_to_share(nest.kernel, nest.tiles, options.least_task_work) : 0;

@@ -3,6 +3,7 @@
 #include "schedule/cpu/amx.h"
 #include "schedule/cpu/next_chunk.h"
 #include "schedule/cpu/plan.h"
+#include "schedule/cpu/sparse_rows.h"
 #include "schedule/cpu/threads.h"
 #include "schedule/cpu/tuning.h"
 
@@ -18,6 +19,7 @@ struct Nest {
 struct Function {
   const Cpu* cpu;
   std::variant<std::vector<Nest>, AmxNest, loops::Selection, ForestNest> body;
+  std::optional<SparseRows> sparse_rows;  // In place of the nests, in a call with many zeros.
   size_t buffers = 0;
   std::vector<Dim> axes;
   bool has_checks = false;

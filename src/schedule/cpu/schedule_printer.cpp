@@ -40,10 +40,10 @@ std::string text_of(const Nest& nest) {
 std::string text_of(const Function& function) {
   return std::visit(
       Overloaded{
-          [](const std::vector<Nest>& nests) {
+          [&](const std::vector<Nest>& nests) {
             std::string text;
             for (const Nest& nest : nests) text += text_of(nest);
-            return text;
+            return function.sparse_rows ? text + "    or row by row, skipping zeros\n" : text;
           },
           [](const AmxNest& nest) {
             return fmt::format("  {}\n    AMX, with rows along {} and {} words of {}\n", heading(nest.kernel),

@@ -11,6 +11,7 @@ namespace {
 constexpr int kLongestTileSide = 16;
 constexpr int kMostEmulatedTotals = 4;  // Without an FMA instruction, so many keep a core busy.
 constexpr int64_t kShortReduction = 32;
+constexpr int64_t kMostNearSteps = 256;  // Whose weights for one tile stay in the first-level cache.
 constexpr double kShortAxisVectors = 6;
 
 // Searches the shapes of a two-sided register tile for the one whose inner loop takes the fewest cycles.
@@ -136,7 +137,9 @@ class TileSearch {
 
   // Weights that come from afar are fetched a whole panel at a time.
   double split_panels(const Side& column) const {
-    return kernel_.far_weights && lines_for_bytes(column) > 1 ? 1.04 : 1;
+    return (kernel_.far_weights || typical_steps(kernel_) > kMostNearSteps) && lines_for_bytes(column) > 1
+               ? 1.04
+               : 1;
   }
 
   static int copies(LoopSet load, const Side& row, const Side& column) {

@@ -16,8 +16,13 @@ constexpr int64_t kLongestJoinedRow = 32;
 class KernelVectorizer {
  public:
   KernelVectorizer(VectorKernel& kernel, Routine& routine, Weights& weights, Packer& packer,
-                   const PlanOptions& options)
-      : kernel_(kernel), routine_(routine), weights_(weights), packer_(packer), options_(options) {}
+                   const PlanOptions& options, const Strips* strips)
+      : kernel_(kernel),
+        routine_(routine),
+        weights_(weights),
+        packer_(packer),
+        options_(options),
+        strips_(strips) {}
 
   // Returns the kernels that must run first.
   std::vector<VectorKernel> run() {
@@ -41,6 +46,8 @@ class KernelVectorizer {
         copies.push_back(stage(kernel_.exprs[expr], *staged));
       } else if (const auto spread = costs.worth_panels(expr, loop)) {
         copies.push_back(stage_in_panels(kernel_.exprs[expr], *spread));
+      } else if (const auto rows = costs.spread_rows(expr, loop); rows && is_same_in_all_strips(expr)) {
+        copies.push_back(stage(kernel_.exprs[expr], *rows));
       }
     }
     for (const auto& [load, access] : packed)
@@ -50,6 +57,11 @@ class KernelVectorizer {
   }
 
  private:
+  bool is_same_in_all_strips(int load) const {
+    return strips_ && !kernel_.exprs[load].index.mentions(strips_->start) &&
+           !strips_->private_buffers.contains(kernel_.exprs[load].buffer);
+  }
+
   // The lines of a small image would each leave a tile half empty. As one loop they do not,
   // and a long sum pays for the division in each address.
   void join_short_rows() {
@@ -118,6 +130,7 @@ class KernelVectorizer {
   Weights& weights_;
   Packer& packer_;
   const PlanOptions& options_;
+  const Strips* strips_;  // Whose body it is in.
 };
 
 std::set<int> buffers_written_in(const Steps& steps) {
@@ -142,7 +155,8 @@ void vectorize(Routine& routine, Plan& plan, Packer& packer, const PlanOptions& 
     std::vector<VectorKernel> hoisted;
     std::map<size_t, Vectors> chosen;  // By place in the list.
     const std::function<void(VectorKernel)> add = [&](VectorKernel kernel) {
-      for (VectorKernel& copy : KernelVectorizer(kernel, routine, plan.weights, packer, options).run()) {
+      for (VectorKernel& copy :
+           KernelVectorizer(kernel, routine, plan.weights, packer, options, strips).run()) {
         // Every strip would make the same copy, as of the keys for some queries.
         const bool is_common =
             strips && !copy.exprs[0].index.mentions(strips->start) && !written.contains(copy.exprs[0].buffer);
