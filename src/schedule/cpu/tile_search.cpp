@@ -12,6 +12,8 @@ constexpr int kLongestTileSide = 16;
 constexpr int kMostEmulatedTotals = 4;  // Without an FMA instruction, so many keep a core busy.
 constexpr int64_t kShortReduction = 32;
 constexpr int64_t kMostNearSteps = 256;  // Whose weights for one tile stay in the first-level cache.
+constexpr int64_t kMostBytesBesideRows = 8192;
+constexpr int64_t kManyRows = 256;
 constexpr double kShortAxisVectors = 6;
 
 // Searches the shapes of a two-sided register tile for the one whose inner loop takes the fewest cycles.
@@ -266,10 +268,12 @@ class TileSearch {
       (has(*shared, loop) ? bytes : rows) *= estimate(kernel_.extent(loop));
     const bool passes_once =
         bytes > kMachine.resident_bytes() || (kernel_.far_weights && rows <= kMostPrefetchingRows);
+    // Weights that stay in the first-level cache whole can wait while many rows are taken once each.
+    const bool rows_lead = (bytes <= kMostBytesBesideRows && vectors_in(row) >= kManyRows) != is_turned;
     const auto rank = [&](int loop) {
       if (loop >= kernel_.parallel) return 4;
-      if (loop == column) return is_turned ? 3 : passes_once ? 1 : 2;
-      return loop == row ? (is_turned ? 2 : 3) : has(*shared, loop) || !passes_once ? 0 : 2;
+      if (loop == column) return rows_lead ? 3 : passes_once ? 1 : 2;
+      return loop == row ? (rows_lead ? 2 : 3) : has(*shared, loop) || !passes_once ? 0 : 2;
     };
     std::ranges::sort(order, {}, [&](int loop) { return std::pair(rank(loop), loop); });
   }
