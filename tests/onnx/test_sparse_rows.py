@@ -27,7 +27,7 @@ def test_a_row_has_the_same_bits_whatever_the_other_rows_hold(depth, width, tmp_
     library, session = Library(model, tmp_path / "out", *FLAGS), runtime_session(model)
     for rows in (1, 2, 13, 64, 65, 200):
         x = floats(1, rows, depth)
-        x[0, -1, :2] = np.nan, np.inf
+        x[0, 5:6, 0], x[0, 7:8, 1] = np.nan, np.inf
         found = library({"x": x})["y"]
         assert_matches(found, session({"x": x})["y"])
         for others in (np.abs(x), 0 * np.nan_to_num(x)):
