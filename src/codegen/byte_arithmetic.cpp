@@ -1,5 +1,6 @@
 // The arithmetic of quantised layers: byte_dots.h, and three operations of vector_builder.h.
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -26,6 +27,14 @@ Vec dot_halves(const Vec& sums, const Vec& a, const Vec& b) {
   namespace id = llvm::Intrinsic;
   constexpr id::ID kForms[] = {id::x86_sse2_pmadd_wd, id::x86_avx2_pmadd_wd, id::x86_avx512_pmaddw_d_512};
   return sums + call_intrinsic(kForms[form_for(sums)], {a, b}, DType::I32);
+}
+
+Vec dot_signed_bytes(Vec sums, const Vec& a, const Vec& b) {
+  llvm::Value* left = bits_as(a, DType::I8).ir;
+  sums.ir = sums.builder->llvm().CreateIntrinsic(llvm::Intrinsic::aarch64_neon_sdot,
+                                                 {sums.ir->getType(), left->getType()},
+                                                 {sums.ir, left, bits_as(b, DType::I8).ir});
+  return sums;
 }
 
 // pmaddubsw: each int16 lane is the sum of two products of bytes, saturated.
@@ -127,6 +136,12 @@ Vec to_bytes(const Vec& x) {
 Vec dot_bytes(const Vec& sums, const Vec& a, const Vec& b) {
   namespace id = llvm::Intrinsic;
   const Cpu& cpu = sums.builder->cpu();
+  if (cpu.architecture == "aarch64" && cpu.has_byte_dot && sums.lanes == 4) {
+    // sdot takes two signed factors. What the first loses by that is the same for all rows.
+    const Vec signs = broadcast(sums.like_integer(static_cast<int32_t>(0x80808080)), sums.lanes);
+    return dot_signed_bytes(sums, a ^ signs, b) -
+           dot_signed_bytes(broadcast(sums.like(0), sums.lanes), signs, b);
+  }
   if (cpu.architecture != "x86_64" || sums.lanes < 4) {
     Vec total = sums;
     for (int byte = 0; byte < 4; ++byte)

@@ -37,6 +37,12 @@ Vec detect_level(const std::vector<const Cpu*>& cpus, VectorBuilder& builder) {
   return level;
 }
 
+// The second level has dot products. See Linux's Documentation/arch/arm64/cpu-feature-registers.rst.
+Vec detect_arm_level(VectorBuilder& builder) {
+  constexpr int kDotProductField = 44;
+  return convert(((builder.arm_features() >> kDotProductField) & 15) > 0, DType::I32) + 1;
+}
+
 class Interface {
  public:
   Interface(Module& module, const cpu::Plan& plan, const cpu::Schedule& schedule,
@@ -265,7 +271,8 @@ class Interface {
     if (!detected_level_.ir) detected_level_ = module_.zeroed_global(4);
     const Vec cached = builder.load_shared(detected_level_, DType::I32);
     const auto detect = [&] {
-      const Vec level = detect_level(cpus, builder);
+      const Vec level =
+          cpus[0]->architecture == "aarch64" ? detect_arm_level(builder) : detect_level(cpus, builder);
       builder.store_shared(detected_level_, level);
       return Vecs{level};
     };

@@ -346,6 +346,12 @@ Vec VectorBuilder::x86_xcr0() {
       DType::U32};
 }
 
+Vec VectorBuilder::arm_features() {
+  auto* type = llvm::FunctionType::get(llvm_->getInt64Ty(), false);
+  return {this, llvm_->CreateCall(llvm::InlineAsm::get(type, "mrs $0, ID_AA64ISAR0_EL1", "=r", true)),
+          DType::U64};
+}
+
 Vec VectorBuilder::cycle_counter() {
   return {this, llvm_->CreateIntrinsic(llvm::Intrinsic::readcyclecounter, {}, {}), DType::I64};
 }

@@ -224,6 +224,8 @@ class VectorBuilder {
   // eax, ebx, ecx and edx.
   std::array<Vec, 4> x86_cpuid(uint32_t leaf);
   Vec x86_xcr0();
+  // ID_AA64ISAR0_EL1.
+  Vec arm_features();
   Vec cycle_counter();
 
   // For the files that implement this header.

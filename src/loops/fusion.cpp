@@ -59,6 +59,17 @@ bool is_mask_of_pairs(Value value, int& budget) {
                              [&](Value operand) { return is_mask_of_pairs(operand, budget); });
 }
 
+// Whether it counts up from a size, as the positions of new tokens do. A mask that reads it stays a formula.
+bool is_shifted_range(Value value) {
+  const auto is_range = [](Value x) { return x.as<Iota>() && !x.dim(0).is_constant(); };
+  const auto is_size = [](Value x) {
+    return x.before<View>().as<Sizes>() && product(x.before<View>().shape()) == 1;
+  };
+  return value.is(ScalarOp::Add) && is_integer(value.dtype()) &&
+         std::ranges::any_of(value.node->operands, is_range) &&
+         std::ranges::any_of(value.node->operands, is_size);
+}
+
 // Where a primitive's result can be computed.
 enum class Role {
   Given,      // It lies in memory already.
@@ -217,7 +228,7 @@ class Fuser {
   void visit(const Node& node, const Demand& demand, const Region& region) {
     int budget = kMostNodesInMask;
     const bool is_repeated = node.as<Elementwise>() && std::ranges::none_of(demand.uses, &Use::is_table) &&
-                             is_mask_of_pairs({&node}, budget);
+                             (is_mask_of_pairs({&node}, budget) || is_shifted_range({&node}));
     const bool joins =
         role_of(node) == Role::Address || is_repeated
             ? !demand.needs_memory &&

@@ -48,6 +48,15 @@ constexpr Cpu kLevel4WithAmx = [] {
   return cpu;
 }();
 
+constexpr Cpu kArmWithDots = [] {
+  Cpu cpu = kCpus[3];
+  cpu.name = "armv8-a-dotprod";
+  cpu.llvm_features = "+neon,+dotprod";
+  cpu.has_byte_dot = true;
+  cpu.variant_of = &kCpus[3];
+  return cpu;
+}();
+
 }  // namespace
 
 std::vector<const Cpu*> levels_of(std::string_view architecture) {
@@ -78,6 +87,8 @@ bool host_has([[maybe_unused]] const X86Features& needs) {
 
 Target with_byte_dots(Target target) {
   if (target.cpus.back() == kLevel4WithVnni.variant_of) target.cpus.push_back(&kLevel4WithVnni);
+  // It is Linux that lets a program read the processor's features.
+  if (target.cpus.back() == kArmWithDots.variant_of && target.is_linux) target.cpus.push_back(&kArmWithDots);
   return target;
 }
 

@@ -160,7 +160,12 @@ std::vector<KernelProfile> profile_kernels(Graph graph, CompileOptions options,
     sizes[loops::kChunkRows] = std::min(chunking->rows.evaluate(sizes), sizes[chunking->axis.text()]);
   std::map<const loops::Step*, const loops::Routine*> routines;
   for (const loops::Routine* routine : compiled.program.routines())
-    loops::for_each_step(routine->steps, [&](const loops::Step& step) { routines[&step] = routine; });
+    loops::for_each_step(routine->steps, [&](const loops::Step& step) {
+      routines[&step] = routine;
+      // Keys that a causal mask hides count as done.
+      if (const auto* strips = std::get_if<loops::Strips>(&step)) sizes[strips->start] = 0;
+      if (const auto* measured = std::get_if<loops::Measured>(&step)) sizes.emplace(measured->axis.text(), 1);
+    });
 
   std::vector<KernelProfile> profiles;
   for (size_t i = 0; i < compiled.counted.size(); ++i) {

@@ -1,6 +1,7 @@
 """Attention is made a few queries at a time, however it was exported."""
 
 import ctypes
+import re
 
 import numpy as np
 import pytest
@@ -83,6 +84,50 @@ def test_softmax_reaches_the_subnormals(dtype, least, level, tmp_path):
     model = save(tmp_path, graph([node("Softmax", "x")], [port("x", ["batch", 2], dtype)]))
     found = Library(model, tmp_path / "out", "--cpu", level)({"x": x})["y"][:, 1]
     np.testing.assert_array_max_ulp(found, np.exp(x[:, 1].astype(np.longdouble)).astype(dtype), 3)
+
+
+def causal_by_hand(mask, adds):
+    nodes = [
+        *SCORES,
+        node("Shape", "q", "queries", start=2, end=3),
+        node("Shape", "k", "keys", start=2, end=3),
+        *(node("Squeeze", name, f"{name}_count") for name in ("queries", "keys")),
+        node("Sub", "keys_count,queries_count", "past"),
+        node("Range", "past,keys_count,one", "rows"),
+        node("Range", "none,keys_count,one", "columns"),
+        node("Unsqueeze", "rows,second", "column"),
+        node("Greater", "columns,column", "hidden"),
+        *(
+            [node("Where", "hidden,mask,zero", "bias"), node("Add", "scores,bias", "biased")]
+            if adds
+            else [node("Where", "hidden,mask,scores", "biased")]
+        ),
+        node("Softmax", "biased", "p", axis=-1),
+        node("MatMul", "p,v"),
+    ]
+    return nodes, {"one": 1, "none": 0, "second": [1], "mask": np.float32(mask), "zero": np.float32(0)}
+
+
+@pytest.mark.parametrize("width", [8, 32])
+@pytest.mark.parametrize(("mask", "adds"), [(-np.inf, True), (-1e4, True), (-1e9, False), (None, None)])
+def test_keys_that_a_causal_mask_hides_are_skipped_unless_they_show(mask, adds, width, tmp_path):
+    nodes, constants = causal_by_hand(mask, adds) if mask else (FORMS["causal op"], {})
+    ports = [port(name, shape) for name, shape in shapes("batch", 2, "n", "m", width).items() if name in "qkv"]
+    model = save(tmp_path, graph(nodes, ports, **constants), 23)
+    library, session = Library(model, tmp_path / "out", "--cpu=native"), runtime_session(model)
+    plan = ingot("compile", model, "-o", tmp_path / "out", "--cpu=native", "--dump-ir=plan").stdout
+    assert re.search(r"reducing %\d<.*\$part", plan)
+    for queries, keys in [(1, 1), (1, 70), (100, 100), (33, 150), *([(90, 40)] if mask == -1e9 else [])]:
+        sizes = shapes(2, 2, queries, keys, width)
+        inputs = {name: floats(*sizes[name], i + 1)[..., 0] / 2 for i, name in enumerate("qkv")}
+        assert_matches(library(inputs)["y"], session(inputs)["y"], what=sizes)
+        if not mask or queries != 100:
+            continue
+        # In the last key, these reach the queries from which the mask should hide it.
+        for name, number in [("v", np.nan), ("v", np.inf), ("k", np.nan), ("k", 2.0**20)]:
+            spoilt = inputs | {name: inputs[name].copy()}
+            spoilt[name][1, 1, -1, 0] = number
+            assert_matches(library(spoilt)["y"], session(spoilt)["y"], what=(name, number))
 
 
 def test_scores_that_are_an_output_too_are_whole(tmp_path):

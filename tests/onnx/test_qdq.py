@@ -1,8 +1,11 @@
 """Float layers between DequantizeLinear and QuantizeLinear, which run on bytes."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from harness import Library, assert_matches, host_levels, ingot
+from emulation import emulate
+from harness import Library, assert_matches, host_levels, ingot, shell
 from onnx_models import floats, graph, integers, node, port, runtime_outputs, save
 
 RANDOM = np.random.default_rng(0)
@@ -112,3 +115,27 @@ def test_a_layer_with_any_scales_is_within_a_step_and_divides_nothing(tmp_path):
     assert steps.max() <= 1
     assert steps.mean() < 1e-3
     assert "div(" not in ingot("compile", model, "-o", tmp_path / "out", "--cpu=native", "--dump-ir=plan").stdout
+
+
+@pytest.mark.parametrize("processor", ["cortex-a53", "neoverse-n1"])
+def test_arm_with_and_without_dot_products(processor, tmp_path, monkeypatch):
+    monkeypatch.setenv("QEMU_CPU", processor)
+    x, weights = integers(np.uint8, 7, 72), integers(np.int8, 72, 37)
+    x[0], weights[:, 0], weights[:, 1] = 255, -128, 127
+    model = save(tmp_path, graph([node("MatMulInteger", "x,w")], [port("x", ["batch", 72], np.uint8)], w=weights))
+    wanted = x.astype(np.int32) @ weights.astype(np.int32)
+    (found,) = emulate(SimpleNamespace(model=model, flags=list), "aarch64", tmp_path, [({"x": x}, {"y": wanted})])
+    np.testing.assert_array_equal(found["y"], wanted)
+    assert "sdot" in shell("llvm-objdump-19", "-d", "--mattr=+dotprod", tmp_path / "net.o").stdout
+
+
+@pytest.mark.parametrize("level", host_levels())
+def test_no_sum_of_two_words_saturates(level, tmp_path):
+    """Most of these weights are so small that four products share an int16. A few are one too large for that."""
+    weights = integers(np.int8, 132, 48) // 4
+    for row, column, weight in [(0, 0, 33), (10, 17, -33), (120, 47, 64), (64, 31, 32)]:
+        weights[[row, row + 1, row + 4, row + 5], column] = weight
+    x = np.vstack([np.full((5, 132), 255, np.uint8), integers(np.uint8, 9, 132)])
+    model = save(tmp_path, graph([node("MatMulInteger", "x,w")], [port("x", ["batch", 132], np.uint8)], w=weights))
+    found = Library(model, tmp_path / "out", "--cpu", level)({"x": x})["y"]
+    np.testing.assert_array_equal(found, x.astype(np.int32) @ weights.astype(np.int32))

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "schedule/cpu/causal.h"
+
 namespace ingot::cpu {
 namespace {
 
@@ -10,8 +12,8 @@ constexpr int64_t kNarrowestLoneHead = 32;
 
 class AttentionCutter {
  public:
-  AttentionCutter(Routine& routine, const std::map<int, Traffic>& traffic, int& parts)
-      : routine_(routine), traffic_(traffic), parts_(parts) {}
+  AttentionCutter(Routine& routine, const std::map<int, Traffic>& traffic)
+      : routine_(routine), traffic_(traffic) {}
 
   void cut_all(Steps& steps) {
     for (size_t first = 0; first < steps.size(); ++first) {
@@ -19,12 +21,15 @@ class AttentionCutter {
           starts_scores(steps[first]) ? users_of_scores(steps, first) : std::vector<size_t>{};
       Steps chain;
       for (const size_t member : members) chain.push_back(steps[member]);
+      const std::optional<CausalMask> mask = chain.empty() ? std::nullopt : CausalMask::of(chain);
       if (chain.empty() || !cut(chain)) continue;
+      if (mask) chain = mask->skip_hidden_keys(std::get<Strips>(std::move(chain[0])), routine_);
       // What lies between them, as the projection of the values may, goes first.
       for (const size_t member : members | std::views::reverse)
         steps.erase(steps.begin() + static_cast<ptrdiff_t>(member));
       first = members.back() + 1 - members.size();
-      steps.insert(steps.begin() + static_cast<ptrdiff_t>(first), std::move(chain[0]));
+      steps.insert(steps.begin() + static_cast<ptrdiff_t>(first), chain.begin(), chain.end());
+      first += chain.size() - 1;
     }
   }
 
@@ -71,7 +76,7 @@ class AttentionCutter {
   }
 
   // Leaves one step. Wide heads go one by one too, so that their keys and values stay in the cache.
-  bool cut(Steps& steps) {
+  bool cut(Steps& steps, int depth = 0) {
     const Kernel& scores = std::get<Kernel>(steps[0]);
     const int queries = scores.parallel - 2;
     if (!chain_along(steps, queries)) return false;
@@ -85,8 +90,8 @@ class AttentionCutter {
     const Dim length = cuts_heads ? 1 : min(min(vectors * kMachine.lanes, kMostQueries), extent);
     const bool has_many_queries = extent == scores.extent(queries + 1) || extent.least() >= kMostQueries;
     const Chain chain = chain_along(steps, loop).value();
-    Strips strips = chain.cut(steps, length, fmt::format("$part{}", parts_++));
-    if (cuts_heads) cut(strips.body);
+    Strips strips = chain.cut(steps, length, fmt::format("$part{}", depth));
+    if (cuts_heads) cut(strips.body, depth + 1);
     if (!cuts_heads && has_many_queries) put_queries_innermost(strips, chain);
     steps = {std::move(strips)};
     return true;
@@ -153,13 +158,12 @@ class AttentionCutter {
 
   Routine& routine_;
   const std::map<int, Traffic>& traffic_;
-  int& parts_;
 };
 
 }  // namespace
 
-void cut_attention(Steps& steps, Routine& routine, const std::map<int, Traffic>& traffic, int& parts) {
-  AttentionCutter(routine, traffic, parts).cut_all(steps);
+void cut_attention(Steps& steps, Routine& routine, const std::map<int, Traffic>& traffic) {
+  AttentionCutter(routine, traffic).cut_all(steps);
 }
 
 }  // namespace ingot::cpu

@@ -10,15 +10,14 @@ constexpr int64_t kTallStrip = 3 * kRoundStrip;
 constexpr int64_t kFewestTallStrips = 6;
 constexpr int64_t kMostWeightsOfTallStrips = 8 << 20;
 
-// The one axis along which the position is the loop's own, or -1.
+}  // namespace
+
 int axis_along(const Index& position, const Dim& loop) {
   const auto found = std::ranges::find(position, loop);
   const auto mentions =
       std::ranges::count_if(position, [&](const Dim& at) { return at.mentions(loop.text()); });
   return found == position.end() || mentions > 1 ? -1 : static_cast<int>(found - position.begin());
 }
-
-}  // namespace
 
 void count_traffic(const Step& step, std::map<int, Traffic>& traffic) {
   const std::vector<int> touched = buffers_of(step);

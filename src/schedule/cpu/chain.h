@@ -16,6 +16,9 @@ struct Traffic {
 };
 void count_traffic(const Step& step, std::map<int, Traffic>& traffic);
 
+// The one axis along which the position is the loop's own, or -1.
+int axis_along(const Index& position, const Dim& loop);
+
 // A length of at most `longest` with which little is computed twice.
 Dim equal_parts(const Dim& extent, int64_t longest);
 

@@ -31,9 +31,8 @@ std::optional<Chain> best_chain(Routine& routine, const std::map<int, Traffic>& 
 void cut_into_strips(Routine& routine) {
   std::map<int, Traffic> traffic;
   for_each_step(routine.steps, [&](const Step& step) { count_traffic(step, traffic); });
-  int parts = 0;
   for_each_list(routine.steps, [&](Steps& steps, int) {
-    cut_attention(steps, routine, traffic, parts);
+    cut_attention(steps, routine, traffic);
     Steps all = std::exchange(steps, {});
     for (std::span<Step> rest = all; !rest.empty();) {
       const std::optional<Chain> chain = best_chain(routine, traffic, rest);

@@ -77,11 +77,16 @@ class ThreadPlanner {
     });
   }
 
+  Dim work_in_any_strip(const Kernel& kernel, const Strips& strips) const {
+    const Dim work = work_of(plan_.with_vectors(kernel));
+    return work.mentions(strips.start) ? upper_limit(work) : work;
+  }
+
   Dim work_in(const Strips& strips) const {
     Dim work;
     for (const Step& step : strips.body) {
       const auto* inner = std::get_if<Strips>(&step);
-      work += inner ? work_in(*inner) : work_of(plan_.with_vectors(std::get<Kernel>(step)));
+      work += inner ? work_in(*inner) : work_in_any_strip(std::get<Kernel>(step), strips);
     }
     return work * strips.count();
   }

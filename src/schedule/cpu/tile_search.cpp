@@ -31,7 +31,8 @@ class TileSearch {
     arithmetic_ = kernel.is_contraction() ? (fuses ? 1 : 2)
                                           : 1 + cost_of(kernel, inside) - static_cast<int>(loads_.size());
     if (kernel.is_contraction()) find_sliding_loop();
-    if (kernel.byte_dots) arithmetic_ = cpu.has_byte_dot ? 1 : pairs_bytes() ? 2 : 4;
+    if (kernel.byte_dots)
+      arithmetic_ = widens_bytes() ? 4 : cpu.has_byte_dot && cpu.architecture == "x86_64" ? 1 : 2;
     int64_t terms = 1;
     for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop) terms *= vectors_in(loop);
     // The processor overlaps short reductions on its own.

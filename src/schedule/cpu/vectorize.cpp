@@ -35,6 +35,11 @@ class KernelVectorizer {
       start_from_bias(kernel_, routine_);
     const LaneCosts costs(kernel_, routine_, weights_, options_);
     const int loop = kernel_.vector_loop;
+    whole_.loops = kernel_.loops;
+    for (Dim& own : whole_.loops) {
+      const Dim& extent = own.as_atom()->left;
+      if (strips_ && extent.mentions(strips_->start)) own = Dim::index(own.text(), upper_limit(extent));
+    }
     std::vector<VectorKernel> copies;
     std::vector<std::pair<int, Strided>> packed;
     for (int expr = 0; expr < std::ssize(kernel_.exprs); ++expr) {
@@ -88,7 +93,7 @@ class KernelVectorizer {
   // Makes the load read a copy of so many elements, at that address.
   VectorKernel copy_for(Expr& load, const std::vector<int>& loops, const Dim& elements, const Dim& address) {
     Kernel copy{.parallel = static_cast<int>(loops.size()), .exprs = {load}, .origin = kernel_.origin};
-    for (const int loop : loops) copy.loops.push_back(kernel_.loops[loop]);
+    for (const int loop : loops) copy.loops.push_back(whole_.loops[loop]);
     load.buffer =
         routine_.add_buffer({.kind = Buffer::Kind::Scratch, .bytes = elements * size_of(load.dtype)});
     load.index = address;
@@ -98,13 +103,13 @@ class KernelVectorizer {
 
   Dim room_for(const std::vector<int>& loops) const {
     Dim elements = 1;
-    for (const int loop : loops) elements *= in_full_chunk(kernel_.extent(loop));
+    for (const int loop : loops) elements *= in_full_chunk(whole_.extent(loop));
     return elements;
   }
 
   VectorKernel stage(Expr& load, const Strided& access) {
     const std::vector<int> loops = in_reading_order(access, kernel_.vector_loop).loops;
-    return copy_for(load, loops, room_for(loops), address_within(kernel_, loops));
+    return copy_for(load, loops, room_for(loops), address_within(whole_, loops));
   }
 
   VectorKernel stage_in_panels(Expr& load, const Strided& access) {
@@ -119,8 +124,8 @@ class KernelVectorizer {
     const Dim pitch = (room_for(inner) + 1) * kMachine.lanes;
     VectorKernel copy =
         copy_for(load, loops, room_for(outer) * panels * pitch,
-                 (address_within(kernel_, outer) * panels + floor_div(column, kMachine.lanes)) * pitch +
-                     address_within(kernel_, inner) * kMachine.lanes + floor_mod(column, kMachine.lanes));
+                 (address_within(whole_, outer) * panels + floor_div(column, kMachine.lanes)) * pitch +
+                     address_within(whole_, inner) * kMachine.lanes + floor_mod(column, kMachine.lanes));
     copy.vector_loop = copy.parallel - 1;
     return copy;
   }
@@ -131,6 +136,7 @@ class KernelVectorizer {
   Packer& packer_;
   const PlanOptions& options_;
   const Strips* strips_;  // Whose body it is in.
+  Kernel whole_;          // Only its loops, at their longest in any strip.
 };
 
 std::set<int> buffers_written_in(const Steps& steps) {
