@@ -54,7 +54,7 @@ def test_two_models_link_into_a_c_program_without_libm(tmp_path):
     assert_matches(np.frombuffer(subprocess.check_output([client]), np.float32).reshape(2, 3, 20), wanted)
     symbols = subprocess.check_output(["nm", "-g", "--format=just-symbols", tmp_path / "first.o"], text=True).split()
     functions = ["enable_amx", "failed_check", "init_state", "manifest", "output_shape", "run"]
-    functions += ["scratch_bytes", "state_bytes"]
+    functions += ["run_parallel", "scratch_bytes", "scratch_bytes_parallel", "state_bytes", "task_count"]
     fingerprint = symbols[1][-17:]
     assert symbols == [f"first_{function}{suffix}" for function in functions for suffix in ("", fingerprint)]
 

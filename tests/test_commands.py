@@ -84,7 +84,7 @@ def test_rewrites_are_listed_and_can_be_stopped_at_any_point(tmp_path):
         ).stdout.splitlines()[1:]
 
     rewrites = dump()
-    assert re.fullmatch(r"\d+ fold-scales at node '.+'", rewrites[-1])
+    assert re.fullmatch(r"\d+ fold-scales at node '.+'", rewrites[0])
     for count in (0, len(rewrites) // 2):
         assert dump(f"--max-rewrites={count}") == rewrites[:count]
         ingot("verify", SPIRALS, f"--max-rewrites={count}")

@@ -165,10 +165,8 @@ Vec dot_two_words(const Vec& sums, const Vecs& first, const Vecs& second) {
 }
 
 Vecs with_fastest_byte_dot(const cpu::VectorKernel& kernel, TileEvaluator& tile, DimEmitter& dims,
-                           VectorBuilder& builder, bool has_two_words,
-                           const std::function<Vecs(ByteDot)>& round) {
+                           VectorBuilder& builder, bool joins, const std::function<Vecs(ByteDot)>& round) {
   if (!builder.cpu().pairs_bytes()) return round(dot_bytes);
-  const bool joins = kernel.joins_words && has_two_words;
   const ByteDot safe = kernel.small_bytes ? dot_small_bytes : dot_bytes;
   const ByteDot quick = joins ? nullptr : dot_small_bytes;
   if (kernel.term().operands.size() < 3) return round(joins ? quick : safe);

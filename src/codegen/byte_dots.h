@@ -10,9 +10,9 @@ using ByteDot = Vec (*)(const Vec& sums, const Vec& a, const Vec& b);
 Vec dot_two_words(const Vec& sums, const Vecs& first, const Vecs& second);
 
 // Emits one round of a tile of byte products, by calling `round` with the function that multiplies, or with
-// null for dot_two_words. Where a quicker way may saturate, the tile chooses between two at run time.
+// null for dot_two_words, if the round `joins` two. Where a quicker way may saturate, the tile chooses
+// between two at run time.
 Vecs with_fastest_byte_dot(const cpu::VectorKernel& kernel, TileEvaluator& tile, DimEmitter& dims,
-                           VectorBuilder& builder, bool has_two_words,
-                           const std::function<Vecs(ByteDot)>& round);
+                           VectorBuilder& builder, bool joins, const std::function<Vecs(ByteDot)>& round);
 
 }  // namespace ingot::codegen

@@ -258,8 +258,8 @@ class LoopNest {
     if (tiles_.prefetch.lines > 0) prefetch_weights();
     if (!kernel_.byte_dots) return emit_step(totals, nullptr);
     const auto round = [&](ByteDot dot) { return dot ? emit_step(totals, dot) : emit_two_words(totals); };
-    const bool has_two_words = tile_.block(tiles_.order.back()).count == 2 && chains() == 1;
-    return with_fastest_byte_dot(kernel_, tile_, dims_, builder_, has_two_words, round);
+    const bool joins = kernel_.joins_words && tile_.block(tiles_.order.back()).count == 2 && chains() == 1;
+    return with_fastest_byte_dot(kernel_, tile_, dims_, builder_, joins, round);
   }
 
   Vecs factors_at(const Cell& cell, const Vec& total) {

@@ -35,8 +35,7 @@ def test_a_row_has_the_same_bits_whatever_the_other_rows_hold(depth, width, tmp_
             assert rows == 1 or library({"x": others})["y"][0, 0].tobytes() == found[0, 0].tobytes()
 
 
-@pytest.mark.parametrize(("channels", "stride"), [(56, 1), (64, 2), (128, 1)])
-def test_convolutions_on_any_number_of_threads(channels, stride, tmp_path):
+def convolution(folder, channels, stride):
     nodes = [
         node("Conv", "x,first", "a"),
         node("Relu", "a", "b"),
@@ -44,7 +43,12 @@ def test_convolutions_on_any_number_of_threads(channels, stride, tmp_path):
         node("Relu", "c"),
     ]
     weights = {"first": floats(channels, 4, 1, 1), "w": floats(128, channels, 3, 3) / 30}
-    model = save(tmp_path, graph(nodes, [port("x", ["batch", 4, "height", "width"])], **weights))
+    return save(folder, graph(nodes, [port("x", ["batch", 4, "height", "width"])], **weights))
+
+
+@pytest.mark.parametrize(("channels", "stride"), [(56, 1), (64, 2), (128, 1)])
+def test_convolutions_on_any_number_of_threads(channels, stride, tmp_path):
+    model = convolution(tmp_path, channels, stride)
     assert skips_zeros(model)
     library, session = Threaded(model, tmp_path, *FLAGS), runtime_session(model)
     for shape in [(1, 4, 7, 7), (2, 4, 15, 21), (1, 4, 1, 1), (1, 4, 30, 3)]:
@@ -61,7 +65,9 @@ def test_a_zero_that_meets_an_infinite_weight_is_not_skipped(tmp_path):
     assert np.isnan(Library(model, tmp_path / "out", *FLAGS)({"x": x})["y"][..., 5]).all()
 
 
-def test_reproducible_bits_are_those_of_the_other_levels(tmp_path):
-    model, inputs = dense(tmp_path, 1100, 136), {"x": floats(1, 70, 1100)}
+@pytest.mark.parametrize("channels", [None, 64, 192])
+def test_reproducible_bits_are_those_of_the_other_levels(channels, tmp_path):
+    model = convolution(tmp_path, channels, 2) if channels else dense(tmp_path, 1100, 136)
+    inputs = {"x": floats(1, 4, 13, 9) if channels else floats(1, 70, 1100)}
     found = {Library(model, tmp_path / n, "--reproducible", "--cpu", n)(inputs)["y"].tobytes() for n in host_levels()}
     assert len(found) == 1
