@@ -106,7 +106,7 @@ void Teamwork::share(VectorBuilder& builder, Pointer team, llvm::Function* funct
 }
 
 Stretch::Stretch(VectorBuilder& builder, DimEmitter& dims, const Shape& rounds)
-    : builder_(builder), dims_(dims), inner_(rounds.size()) {
+    : dims_(dims), inner_(rounds.size()) {
   if (rounds.empty()) return;
   Vec all = builder.integer(1);
   for (size_t depth = rounds.size(); depth-- > 0;) {

@@ -51,7 +51,6 @@ class Stretch {
   void loop(const Dim& before, const Dim& count, const std::function<void(const Dim&)>& body);
 
  private:
-  VectorBuilder& builder_;
   DimEmitter& dims_;
   Vecs inner_;  // By loop: the innermost rounds in one of its own.
   size_t depth_ = 0;
