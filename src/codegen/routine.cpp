@@ -238,9 +238,8 @@ llvm::Function* RoutineEmitter::define_shared_strips(const loops::Routine& routi
   });
 }
 
-// If the strips are few and large, the team shares their kernels instead.
+// If the strips are few and large, tasks would wait long for the last one, so they share the kernels instead.
 void RoutineEmitter::emit_shared_strips(Frame& frame, const loops::Step& step) {
-  constexpr int kFewestStripsOfTask = 4;
   VectorBuilder& builder = frame.builder;
   const cpu::SharedStrips& shared = schedule_.threading.strips.at(&step);
   Dim strips = 1;
@@ -248,9 +247,8 @@ void RoutineEmitter::emit_shared_strips(Frame& frame, const loops::Step& step) {
   const Vec count = frame.dims.emit(strips);
   const Vec work = frame.dims.emit(schedule_.threading.work.at(&step));
   const Vec workers = field_of(builder, frame.pointer(kTeam), kWorkers);
-  const Vec least_for_kernels =
-      count * workers * (schedule_.threading.least_task_work * std::ssize(shared.levels.back()->body));
-  const Vec by_strips = (count >= workers * kFewestStripsOfTask) | (work < least_for_kernels);
+  const int64_t least_of_strip = schedule_.threading.least_task_work * std::ssize(shared.levels.back()->body);
+  const Vec by_strips = work / greater(count, 1) / least_of_strip < greater(workers, count * 2);
   const Pointer words = stacked_words(builder, frame.arguments);
   builder.when(by_strips, [&] {
     builder.store_pointer(builder.advance(words, DType::I64, int{kTeam}), lone_team(builder));
