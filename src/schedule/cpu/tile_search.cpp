@@ -14,6 +14,7 @@ constexpr int64_t kShortReduction = 32;
 constexpr int64_t kMostNearSteps = 256;  // Whose weights for one tile stay in the first-level cache.
 constexpr int64_t kMostBytesBesideRows = 8192;
 constexpr int64_t kManyRows = 256;
+constexpr int64_t kManyColumns = 32;
 constexpr double kShortAxisVectors = 6;
 
 // Searches the shapes of a two-sided register tile for the one whose inner loop takes the fewest cycles.
@@ -114,6 +115,10 @@ class TileSearch {
 
   bool widens_bytes() const { return kernel_.byte_dots && !cpu_.has_byte_dot && !pairs_bytes(); }
   bool pairs_bytes() const { return kernel_.small_bytes && cpu_.pairs_bytes(); }
+  // Whether each step branches on its activations.
+  bool tests_bytes() const {
+    return widens_bytes() && cpu_.pairs_bytes() && kernel_.term().operands.size() > 2;
+  }
   int lanes_of(int loop) const { return loop == kernel_.vector_loop ? lanes_ : 1; }
   int64_t vectors_in(int loop) const {
     return loop < 0 ? 1
@@ -153,7 +158,8 @@ class TileSearch {
   int registers_for(const Side& row, const Side& column) const {
     const int totals = row.count * column.count;
     const int held = row.count > 1 && column.count > 1 ? column.count : 1;
-    const int operands = widens_bytes()  ? 2 * held + 4
+    const int operands = widens_bytes()
+                             ? 2 * held + 4 + (tests_bytes() && typical_steps(kernel_) >= kShortReduction)
                          : pairs_bytes() ? (kernel_.joins_words ? 2 * held + 4 : held + 3)
                                          : held + (fuses_ ? 1 : 2) + (slides(row) ? totals : 0);
     return totals + operands;
@@ -270,7 +276,10 @@ class TileSearch {
     const bool passes_once =
         bytes > kMachine.resident_bytes() || (kernel_.far_weights && rows <= kMostPrefetchingRows);
     // Weights that stay in the first-level cache whole can wait while many rows are taken once each.
-    const bool rows_lead = (bytes <= kMostBytesBesideRows && vectors_in(row) >= kManyRows) != is_turned;
+    const bool has_few_weights = bytes <= kMostBytesBesideRows && vectors_in(row) >= kManyRows;
+    // The branches of one tile of rows are learnt if they repeat for many columns.
+    const bool repeats_branches = tests_bytes() && !passes_once && vectors_in(column) >= kManyColumns;
+    const bool rows_lead = (has_few_weights || repeats_branches) != is_turned;
     const auto rank = [&](int loop) {
       if (loop >= kernel_.parallel) return 4;
       if (loop == column) return rows_lead ? 3 : passes_once ? 1 : 2;
