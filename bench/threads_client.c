@@ -9,8 +9,6 @@
 #include "net.h"
 
 /* Cores run at unequal speeds, so each takes several tasks. */
-enum { kTasksForAThread = 16 };
-
 static void with_openmp(void* context, size_t count, net_task task, void* job) {
 #pragma omp parallel for schedule(dynamic) num_threads(*(size_t*)context)
   for (size_t i = 0; i < count; ++i) task(job, i);
@@ -30,7 +28,7 @@ static char* repeated(const char* path, size_t bytes, size_t copies) {
 int main(int count, char** words) {
   net_enable_amx();
   size_t threads = atol(words[count - 3]);
-  const size_t workers = threads > 1 ? threads * kTasksForAThread : 1;
+  const size_t workers = threads > 1 ? threads : 1;
   const int64_t batch = atol(words[count - 2]);
   const double seconds = atof(words[count - 1]);
   const size_t copies = batch / atol(words[1]) + 1;
