@@ -8,7 +8,6 @@
 
 #include "net.h"
 
-/* Cores run at unequal speeds, so each takes several tasks. */
 static void with_openmp(void* context, size_t count, net_task task, void* job) {
 #pragma omp parallel for schedule(dynamic) num_threads(*(size_t*)context)
   for (size_t i = 0; i < count; ++i) task(job, i);
@@ -28,7 +27,6 @@ static char* repeated(const char* path, size_t bytes, size_t copies) {
 int main(int count, char** words) {
   net_enable_amx();
   size_t threads = atol(words[count - 3]);
-  const size_t workers = threads > 1 ? threads : 1;
   const int64_t batch = atol(words[count - 2]);
   const double seconds = atof(words[count - 1]);
   const size_t copies = batch / atol(words[1]) + 1;
@@ -39,14 +37,14 @@ int main(int count, char** words) {
     inputs[i] = repeated(words[1], atol(words[0]), copies);
   for (int i = 0; i < net_outputs_count; ++i) outputs[i] = malloc(atol(words[i]) * copies);
   void* state = aligned_alloc(64, net_state_bytes());
-  void* scratch = aligned_alloc(64, net_scratch_bytes_parallel(&batch, workers));
+  void* scratch = aligned_alloc(64, net_scratch_bytes_parallel(&batch, threads));
   net_init_state(state, 0);
 
   /* The first call, which meets cold pages, is not counted. */
   double start = 0;
   int calls = -1;
   do {
-    if (net_run_parallel(&batch, inputs, outputs, state, scratch, workers, with_openmp, &threads) != 0)
+    if (net_run_parallel(&batch, inputs, outputs, state, scratch, threads, with_openmp, &threads) != 0)
       return 1;
     if (++calls == 0) start = omp_get_wtime();
   } while (calls == 0 || omp_get_wtime() - start < seconds);
