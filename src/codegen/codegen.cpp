@@ -292,9 +292,7 @@ class Interface {
   }
 
   Vec run_level(VectorBuilder& builder, const Vec& level, Pointer team, int from = 0) {
-    std::vector<llvm::Value*> arguments(kRunArgumentCount, team.ir);
-    for (int i = 0; i < kRunTeam; ++i) arguments[i] = builder.pointer_argument(i).ir;
-    const auto own = [&] { return Vecs{builder.call(levels_[from], arguments)}; };
+    const auto own = [&] { return Vecs{builder.call(levels_[from], run_arguments(builder, team))}; };
     if (from + 1 == std::ssize(levels_)) return own()[0];
     return builder.branch(equal(level, from + 1), own,
                           [&] { return Vecs{run_level(builder, level, team, from + 1)}; })[0];

@@ -6,7 +6,6 @@
 #include "codegen/forest/forest.h"
 #include "codegen/kernel.h"
 #include "codegen/sparse_rows.h"
-#include "schedule/arena.h"
 #include "support/overloaded.h"
 
 namespace ingot::codegen {
@@ -140,8 +139,7 @@ Pointer RoutineEmitter::pointer_to(Frame& frame, int number, const Dim& extra_by
   if (!frame.shared || !frame.shared->own_offsets.contains(number))
     return builder.advance(base, DType::U8, frame.dims.emit(offset + extra_bytes));
   const Vec task = builder.argument(kTask);
-  const Dim second =
-      aligned_size(program_.scratch_bytes, kMachine.cache_line) + frame.shared->own_offsets.at(number);
+  const Dim second = schedule_.threading.first_bytes + frame.shared->own_offsets.at(number);
   const Vec own = frame.dims.emit(second) + (task - 1) * frame.dims.emit(schedule_.threading.own_bytes);
   return builder.advance(base, DType::U8,
                          select(task > 0, own, frame.dims.emit(offset)) + frame.dims.emit(extra_bytes));

@@ -1,7 +1,6 @@
 #include "codegen/run_parallel.h"
 
 #include "codegen/exports.h"
-#include "schedule/arena.h"
 
 namespace ingot::codegen {
 namespace {
@@ -15,11 +14,15 @@ Pointer outcome_field(VectorBuilder& builder, Pointer outcomes, const Vec& task,
   return builder.advance(outcomes, DType::I64, task * int{kOutcomeFields} + int{field});
 }
 
-Dim scratch_pitch(const cpu::Plan& plan) { return aligned_size(plan.scratch_bytes, kMachine.cache_line); }
-
 Dim chunk_count(const loops::Chunking& chunking) { return ceil_div(chunking.axis, max(chunking.rows, 1)); }
 
 }  // namespace
+
+std::vector<llvm::Value*> run_arguments(VectorBuilder& builder, Pointer team) {
+  std::vector<llvm::Value*> arguments(kRunArgumentCount, team.ir);
+  for (int i = 0; i < kRunTeam; ++i) arguments[i] = builder.pointer_argument(i).ir;
+  return arguments;
+}
 
 // Chunks are the better parts, as their tasks meet only once, unless they would leave most workers idle.
 ParallelRun::ParallelRun(const cpu::Plan& plan, const cpu::Threading& threading, VectorBuilder& builder,
@@ -35,7 +38,7 @@ ParallelRun::ParallelRun(const cpu::Plan& plan, const cpu::Threading& threading,
 }
 
 Vec ParallelRun::scratch_bytes() const {
-  const Vec first = dims_.emit(scratch_pitch(plan_));
+  const Vec first = dims_.emit(threading_.first_bytes);
   return first + (tasks_ - 1) * select(splits_batch_, first, dims_.emit(threading_.own_bytes));
 }
 
@@ -49,7 +52,7 @@ llvm::Function* ParallelRun::define_part(Module& module, const Cpu& baseline, ll
     bind_axes(plan_, given(kRunDims), builder, dims);
     const Vec task = builder.argument(kTask);
     const Pointer scratch =
-        builder.advance(given(kRunScratch), DType::U8, task * dims.emit(scratch_pitch(plan_)));
+        builder.advance(given(kRunScratch), DType::U8, task * dims.emit(threading_.first_bytes));
     const auto row_at = [&](SharedArgument bound) {
       return share_of(dims.emit(chunk_count(*plan_.chunking)), builder.argument(bound)) *
              dims.emit(plan_.chunking->rows);
@@ -98,15 +101,10 @@ Vec ParallelRun::first_outcome(Pointer outcomes) const {
 }
 
 Vec ParallelRun::run(Module& module, const Cpu& baseline, Teamwork& teamwork, llvm::Function* run) const {
-  const auto arguments_with = [&](Pointer last) {
-    std::vector<llvm::Value*> arguments(kRunArgumentCount, last.ir);
-    for (int i = 0; i < kRunTeam; ++i) arguments[i] = builder_.pointer_argument(i).ir;
-    return arguments;
-  };
   const Pointer team = stacked_words(builder_, {builder_.pointer_argument(kExecutorArgument).ir,
                                                 builder_.pointer_argument(kContextArgument).ir, tasks_.ir,
                                                 builder_.integer(0).ir, builder_.integer(INT64_MAX).ir});
-  const auto by_steps = [&] { return Vecs{builder_.call(run, arguments_with(team))}; };
+  const auto by_steps = [&] { return Vecs{builder_.call(run, run_arguments(builder_, team))}; };
   if (!threading_.splits_batch) return by_steps()[0];
   const auto by_chunks = [&] {
     const Pointer outcomes = builder_.stack_bytes(8 * cpu::kMostTasks * kOutcomeFields);
@@ -117,7 +115,7 @@ Vec ParallelRun::run(Module& module, const Cpu& baseline, Teamwork& teamwork, ll
     const int64_t work =
         threading_.least_task_work * (plan_.chunking->before.steps.empty() ? cpu::kMostTasks : 1);
     teamwork.share(builder_, team, define_part(module, baseline, run),
-                   stacked_words(builder_, arguments_with(outcomes)), tasks_ * work);
+                   stacked_words(builder_, run_arguments(builder_, outcomes)), tasks_ * work);
     return Vecs{first_outcome(outcomes)};
   };
   return builder_.branch(splits_batch_, by_chunks, by_steps)[0];

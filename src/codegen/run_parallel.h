@@ -7,6 +7,9 @@ namespace ingot::codegen {
 
 enum RunArgument { kRunDims, kRunInputs, kRunOutputs, kRunState, kRunScratch, kRunTeam, kRunArgumentCount };
 
+// The function's own arguments as far as net_run has them, and then `team`.
+std::vector<llvm::Value*> run_arguments(VectorBuilder& builder, Pointer team);
+
 // The bodies of net_task_count, net_scratch_bytes_parallel and net_run_parallel, for sizes that are valid.
 class ParallelRun {
  public:

@@ -43,6 +43,7 @@ class ThreadPlanner {
   ThreadPlanner(const Plan& plan, int64_t least_task_work) : plan_(plan), threading_{least_task_work} {}
 
   Threading run() {
+    threading_.first_bytes = aligned_size(plan_.scratch_bytes, kMachine.cache_line);
     // A later routine, or a caller who asks for a size from the data, would need every task's scratch.
     threading_.splits_batch = plan_.chunking && plan_.once.steps.empty() && plan_.measures.empty();
     for (const Routine* routine : plan_.routines()) {
@@ -96,8 +97,9 @@ class ThreadPlanner {
     while (const auto* inner = std::get_if<Strips>(&shared.levels.back()->body.back()))
       shared.levels.push_back(inner);
     const Dim work = work_in(*shared.levels[0]);
+    if (!is_worth_sharing(work)) return;
     const std::optional<std::set<int>> own = own_buffers(shared, routine);
-    if (!own || !is_worth_sharing(work)) return;
+    if (!own) return;
     Dim bytes;
     for (const int buffer : *own) {
       shared.own_offsets[buffer] = bytes;

@@ -24,6 +24,7 @@ struct Threading {
   std::unordered_map<const Step*, Dim> work;  // Of the kernels and strips that can be shared.
   std::unordered_map<const Step*, SharedStrips> strips;
   Shape greatest_works;  // In terms of the model's axes. No step has more than the greatest of them.
+  Dim first_bytes;       // The scratch of the first task, and of each if they split the batch.
   Dim own_bytes;         // The scratch of each task but the first, if they share steps.
 };
 
