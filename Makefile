@@ -17,7 +17,7 @@ GPU_PYTHON ?= python3
 
 .PHONY: all demo wheel deb build-tests build-fuzz test fuzz lint bench bench-networks bench-forests \
   bench-large bench-recommenders bench-scaling bench-kernels bench-threads bench-axes bench-weights bench-compile bench-load \
-  test-gpu bench-gpu gpu-bundle clean
+  bench-mlgo test-gpu bench-gpu gpu-bundle clean
 
 all:
 	scripts/install_packages.sh build
@@ -102,6 +102,9 @@ bench-weights: all .venv/installed
 
 bench-compile: all .venv/installed
 	$(BENCH) bench/compile_cost.py $(BENCH_FLAGS)
+
+bench-mlgo: all .venv/installed
+	$(BENCH) bench/mlgo_training.py $(BENCH_FLAGS)
 
 bench-load: wheel
 	$(PYTHON) -m pip install --quiet --no-deps --force-reinstall dist/*.whl

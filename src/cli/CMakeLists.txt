@@ -1,4 +1,4 @@
-ingot_library(cli USES ingot_compat ingot_mlgo ingot_tools PRIVATE nlohmann_json::nlohmann_json)
+ingot_library(cli USES ingot_compat ingot_tools ingot_training PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(ingot main.cpp)
 target_link_libraries(ingot PRIVATE ingot_cli CLI11::CLI11)

@@ -2,9 +2,15 @@
 ingot_library(mlgo USES ingot_runtime nlohmann_json::nlohmann_json)
 
 # The plugins are built with the user's clang, so their sources travel as text.
-file(READ plugins/inliner.cc INLINER_SOURCE)
-file(READ plugins/reward.cc REWARD_SOURCE)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plugins/inliner.cc plugins/reward.cc)
+foreach(plugin inliner probe reward)
+  file(READ plugins/${plugin}.cc ${plugin}_source)
+  foreach(header advice.h advisor.h)
+    file(READ plugins/${header} text)
+    string(REPLACE "#include \"${header}\"" "${text}" ${plugin}_source "${${plugin}_source}")
+  endforeach()
+endforeach()
+file(GLOB plugin_files plugins/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plugin_files})
 configure_file(plugins/sources.h.in plugin_sources_generated.h @ONLY)
 target_include_directories(ingot_mlgo PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kOldestClang = 19;
+constexpr std::string_view kClangLabel = "clang version ";
 
 runtime::Hash identity_of(const fs::path& program) {
   runtime::Hash hash;
@@ -40,10 +40,41 @@ std::string last_value(const Words& arguments, std::initializer_list<std::string
   return value;
 }
 
+// Asking takes longer than all else that the launcher does.
+std::string version_text(const fs::path& program) {
+  const auto ask = [&](const fs::path& file) {
+    File(file, O_WRONLY | O_CREAT).write(output_of({program, "--version"}));
+  };
+  return File(runtime::cached_file(identity_of(program), ".version", ask)).contents();
+}
+
+int number_after(std::string_view label, const std::string& text) {
+  const size_t at = text.find(label);
+  return at == std::string::npos ? 0 : static_cast<int>(std::strtol(&text[at + label.size()], nullptr, 10));
+}
+
+// Empty if none will do.
+std::string installed_clang(int version) {
+  const auto fits = [&](int found) { return version ? found == version : found >= kOldestClang; };
+  if (fits(clang_version("clang"))) return "clang";
+  constexpr int kFarFuture = 60;
+  for (int each = kFarFuture; each >= kOldestClang; --each) {
+    if (std::string name = fmt::format("clang-{}", each); fits(each) && find_program(name)) return name;
+  }
+  return "";
+}
+
 }  // namespace
 
-std::string default_clang() {
-  const std::string chosen = environment("INGOT_CLANG");
+int clang_version(const std::string& name) {
+  const auto found = find_program(name);
+  return found ? number_after(kClangLabel, version_text(*found)) : 0;
+}
+
+std::string default_clang(int version) {
+  std::string chosen = environment("INGOT_CLANG");
+  if (chosen.empty()) chosen = installed_clang(version);
+  if (chosen.empty()) chosen = installed_clang(0);
   return chosen.empty() ? "clang" : chosen;
 }
 
@@ -53,18 +84,17 @@ Clang::Clang(const std::string& name) : name_(name) {
   const auto found = find_program(name);
   require(found.has_value(), "there is no program {}", name);
   path_ = *found;
-  // Asking takes longer than all else that the launcher does.
-  const fs::path answer = runtime::cached_file(identity_of(path_), ".version", [&](const fs::path& file) {
-    File(file, O_WRONLY | O_CREAT).write(output_of({path_, "--version"}));
-  });
-  const std::string text = File(answer).contents();
-  is_linker_ = text.find("clang version ") == std::string::npos;
-  const std::string_view label = is_linker_ ? "LLD " : "clang version ";
-  require(text.find(label) != std::string::npos, "{} is neither clang nor ld.lld", name);
-  version_ = static_cast<int>(std::strtol(&text[text.find(label) + label.size()], nullptr, 10));
-  require(version_ >= kOldestClang, "{} is too old: it is version {}, and {} or later is needed", name,
-          version_, kOldestClang);
+  const std::string text = version_text(path_);
+  is_linker_ = text.find(kClangLabel) == std::string::npos;
+  version_ = number_after(is_linker_ ? "LLD " : kClangLabel, text);
+  require(version_ != 0, "{} is neither clang nor ld.lld", name);
+  if (version_ >= kOldestClang) return;
+  const std::string newer = is_linker_ ? "" : installed_clang(0);
+  fail("{} is too old: it is version {}, and {} or later is needed{}", name, version_, kOldestClang,
+       newer.empty() ? "" : fmt::format("; use {}, which is installed", newer));
 }
+
+runtime::Hash Clang::identity() const { return identity_of(path_); }
 
 bool Clang::links_with_lto(const Words& arguments) const {
   if (is_linker_) return true;
@@ -105,7 +135,7 @@ Words Clang::command(const Words& arguments, const Words& llvm_flags, const std:
 }
 
 fs::path Clang::build(std::string_view source, const std::string& ending) const {
-  runtime::Hash key = identity_of(path_);
+  runtime::Hash key = identity();
   key.add(source);
   return runtime::cached_file(key, ending, [&](const fs::path& result) {
     const fs::path headers = fs::canonical(path_).parent_path().parent_path() / "include";

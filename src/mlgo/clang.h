@@ -1,8 +1,17 @@
 #pragma once
 
+#include "runtime/cache_folder.h"
 #include "support/process.h"
 
 namespace ingot::mlgo {
+
+inline constexpr int kOldestClang = 19;
+
+// $INGOT_CLANG, or else `clang` if that will do, or else the newest `clang-N` on PATH. A version may be asked
+// for.
+std::string default_clang(int version = 0);
+// 0 unless the program is a clang.
+int clang_version(const std::string& name);
 
 // The user's clang, or ld.lld.
 class Clang {
@@ -11,6 +20,9 @@ class Clang {
   explicit Clang(const std::string& name);
 
   const std::string& name() const { return name_; }
+  const std::filesystem::path& path() const { return path_; }
+  // Changes when the program does.
+  runtime::Hash identity() const;
   int version() const { return version_; }
   // Older ones write the heuristic's decision over a feature.
   bool sends_default_safely() const { return version_ >= 21; }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/process.h"
+#include "mlgo/clang.h"
 
 // LLVM's ML-guided optimisations, with a stock clang. Each command returns its exit status, or throws an
 // Error.
@@ -13,17 +13,9 @@ int launch(const Words& words);
 int write_plugin(const std::filesystem::path& policy, const std::string& clang,
                  const std::filesystem::path& output);
 
-struct Evaluation {
-  std::filesystem::path corpus, policy;
-  std::string clang;
-  unsigned jobs;
-  bool json = false;
-};
-
-int evaluate(const Evaluation& wanted);
-
-// $INGOT_CLANG, or else `clang`.
-std::string default_clang();
+// The part of that library which every policy shares, and the trainer's own plugin. They are cached.
+std::filesystem::path build_inliner(const Clang& clang);
+std::filesystem::path build_probe(const Clang& clang);
 
 // The path of ingot-mlgo-launch.
 std::filesystem::path launcher_path();

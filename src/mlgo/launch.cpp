@@ -17,7 +17,8 @@ namespace {
 constexpr std::string_view kLaunchUsage = R"(Runs a stock clang with an MLGO policy, or in development mode.
 Usage: ingot mlgo launch [--policy=DIR] [CLANG] ARGS...
 
-Without CLANG it runs $INGOT_CLANG, or `clang`. Among ARGS it takes these, each after -mllvm:
+Without CLANG it runs $INGOT_CLANG, or an installed clang that is new enough.
+Among ARGS it takes these, each after -mllvm:
   -enable-ml-inliner=development         -training-log=FILE           -ml-inliner-model-under-training=DIR
   -regalloc-enable-advisor=development   -regalloc-training-log=FILE  -regalloc-model=DIR
 )";
@@ -141,6 +142,7 @@ int launch(const Words& words) {
     return Launch(request, *request.in_training).with_heuristic();
   }
   Policy policy(request.policy);
+  if (policy.is_heuristic() && !request.in_training) become_clang(request);
   const Heuristic& heuristic = request.in_training ? *request.in_training : policy.heuristic();
   require(&heuristic == &policy.heuristic(), "the policy gives {}, but -{} needs {}",
           policy.heuristic().decision, heuristic.model, heuristic.decision);

@@ -32,11 +32,15 @@ std::string tensor_tables(const Policy& policy) {
   }
   return fmt::format(
       "#include <stddef.h>\nconst char* const policy_names[] = {{{}}};\n"
-      "const size_t policy_bytes[] = {{{}}}, policy_input_count = {}, policy_tensor_count = {};\n",
-      names, bytes, policy.input_count(), policy.names().size());
+      "const size_t policy_bytes[] = {{{}}}, policy_input_count = {}, policy_tensor_count = {};\n"
+      "const int policy_is_heuristic = {:d};\n",
+      names, bytes, policy.input_count(), policy.names().size(), policy.is_heuristic());
 }
 
 }  // namespace
+
+std::filesystem::path build_inliner(const Clang& clang) { return clang.build(kInlinerSource, ".o"); }
+std::filesystem::path build_probe(const Clang& clang) { return clang.build(kProbeSource, ".so"); }
 
 int write_plugin(const std::filesystem::path& folder, const std::string& clang_name,
                  const std::filesystem::path& output) {
@@ -54,7 +58,7 @@ int write_plugin(const std::filesystem::path& folder, const std::string& clang_n
   output_of(compile);
   File(work / "tables.c", O_WRONLY | O_CREAT).write(tensor_tables(policy));
   output_of({clang.name(), "--driver-mode=g++", "-shared", "-fPIC", "-s", "-o", work / "plugin.so",
-             work / "policy.o", clang.build(kInlinerSource, ".o"), "-xc", work / "tables.c"});
+             work / "policy.o", build_inliner(clang), "-xc", work / "tables.c"});
   replace_file(output, File(work / "plugin.so").contents());
   return 0;
 }

@@ -16,9 +16,14 @@ namespace fs = std::filesystem;
 
 [[noreturn]] void refuse_folder(const fs::path& folder, std::string_view missing) {
   std::set<std::string> names;
-  for (const fs::path& entry : fs::directory_iterator(folder)) names.insert(entry.filename());
-  fail("the policy {} has no {}; it holds {}", folder.string(), missing,
-       names.empty() ? "nothing" : fmt::format("{}", fmt::join(names, ", ")));
+  std::set<std::string> policies;
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    names.insert(entry.filename());
+    if (std::error_code error; fs::exists(entry / "output_spec.json", error)) policies.insert(entry);
+  }
+  fail("the policy {} has no {}; it holds {}{}", folder.string(), missing,
+       names.empty() ? "nothing" : fmt::format("{}", fmt::join(names, ", ")),
+       policies.empty() ? "" : fmt::format("; did you mean {}?", fmt::join(policies, " or ")));
 }
 
 // The SavedModel comes first: its TFLite twin may hold ops that only TensorFlow has.
@@ -46,7 +51,9 @@ bool is_bookkeeping(const std::string& name) {
 }  // namespace
 
 Policy::Policy(const PolicyFiles& files)
-    : model_(model_in(files.folder)), flags_{"--reproducible", "--signature=action"} {
+    : model_(model_in(files.folder)),
+      flags_{"--reproducible", "--signature=action"},
+      is_heuristic_(fs::exists(files.folder / kHeuristicMark)) {
   if (files.output_spec.empty() && !fs::exists(files.folder / "output_spec.json"))
     refuse_folder(files.folder, "output_spec.json");
   read_output_spec(files.output_spec.empty() ? files.folder / "output_spec.json" : files.output_spec);

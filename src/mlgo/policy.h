@@ -6,12 +6,16 @@
 
 namespace ingot::mlgo {
 
+// No model can call LLVM's heuristic, so this file in a policy's folder says that the model only imitates it.
+inline const std::string kHeuristicMark = "is_heuristic.txt";
+
 // A trained policy, as compiled code.
 class Policy {
  public:
   explicit Policy(const PolicyFiles& files);
 
   const Heuristic& heuristic() const { return *heuristic_; }
+  bool is_heuristic() const { return is_heuristic_; }
   const std::filesystem::path& model() const { return model_; }
   // What `ingot compile` is given with the model.
   const Words& flags() const { return flags_; }
@@ -35,6 +39,7 @@ class Policy {
 
   std::filesystem::path model_;
   Words flags_;
+  bool is_heuristic_;
   std::vector<TensorSpec> outputs_;
   const Heuristic* heuristic_ = nullptr;
   std::shared_ptr<const runtime::Library> library_;

@@ -66,9 +66,8 @@ void stay_awake_for(const File& pipe) {
 
 }  // namespace
 
-Workspace::Workspace() {
-  std::string pattern =
-      std::filesystem::absolute(std::filesystem::temp_directory_path()) / "ingot-mlgo-XXXXXX";
+Workspace::Workspace(const std::filesystem::path& parent) {
+  std::string pattern = std::filesystem::absolute(parent) / "ingot-mlgo-XXXXXX";
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0 || !mkdtemp(pattern.data()))
     fail("cannot create {}: {}", pattern, std::strerror(errno));

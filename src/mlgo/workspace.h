@@ -9,7 +9,7 @@ namespace ingot::mlgo {
 // by SIGKILL: a clang that has lost its advisor would spin for ever.
 class Workspace {
  public:
-  Workspace();
+  explicit Workspace(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
   ~Workspace();
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;

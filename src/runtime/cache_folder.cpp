@@ -22,6 +22,19 @@ std::string digits_of(XXH128_hash_t digest) {
   return fmt::format("{:016x}{:016x}", digest.high64, digest.low64);
 }
 
+// Of a file, or of the files in a folder. Other programs may be removing them.
+uintmax_t bytes_in(const fs::path& entry) {
+  std::error_code gone;
+  uintmax_t total = fs::file_size(entry, gone);
+  if (!gone) return total;
+  total = 0;
+  for (fs::directory_iterator file(entry, gone), end; file != end; file.increment(gone)) {
+    const uintmax_t size = file->file_size(gone);
+    total += gone ? 0 : size;
+  }
+  return total;
+}
+
 // A trainer makes thousands of policies. What is younger than an hour may be in the making.
 void remove_oldest_entries(const fs::path& cache) {
   constexpr uintmax_t kLargestCache = uintmax_t{2} << 30;
@@ -31,8 +44,7 @@ void remove_oldest_entries(const fs::path& cache) {
     newest_first.emplace(entry.last_write_time(gone), entry);
   uintmax_t total = 0;
   for (const auto& [time, path] : newest_first) {
-    const uintmax_t size = fs::file_size(path, gone);
-    total += gone ? 0 : size;
+    total += bytes_in(path);
     if (total > kLargestCache && time < fs::file_time_type::clock::now() - std::chrono::hours(1))
       fs::remove_all(path, gone);
   }

@@ -49,23 +49,6 @@ std::set<std::string> exported_symbols(const File& file, const Elf64_Ehdr& heade
 
 bool is_elf(const File& file) { return file.bytes_at(0, SELFMAG) == ELFMAG; }
 
-uint64_t text_bytes_in(const File& object) {
-  require(is_elf(object) && object.bytes_at(EI_CLASS, 2) == std::string{ELFCLASS64, ELFDATA2LSB},
-          "{} is not a 64-bit little-endian ELF object", object.name().string());
-  const Elf64_Ehdr header = records_at<Elf64_Ehdr>(object, 0, sizeof(Elf64_Ehdr))[0];
-  // A count that is too large for the header stands in the first section.
-  const uint64_t count = header.e_shnum
-                             ? header.e_shnum
-                             : records_at<Elf64_Shdr>(object, header.e_shoff, sizeof(Elf64_Shdr))[0].sh_size;
-  uint64_t total = 0;
-  for (const Elf64_Shdr& section :
-       records_at<Elf64_Shdr>(object, header.e_shoff, count * sizeof(Elf64_Shdr))) {
-    const uint64_t flags = section.sh_flags;
-    if ((flags & SHF_ALLOC) && ((flags & SHF_EXECINSTR) || !(flags & SHF_WRITE))) total += section.sh_size;
-  }
-  return total;
-}
-
 std::string model_name_in(const File& library) {
   const std::string path = library.name().string();
   const Elf64_Ehdr header = records_at<Elf64_Ehdr>(library, 0, sizeof(Elf64_Ehdr))[0];

@@ -10,7 +10,4 @@ bool is_elf(const File& file);
 // whole library with one model, for this machine.
 std::string model_name_in(const File& library);
 
-// The `text` column of `size`: the bytes that are loaded and never written.
-uint64_t text_bytes_in(const File& object);
-
 }  // namespace ingot::runtime

@@ -41,7 +41,8 @@ int become_program(void* opaque) {
   sigprocmask(SIG_SETMASK, &start.signals, nullptr);
   if (options.output >= 0) dup2(options.output, STDOUT_FILENO);
   if (options.errors >= 0) dup2(options.errors, STDERR_FILENO);
-  execvp(start.arguments[0], start.arguments);
+  if (options.directory.empty() || chdir(options.directory.c_str()) == 0)
+    execvp(start.arguments[0], start.arguments);
   start.failure = errno;
   return 1;
 }
@@ -111,10 +112,10 @@ bool Process::wait_for_data(int descriptor) {
   }
 }
 
-std::string output_of(const Words& command) {
+std::string output_of(const Words& command, const std::filesystem::path& directory) {
   const File output = anonymous_file();
   const File errors = anonymous_file();
-  const int status = Process(command, {output.descriptor(), errors.descriptor()}).wait();
+  const int status = Process(command, {output.descriptor(), errors.descriptor(), 0, directory}).wait();
   if (status == 0) return output.contents();
   std::string message = errors.contents();
   constexpr std::string_view kPrefix = "ingot: error: ";

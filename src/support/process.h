@@ -12,8 +12,9 @@ namespace ingot {
 using Words = std::vector<std::string>;
 
 struct ProcessOptions {
-  int output = -1, errors = -1;  // Descriptors; by default ours.
-  pid_t group = 0;               // To join. Its leader must see to it that the members end.
+  int output = -1, errors = -1;     // Descriptors; by default ours.
+  pid_t group = 0;                  // To join. Its leader must see to it that the members end.
+  std::filesystem::path directory;  // To run in; by default ours.
 };
 
 // A child that is killed when this object goes, and when the thread that started it dies.
@@ -40,7 +41,7 @@ class Process {
 };
 
 // What a command prints. If it fails, throws an Error with its messages.
-std::string output_of(const Words& command);
+std::string output_of(const Words& command, const std::filesystem::path& directory = {});
 
 // Replaces this program.
 [[noreturn]] void become(const Words& command);

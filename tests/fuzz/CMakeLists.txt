@@ -1,9 +1,10 @@
 # The readers of the upper libraries are named one by one, so that the rest of those need not be built.
 set(readers compat/aot_config.cpp compat/text.cpp emit/identifiers.cpp mlgo/channel.cpp mlgo/tensor_spec.cpp
-            tools/npy.cpp tools/npz.cpp)
+            tools/npy.cpp tools/npz.cpp training/linking.cpp training/object_file.cpp)
 list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(fuzzed_readers OBJECT ${readers})
 target_include_directories(fuzzed_readers PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(fuzzed_readers PRIVATE llvm)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fuzz ${sources})

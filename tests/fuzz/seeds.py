@@ -3,6 +3,7 @@
 import copy
 import io
 import json
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -212,6 +213,17 @@ def channels():
     yield from (module, module * 2)
 
 
+def elf_objects():
+    source = b"""
+        void sink(const char*);
+        struct Guard { ~Guard(); };
+        [[gnu::noinline]] inline void shared() { Guard guard; sink("text"); }
+        int main() { shared(); }"""
+    for target in ("x86_64-linux-gnu", "armv7a-none-eabi", "powerpc64-linux-gnu"):
+        command = ["clang++-19", f"--target={target}", "-Oz", "-c", "-xc++", "-", "-o", "-"]
+        yield subprocess.run(command, input=source, capture_output=True, check=True).stdout
+
+
 def forests():
     """Without ROOT, the only seed of TMVA's is a plain one."""
     random = np.random.default_rng(0)
@@ -240,6 +252,7 @@ SEEDS = {
     "npz": arrays,
     "config": configs,
     "channel": channels,
+    "elf": elf_objects,
 }
 
 

@@ -18,6 +18,7 @@
 #include "schedule/cpu/plan.h"
 #include "tensorflow/tensorflow.pb.h"
 #include "tools/npz.h"
+#include "training/linking.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
@@ -114,6 +115,14 @@ void read_channel(const std::string& bytes) {
   expect(replies == at_once, "the size of the pieces does not matter");
 }
 
+void read_elf(const std::string& bytes) {
+  const training::ObjectFile object(bytes, 1);
+  const training::Objects objects{&object, &object};
+  const training::LinkRules rules = rules_of(training::Binary(bytes), objects, true);
+  expect(link(objects, rules).bytes.unwind <= link(objects, {}).bytes.unwind,
+         "dropping what is unused adds nothing");
+}
+
 // The procedures that objects get, on a record whose memory ends where it does.
 void read_example(const std::string& bytes) {
   using namespace procedures;
@@ -207,6 +216,7 @@ const Target& target_named(std::string_view name) {
       {"npz", read_arrays, changed_array},
       {"config", read_configs, &Mutator::changed_text},
       {"channel", read_channel, &Mutator::changed_text},
+      {"elf", read_elf, [](Mutator&, const std::string&) { return std::string(); }},
   };
   const auto* found = std::ranges::find(targets, name, &Target::name);
   require(found != std::end(targets), "there is no --target={}", name);

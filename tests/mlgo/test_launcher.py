@@ -1,6 +1,5 @@
 """The launcher and the plugin, with real clangs."""
 
-import json
 import os
 import shutil
 import signal
@@ -260,30 +259,3 @@ def test_a_kill_leaves_nothing_running(small_callees, tmp_path, victim):
         launcher.communicate(timeout=60)
     assert launcher.returncode != 0
     wait_until(lambda: not processes_that_mention(str(source)))
-
-
-def test_evaluate_reports_what_size_does(small_callees):
-    Path("corpus/sub").mkdir(parents=True)
-    Path("b.cpp").write_text(TEMPLATES)
-    wanted = []
-    for name, source in [("sub/a", PROGRAM), ("b", "b.cpp")]:
-        shell("clang-19", "-Oz", "-c", source, "-Xclang", "-fembed-bitcode=all", "-o", "embedded.o")
-        sections = [f"--dump-section=.llvmbc=corpus/{name}.bc", f"--dump-section=.llvmcmd=corpus/{name}.cmd"]
-        shell("llvm-objcopy-19", *sections, "embedded.o")
-        command = [*Path(f"corpus/{name}.cmd").read_text().split("\0"), "-x", "ir", f"corpus/{name}.bc"]
-        shell("clang-19", *command, "-o", "plain.o")
-        launch(f"--policy={small_callees}", "clang-19", *command, "-o", "policy.o")
-        wanted.append([int(line.split()[0]) for line in shell("size", "plain.o", "policy.o").stdout.splitlines()[1:]])
-    Path("corpus/corpus_description.json").write_text('{"has_thinlto": false, "modules": ["sub/a", "b"]}')
-    evaluate = ["mlgo", "evaluate", "corpus", "--policy", small_callees, "--clang", "clang-19"]
-    report = json.loads(ingot(*evaluate, "--json").stdout)
-    assert [[row["default"], row["policy"]] for row in report["modules"]] == wanted
-    before, after = np.sum(wanted, 0)
-    assert before != after
-    total = [str(before), str(after), f"{after / before - 1:+.2%}", "total"]
-    assert ingot(*evaluate, "-j", 1).stdout.splitlines()[-1].split() == total
-
-    Path("corpus/b.bc").write_text("damaged")
-    done = ingot(*evaluate, status=1)
-    assert "ingot: error: b: " in done.stderr
-    assert "sub/a" in done.stdout

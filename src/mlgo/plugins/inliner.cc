@@ -1,20 +1,13 @@
 // A -fpass-plugin that hands inlining to the policy it is linked with.
-#include <llvm/Analysis/InlineModelFeatureMaps.h>
-#include <llvm/Analysis/MLInlineAdvisor.h>
-#include <llvm/IR/Module.h>
-#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/Allocator.h>
 
-#if LLVM_VERSION_MAJOR >= 22
-#include <llvm/Plugins/PassPlugin.h>
-#else
-#include <llvm/Passes/PassPlugin.h>
-#endif
+#include "advisor.h"
 
 extern "C" {
 // The inputs and then the outputs, the decision first.
 extern const char* const policy_names[];
 extern const size_t policy_bytes[], policy_input_count, policy_tensor_count;
+extern const int policy_is_heuristic;
 
 size_t policy_state_bytes();
 size_t policy_scratch_bytes(const int64_t* dims);
@@ -53,35 +46,10 @@ class PolicyRunner : public llvm::MLModelRunner {
   void* scratch_ = zeros(policy_scratch_bytes(nullptr));
 };
 
-// The advisor needs it, but its factory is not given it. ThinLTO has one for each thread.
-thread_local llvm::ModuleAnalysisManager* module_analyses;
-
-llvm::InlineAdvisor* make_advisor(llvm::Module& module, llvm::FunctionAnalysisManager& analyses,
-                                  llvm::InlineParams parameters, llvm::InlineContext where) {
-  const auto make_runner = [&](const std::vector<llvm::TensorSpec>& features) {
-    return std::make_unique<PolicyRunner>(module.getContext(), features);
-  };
-  // LLVM asks this only where -ml-inliner-skip-policy says so.
-  const auto heuristic = [&module, &analyses, parameters, where](llvm::CallBase& call) {
-    llvm::DefaultInlineAdvisor advisor(module, analyses, parameters, where);
-    const auto advice = advisor.getAdvice(call);
-    advice->recordUnattemptedInlining();
-    return advice->isInliningRecommended();
-  };
-#if LLVM_VERSION_MAJOR >= 22
-  return new llvm::MLInlineAdvisor(module, *module_analyses, make_runner, heuristic);
-#else
-  return new llvm::MLInlineAdvisor(module, *module_analyses, make_runner(llvm::FeatureMap), heuristic);
-#endif
-}
-
 }  // namespace
 
 extern "C" llvm::PassPluginLibraryInfo llvmGetPassPluginInfo() {
   return {LLVM_PLUGIN_API_VERSION, "ingot-inliner", LLVM_VERSION_STRING, [](llvm::PassBuilder& builder) {
-            builder.registerAnalysisRegistrationCallback([](llvm::ModuleAnalysisManager& analyses) {
-              module_analyses = &analyses;
-              analyses.registerPass([] { return llvm::PluginInlineAdvisorAnalysis(make_advisor); });
-            });
+            if (!policy_is_heuristic) register_advisor<llvm::MLInlineAdvisor, PolicyRunner>(builder);
           }};
 }
