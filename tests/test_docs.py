@@ -18,8 +18,8 @@ from onnx import TensorProto, helper, save
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # Builds, tests and benchmarks have runs of their own. The others need CMSSW or ROOT, or are formulas and templates.
 NOT_RUN = r"make |pytest |(?!LD_)[A-Z_]+=\S+ |scram |python -m ingot.gbrforest |import ─|cmake -D.*\.\.\.|.* MODEL "
-# The trainer's walk-through takes gigabytes; tests/mlgo covers its commands. The other has only a table's row.
-PAGES_NOT_RUN = {"mlgo-training.md", "extending.md"}
+# ml-compiler-opt's walk-through takes gigabytes; tests/mlgo covers its commands. The other has only a table's row.
+PAGES_NOT_RUN = {"mlgo-upstream.md", "extending.md"}
 
 MAIN = """#include <cstdlib>
 #include <iostream>
@@ -218,6 +218,21 @@ def gpu(folder, run):
     run(f"{toolkit('nvcc')} -std=c++17 -Iout main.cu out/net.o")
 
 
+def mlgo_training(folder, run):
+    (folder / "main.cpp").write_text("#include <map>\nint main(int n, char**) { return std::map<int, int>()[n]; }\n")
+    (folder / "main_test.cpp").write_text("int main() {}\n")
+    targets = "add_executable(program main.cpp)\nadd_executable(check main_test.cpp)\n"
+    (folder / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\n{targets}")
+    flags = ["-DCMAKE_CXX_COMPILER=clang++-19", "-DCMAKE_CXX_FLAGS=-Oz", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+    shell("cmake", "-B", "build", *flags, cwd=folder)
+    shell("cmake", "--build", "build", cwd=folder)
+    shutil.copy(folder / "build/program", folder / "before")
+    run("build/program")
+    rows = shell("size", "before", "build/program", cwd=folder).stdout.splitlines()[1:]
+    before, after = (int(row.split()[0]) for row in rows)
+    assert after < before
+
+
 SET_UPS = {
     "README.md": readme,
     "architecture.md": architecture,
@@ -229,6 +244,7 @@ SET_UPS = {
     "install.md": install,
     "interface.md": interface,
     "loading.md": loading,
+    "mlgo-training.md": mlgo_training,
     "onnx.md": onnx,
     "python.md": python,
     "recommenders.md": recommenders,

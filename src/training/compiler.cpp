@@ -92,8 +92,8 @@ Compiler::Compiler(const Program& program, const std::vector<Module>& modules, c
       for (const std::string& word : unit.module.arguments) key.add(word);
       for (const fs::path& input : unit.module.inputs) key.add_file("", input);
       unit.key = key.text();
-      plain[i] = run(unit, {});
-      remember(unit, run(unit, first_file), first_file.limit);
+      plain[i] = run(unit, {}, Steps::Drop);
+      unit.first_compile = run(unit, first_file, Steps::Drop)->key;
       unit.bitcode_bytes = fs::file_size(unit.module.inputs[0]);
     } catch (const Error& error) {
       unit.module.failure = error.what();
@@ -108,8 +108,6 @@ Compiler::Compiler(const Program& program, const std::vector<Module>& modules, c
     }
   }
   require(!units_.empty(), "no module compiles");
-  require(std::ranges::any_of(units_, [](const auto& unit) { return !unit->history[0].steps.empty(); }),
-          "clang has no call to decide on in any module; is the build optimised? Configure it with -Oz");
   compiles_ = 2 * units_.size();
 }
 
@@ -122,13 +120,14 @@ Compiler::AdviceFile Compiler::write(const Advice& advice, GrowthLimit limit, si
   return file;
 }
 
-std::shared_ptr<const Compiled> Compiler::load(Unit& unit, const std::string& key) {
+std::shared_ptr<const Compiled> Compiler::load(Unit& unit, const std::string& key, Steps steps) {
   const auto entry = Entry::load(program_.cache() / key);
   if (!entry) return nullptr;
   auto compiled =
       std::make_shared<Compiled>(Compiled{key, {}, ObjectFile(std::string(entry->object()), unit.number)});
   const std::scoped_lock lock(unit.mutex);
   unit.seconds = entry->header.seconds;
+  if (steps == Steps::Drop) return compiled;
   int64_t instructions = 0;
   int64_t growth = 0;
   entry->contents.copy(reinterpret_cast<char*>(&instructions), sizeof instructions);
@@ -143,10 +142,10 @@ std::shared_ptr<const Compiled> Compiler::load(Unit& unit, const std::string& ke
   return compiled;
 }
 
-std::shared_ptr<const Compiled> Compiler::run(Unit& unit, const AdviceFile& advice) {
+std::shared_ptr<const Compiled> Compiler::run(Unit& unit, const AdviceFile& advice, Steps steps) {
   const std::string key =
       hash_of({unit.key, advice.key, advice.key.empty() ? "" : std::to_string(unit.number)});
-  if (auto stored = load(unit, key)) return stored;
+  if (auto stored = load(unit, key, steps)) return stored;
 
   const std::string stem =
       program_.scratch() / fmt::format("{}-{}", unit.number, advice.path.stem().native());
@@ -172,9 +171,17 @@ std::shared_ptr<const Compiled> Compiler::run(Unit& unit, const AdviceFile& advi
   fs::remove(stem + ".trace");
   Entry{{time.count(), trace.size(), object.size()}, trace + object}.save(stem);
   fs::rename(stem, program_.cache() / key);
-  auto compiled = load(unit, key);
+  auto compiled = load(unit, key, steps);
   require(compiled != nullptr, "cannot keep a compile in {}", program_.cache().string());
   return compiled;
+}
+
+std::shared_ptr<const Compiled> Compiler::try_to_run(Unit& unit, const AdviceFile& advice, Steps steps) try {
+  return run(unit, advice, steps);
+} catch (const Error& error) {
+  fmt::print(stderr, "ingot: warning: a trial is dropped, since {} failed in it: {}\n", unit.module.name,
+             error.what());
+  return nullptr;
 }
 
 void Compiler::remember(Unit& unit, const std::shared_ptr<const Compiled>& compiled, GrowthLimit limit) {
@@ -198,6 +205,11 @@ std::shared_ptr<const Compiled> Compiler::recall(Unit& unit, const Advice& advic
 }
 
 std::vector<Build> Compiler::compile(const Part& part, std::span<const Advice> advice, GrowthLimit limit) {
+  for (const size_t module : part) {
+    Unit& unit = *units_[module];
+    if (!unit.history.empty()) continue;
+    if (const auto first = load(unit, unit.first_compile)) remember(unit, first, GrowthLimit::Lifted);
+  }
   std::vector<AdviceFile> files;
   for (const Advice& each : advice) files.push_back(write(each, limit, files.size()));
   // The largest go first, so that no job is left to end alone.
@@ -213,12 +225,7 @@ std::vector<Build> Compiler::compile(const Part& part, std::span<const Advice> a
     Unit& unit = *units_[part[i]];
     if ((builds[variant][i] = recall(unit, advice[variant], limit))) return;
     is_new[variant][i] = true;
-    try {
-      builds[variant][i] = run(unit, files[variant]);
-    } catch (const Error& error) {
-      fmt::print(stderr, "ingot: warning: a trial is dropped, since {} failed in it: {}\n", unit.module.name,
-                 error.what());
-    }
+    builds[variant][i] = try_to_run(unit, files[variant], Steps::Keep);
   });
   for (size_t variant = 0; variant < advice.size(); ++variant) {
     Build& build = builds[variant];
@@ -233,6 +240,15 @@ std::vector<Build> Compiler::compile(const Part& part, std::span<const Advice> a
 
 Build Compiler::compile(const Part& part, const mlgo::Forest& policy) {
   return compile(part, std::array{Advice{policy}}, GrowthLimit::AsInLlvm)[0];
+}
+
+Build Compiler::compile_without_steps(const Part& part, const mlgo::Forest& policy) {
+  const AdviceFile file = write({policy}, GrowthLimit::AsInLlvm, 0);
+  Build build(part.size());
+  run_jobs(part.size(), program_.jobs(), "modules",
+           [&](size_t i) { build[i] = try_to_run(*units_[part[i]], file, Steps::Drop); });
+  compiles_ += part.size();
+  return std::ranges::count(build, nullptr) == 0 ? build : Build{};
 }
 
 Binary Compiler::link(const Build& build) const {
@@ -251,7 +267,7 @@ double Compiler::seconds_for(const Part& part) const {
 
 std::string Compiler::fingerprint() const {
   runtime::Hash hash;
-  for (const auto& unit : units_) hash.add(unit->history[0].key);
+  for (const auto& unit : units_) hash.add(unit->first_compile);
   return hash.text();
 }
 

@@ -40,6 +40,8 @@ class Compiler {
   std::vector<Build> compile(const Part& part, std::span<const Advice> advice, GrowthLimit limit);
   // As a build with the policy would.
   Build compile(const Part& part, const mlgo::Forest& policy);
+  // Likewise, but for the sizes alone. A large program's steps would not fit in memory.
+  Build compile_without_steps(const Part& part, const mlgo::Forest& policy);
   // With the user's command.
   Binary link(const Build& build) const;
 
@@ -65,12 +67,13 @@ class Compiler {
   struct Unit {
     Module module;
     uint64_t number = 0, bitcode_bytes = 0;
-    std::string key;
+    std::string key, first_compile;
     double seconds = 0;
     std::mutex mutex;
     std::unordered_set<Step, StepBytes, StepBytes> steps;
     std::vector<Earlier> history;
   };
+  enum class Steps { Keep, Drop };
   struct AdviceFile {
     std::filesystem::path path;  // Empty for the heuristic.
     std::string key;
@@ -80,8 +83,10 @@ class Compiler {
   AdviceFile write(const Advice& advice, GrowthLimit limit, size_t slot) const;
   static void remember(Unit& unit, const std::shared_ptr<const Compiled>& compiled, GrowthLimit limit);
   std::shared_ptr<const Compiled> recall(Unit& unit, const Advice& advice, GrowthLimit limit);
-  std::shared_ptr<const Compiled> run(Unit& unit, const AdviceFile& advice);
-  std::shared_ptr<const Compiled> load(Unit& unit, const std::string& key);
+  std::shared_ptr<const Compiled> run(Unit& unit, const AdviceFile& advice, Steps steps);
+  // Null if clang fails.
+  std::shared_ptr<const Compiled> try_to_run(Unit& unit, const AdviceFile& advice, Steps steps);
+  std::shared_ptr<const Compiled> load(Unit& unit, const std::string& key, Steps steps = Steps::Keep);
 
   const Program& program_;
   std::filesystem::path probe_;

@@ -80,8 +80,13 @@ Program::Sources Program::read_sources(const ProgramOptions& options) {
           index.string());
   for (const std::string& pattern : options.excluded) {
     const auto fits = [&](const std::string& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
-    const auto fits_entry = [&](const auto& entry) { return fits(entry.name) || fits("/" + entry.name); };
-    if (std::erase_if(sources.corpus, fits_entry) + std::erase_if(sources.commands, fits_entry) == 0)
+    const auto fits_module = [&](const auto& module) { return fits(module.name) || fits("/" + module.name); };
+    // A source may be compiled twice, for a static and a shared library.
+    const auto fits_command = [&](const CompileCommand& command) {
+      const auto flag = std::ranges::find(command.arguments, "-o");
+      return fits_module(command) || (command.arguments.end() - flag > 1 && fits(flag[1]));
+    };
+    if (std::erase_if(sources.corpus, fits_module) + std::erase_if(sources.commands, fits_command) == 0)
       fmt::print(stderr, "ingot: warning: --exclude {} leaves out nothing more\n", pattern);
   }
   require(!sources.corpus.empty() || !sources.commands.empty(), "--exclude leaves no module");

@@ -1,4 +1,5 @@
 #include <future>
+#include <set>
 
 #include "mlgo/commands.h"
 #include "mlgo/policy.h"
@@ -22,6 +23,20 @@ void check_output(const fs::path& folder) {
               (fs::is_directory(folder) && (fs::is_empty(folder) || fs::exists(folder / kSummaryFile))),
           "{} exists, and is not a policy that this command wrote; give -o a new folder", folder.string());
   const StagedFiles can_be_written(folder);
+}
+
+void check_levels(const std::vector<Module>& modules) {
+  std::set<std::string> levels;
+  for (const Module& module : modules) {
+    if (!module.failure.empty()) continue;
+    std::string level = "-O0";
+    for (const std::string& word : module.arguments) level = word.starts_with("-O") ? word : level;
+    levels.insert(level);
+  }
+  require(levels != std::set<std::string>{"-O0"},
+          "the build is not optimised, so clang inlines nothing; configure it with -Oz");
+  if (levels.contains("-O2") || levels.contains("-O3"))
+    fmt::print(stderr, "ingot: warning: the build optimises for speed, but the policy will mind only size\n");
 }
 
 std::string summary_of(const Trained& trained, const Program& program, const Compiler& compiler) {
@@ -53,9 +68,13 @@ void write_policy(const Trained& trained, const Program& program, const Compiler
         "Training did not beat LLVM's heuristic, so Ingot's launcher and plugin leave inlining to it.\n"
         "The model imitates it at -Oz, for other tools.\n";
   }
+  // The plugin takes a while, and a kill meanwhile should leave nothing in the user's folder.
+  const fs::path draft = program.scratch() / "policy";
+  fs::create_directory(draft);
+  for (const auto& [name, contents] : files) File(draft / name, O_WRONLY | O_CREAT).write(contents);
+  mlgo::write_plugin(draft, program.clang().name(), draft / kPluginFile);
   const StagedFiles staged(folder);
-  for (const auto& [name, contents] : files) staged.write(name, contents);
-  mlgo::write_plugin(staged.path_for(""), program.clang().name(), staged.path_for(kPluginFile));
+  for (const fs::path& file : fs::directory_iterator(draft)) staged.copy(file, file.filename());
   staged.commit([&] { return std::vector{folder / mlgo::kHeuristicMark}; });
 }
 
@@ -99,12 +118,7 @@ int train(const ProgramOptions& program_options, const TrainingOptions& options)
   fmt::print(stderr, "Training with {}, {} jobs at a time; compiles are kept in {}\n", program.clang().name(),
              program.jobs(), program.cache().string());
   const std::vector<Module> modules = program.extract_modules();
-  const auto is_for_speed = [](const std::string& word) { return word == "-O2" || word == "-O3"; };
-  if (std::ranges::any_of(
-          modules, [&](const Module& module) { return std::ranges::any_of(module.arguments, is_for_speed); }))
-    fmt::print(
-        stderr,
-        "ingot: warning: the build optimises for speed, but the policy will mind only size, as -Oz does\n");
+  check_levels(modules);
   Compiler compiler(program, modules, {heuristic_rule()});
   const Trained trained = run_trainer(program, compiler, budget, options.seed);
   write_policy(trained, program, compiler, options.output);

@@ -18,6 +18,11 @@ constexpr size_t kMostTrials = 8;
 constexpr size_t kMostRoundsWithoutImitation = 6;
 constexpr size_t kBuildsOfAnImitation = 2;
 
+Part sorted(Part part) {
+  std::ranges::sort(part);
+  return part;
+}
+
 class Trainer {
  public:
   Trainer(const Program& program, Compiler& compiler, const Budget& budget, uint64_t seed)
@@ -57,10 +62,7 @@ class Trainer {
       if (budget_.has_a_clock()) replace_file(journal_file_, journal_ + action);
       perform(action);
     }
-    if (!unseen_.empty() && student_) {
-      try_on_unseen(unseen_);
-      judge(*student_, compiler_.compile(whole_, *student_));
-    }
+    if (!unseen_.empty() && student_) judge_on_the_rest();
     result_.has_converged = is_exhausted_ && unseen_.empty();
     return result_;
   }
@@ -84,8 +86,8 @@ class Trainer {
     if (action == kImitate) {
       imitate();
     } else if (action == kWiden) {
-      const Part more = next_modules();
-      if (student_) try_on_unseen(more);
+      const Part more = sorted(next_modules());
+      if (student_) note_held_out(more, compiler_.compile(more, *student_));
       take_in(more);
     } else {
       is_exhausted_ = !search_.run_round(std::clamp<int>(action - '0', 1, kMostTrials));
@@ -171,9 +173,19 @@ class Trainer {
     if (student_bytes_ != INT64_MAX) record(result_.curve.policy, "policy", {student_bytes_});
   }
 
-  void try_on_unseen(Part modules) {
-    std::ranges::sort(modules);
-    const Build build = compiler_.compile(modules, *student_);
+  void judge_on_the_rest() {
+    const Part rest = sorted(unseen_);
+    const Build of_rest = compiler_.compile_without_steps(rest, *student_);
+    const Build of_part = compiler_.compile(part_, *student_);
+    if (of_rest.empty() || of_part.empty()) return;
+    note_held_out(rest, of_rest);
+    Build whole(whole_.size());
+    for (size_t i = 0; i < rest.size(); ++i) whole[rest[i]] = of_rest[i];
+    for (size_t i = 0; i < part_.size(); ++i) whole[part_[i]] = of_part[i];
+    judge(*student_, whole);
+  }
+
+  void note_held_out(const Part& modules, const Build& build) {
     if (build.empty()) return;
     result_.held_out = {size_by_heuristic(modules, part_rules_), link(objects_of(build), part_rules_).bytes};
     result_.held_out_modules = modules.size();
@@ -182,7 +194,6 @@ class Trainer {
 
   // Only a build of the whole program, really linked if that can be, makes a policy the result.
   void judge(const Forest& policy, const Build& build) {
-    if (build.empty()) return;
     const Bytes bytes =
         program_.can_link() ? compiler_.link(build).bytes : link(objects_of(build), whole_rules_).bytes;
     if (bytes.total() >= result_.sizes.after.total()) return;

@@ -244,11 +244,11 @@ def test_errors_name_their_cause(trained, tmp_path):
     assert_refused("gone", says="there is no folder gone")
     assert_refused(trained.sources[0].parent, says="-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
     assert_refused(trained.build.parent, says=f"did you mean {trained.build}?")
-    assert_refused(write_database(tmp_path / "debug", sources, flags=["-g"]), says="Configure it with -Oz")
+    assert_refused(write_database(tmp_path / "debug", sources, flags=["-g"]), says="configure it with -Oz")
     assert_refused(write_database(tmp_path / "lto", sources, flags=["-Oz", "-flto=thin"]), says="with -flto")
     assert_refused(trained.build, "--exclude", "*", says="leaves no module")
     assert_refused(trained.build, "--link", "clang++-19 *.o", says="--link needs {objects} and {output}")
-    assert_refused(trained.build, "--link", link_command(), "--exclude", "main.cpp", says="the link failed")
+    assert_refused(trained.build, "--link", link_command(), "--exclude", "main.cpp.o", says="the link failed")
     assert_refused(trained.build, "--launcher", "no-such-batch run", says="there is no program no-such-batch")
     Path("bad").mkdir()
     for text, says in [("[{", "parse error"), ("{}", "not a list"), ("[]", "no modules"), ("[{}]", "'directory'")]:
