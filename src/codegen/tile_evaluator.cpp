@@ -3,6 +3,7 @@
 #include <set>
 
 #include "codegen/elementwise.h"
+#include "codegen/fused_sum.h"
 #include "support/error.h"
 
 namespace ingot::codegen {
@@ -260,17 +261,8 @@ void TileEvaluator::store(const loops::Kernel::Store& store, const Cell& cell) {
 }
 
 Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
-  const auto is_lone_product = [&](int operand) {
-    return kernel_.exprs[operand].is(ScalarOp::Mul) && users_[operand] == 1;
-  };
-  const bool subtracts = expr.op == ScalarOp::Sub;
-  for (int side = 0; side < 2 && (expr.op == ScalarOp::Add || subtracts) && is_float(expr.dtype); ++side) {
-    if (!is_lone_product(expr.operands[side])) continue;
-    const std::vector<int>& factors = kernel_.exprs[expr.operands[side]].operands;
-    Vecs parts{value(factors[0], cell), value(factors[1], cell), value(expr.operands[1 - side], cell)};
-    if (subtracts) parts[side == 0 ? 2 : 0] = -parts[side == 0 ? 2 : 0];
-    return mul_add(parts[0], parts[1], parts[2]);
-  }
+  if (const Vec sum = fused_sum(kernel_, users_, expr, [&](int operand) { return value(operand, cell); }))
+    return sum;
   if (expr.op == ScalarOp::Add && kernel_.exprs[expr.operands[0]].is(ScalarOp::MulAddHigh) &&
       kernel_.exprs[expr.operands[1]].literal) {
     Vecs parts;

@@ -265,6 +265,11 @@ std::optional<Tensor> known_tensor(Value value) {
       {{value.operand(0).as<Constant>()->value}, value.dtype(), extents_of(value.shape()), {}, failed});
 }
 
+bool is_number(Value value, double number) {
+  const auto splat = known_splat(value);
+  return splat && splat->real(0) == number && std::signbit(splat->real(0)) == std::signbit(number);
+}
+
 std::optional<Tensor> known_splat(Value value) {
   const auto* constant = value.before<View>().as<Constant>();
   if (!constant || constant->value.size() != 1) return std::nullopt;

@@ -173,4 +173,10 @@ Value batch_to_space(Value x, const Extents& block, const std::vector<Dim>& marg
   return x;
 }
 
+Value to_heads(Value x, int64_t heads) {
+  return transpose(split_axis(x, 2, {heads, floor_div(x.dim(2), heads)}), {0, 2, 1, 3});
+}
+
+Value from_heads(Value x) { return merge_axes(transpose(x, {0, 2, 1, 3}), 2, 2); }
+
 }  // namespace ingot

@@ -37,4 +37,8 @@ Value space_to_depth(Value x, int64_t block, bool channels_first, bool depth_maj
 Value space_to_batch(Value x, const Extents& block, const std::vector<Dim>& margins);
 Value batch_to_space(Value x, const Extents& block, const std::vector<Dim>& margins);
 
+// From [batch, length, heads * depth] to [batch, heads, length, depth], and back.
+Value to_heads(Value x, int64_t heads);
+Value from_heads(Value x);
+
 }  // namespace ingot

@@ -8,11 +8,6 @@
 namespace ingot {
 namespace {
 
-bool is_number(Value value, double number) {
-  const auto splat = known_splat(value);
-  return splat && splat->real(0) == number && std::signbit(splat->real(0)) == std::signbit(number);
-}
-
 Value simplify_power(Value x, Value exponent) {
   if (is_number(exponent, 1)) return x;
   if (is_number(exponent, 2)) return x * x;

@@ -12,15 +12,10 @@ namespace {
 
 constexpr double kLargestRootOfWidth = 1024;
 
-bool is_splat_of(Value value, double number) {
-  const std::optional<Tensor> splat = known_splat(value);
-  return splat && splat->real(0) == number;
-}
-
 // The reduction of x along one axis, if `spread` repeats its results, or their reciprocals, along that axis.
 Value reduction_in(Value spread, ScalarOp op, Value x, bool is_inverted) {
   Value kept = spread.before<View>();
-  if (is_inverted && !(kept.is(ScalarOp::Div) && is_splat_of(kept.operand(0), 1))) return {};
+  if (is_inverted && !(kept.is(ScalarOp::Div) && is_number(kept.operand(0), 1))) return {};
   const Value total = (is_inverted ? kept.operand(1) : kept).before<Reshape>();
   const auto* reduction = total.as<Reduce>();
   if (!reduction || reduction->op != op || reduction->axes.size() != 1 || total.operand(0) != x) return {};
@@ -36,7 +31,7 @@ Value subtracted_maximum(Value value) {
 
 // What a choice gives unless it is NaN, if that then becomes 0. PyTorch guards rows that are all masked so.
 Value unless_nan(Value choice) {
-  if (!choice.is(ScalarOp::Select) || !is_splat_of(choice.operand(1), 0)) return {};
+  if (!choice.is(ScalarOp::Select) || !is_number(choice.operand(1), 0)) return {};
   const Value x = choice.operand(2);
   return choice.operand(0) == ~equal(x, x) ? x : Value{};
 }

@@ -1,6 +1,7 @@
 #include "codegen/gpu/thread_tile.h"
 
 #include "codegen/elementwise.h"
+#include "codegen/fused_sum.h"
 #include "codegen/gpu/vectors.h"
 #include "support/error.h"
 
@@ -113,17 +114,8 @@ void ThreadTile::load_together(int number) {
 }
 
 Vec ThreadTile::apply(const Expr& expr, const Cell& cell) {
-  const auto is_lone_product = [&](int operand) {
-    return kernel_.exprs[operand].is(ScalarOp::Mul) && users_[operand] == 1;
-  };
-  const bool subtracts = expr.op == ScalarOp::Sub;
-  for (int side = 0; side < 2 && (expr.op == ScalarOp::Add || subtracts) && is_float(expr.dtype); ++side) {
-    if (!is_lone_product(expr.operands[side])) continue;
-    const std::vector<int>& factors = kernel_.exprs[expr.operands[side]].operands;
-    Vecs parts{value(factors[0], cell), value(factors[1], cell), value(expr.operands[1 - side], cell)};
-    if (subtracts) parts[side == 0 ? 2 : 0] = -parts[side == 0 ? 2 : 0];
-    return mul_add(parts[0], parts[1], parts[2]);
-  }
+  if (const Vec sum = fused_sum(kernel_, users_, expr, [&](int operand) { return value(operand, cell); }))
+    return sum;
   Vecs operands;
   for (const int operand : expr.operands) operands.push_back(value(operand, cell));
   // A contraction's factors may be narrower than their product.

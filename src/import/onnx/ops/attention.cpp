@@ -15,10 +15,10 @@ Value split_heads(const Call& c, Value x, std::string_view attribute) {
   const int64_t heads = c.integer(attribute, 0);
   if (x.rank() == 4) return x;
   require(x.rank() == 3 && heads > 0, "the shape {} needs four axes, or three and {}", x.shape(), attribute);
-  return transpose(split_axis(x, 2, {heads, floor_div(x.dim(2), heads)}), {0, 2, 1, 3});
+  return to_heads(x, heads);
 }
 
-Value merge_heads(Value x, int rank) { return rank == 4 ? x : merge_axes(transpose(x, {0, 2, 1, 3}), 2, 2); }
+Value merge_heads(Value x, int rank) { return rank == 4 ? x : from_heads(x); }
 
 // Neighbouring heads of `a` share one head of `b`.
 Value grouped_product(Value a, Value b, bool transpose_b) {

@@ -84,7 +84,7 @@ struct Heads {
 Value in_heads(const Call& c, Value x) {
   const int64_t heads = c.integer("num_heads");
   require(x.rank() == 3 && heads > 0, "the shape {} cannot be split into {} heads", x.shape(), heads);
-  return transpose(split_axis(x, 2, {heads, floor_div(x.dim(2), heads)}), {0, 2, 1, 3});
+  return to_heads(x, heads);
 }
 
 // A mask is the number of keys in each row, or a flag for each key, or one for each query and key.
@@ -112,7 +112,7 @@ Value attended(const Call& c, const Heads& heads, Value mask, Value bias) {
     const Value last = positions_along(shape, 2) + size_scalar(heads.past, DType::I32);
     scores = select(positions_along(shape, 3) <= last, scores, lowest(dtype));
   }
-  return merge_axes(transpose(matmul(softmax(scores, -1), heads.values), {0, 2, 1, 3}), 2, 2);
+  return from_heads(matmul(softmax(scores, -1), heads.values));
 }
 
 // From the three projections side by side.
