@@ -192,6 +192,13 @@ Pointer Module::shared_weights(std::shared_ptr<const void> owner, std::span<cons
   return {global};
 }
 
+void Module::make_exports_weak() {
+  for (llvm::GlobalValue& global : state_->module.global_values()) {
+    if (global.hasExternalLinkage() && !global.isDeclaration() && !llvm::isa<llvm::GlobalVariable>(global))
+      global.setLinkage(llvm::GlobalValue::WeakAnyLinkage);
+  }
+}
+
 std::string Module::llvm_ir() const {
   std::string text;
   llvm::raw_string_ostream(text) << state_->module;

@@ -50,6 +50,9 @@ class Module {
   // `owner` keeps the contents alive.
   Pointer shared_weights(std::shared_ptr<const void> owner, std::span<const std::byte> contents);
 
+  // So that a program may link several copies of the object.
+  void make_exports_weak();
+
   std::string llvm_ir() const;
   // Throws an InternalError.
   void verify() const;

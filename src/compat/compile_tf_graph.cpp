@@ -104,12 +104,16 @@ int cmsml_compile_tf_graph(const Words& arguments) {
   std::string report = fmt::format("saved model at '{}'\n", folder.string());
   if (compiles) {
     const SavedModelSignature signature(file.parent_path(), key, aot);
+    std::map<int64_t, SavedModelSignature::Names> classes;
     for (const int64_t batch : batches) {
       const fs::path prefix = fs::path(for_batch(names.first, batch)).lexically_normal();
       require(prefix.is_relative() && !prefix.string().starts_with(".."),
               "the prefix must lie within the folder aot");
-      stage_class(signature.compile(prefix, for_batch(names.second, batch), batch), files, "aot" / prefix,
-                  prefix.parent_path());
+      classes[batch] = {prefix, for_batch(names.second, batch)};
+    }
+    for (const auto& [batch, compiled] : signature.compile(classes)) {
+      const fs::path prefix = classes[batch].prefix;
+      stage_class(compiled, files, "aot" / prefix, prefix.parent_path());
       report += fmt::format("compiling for batch size {}\n", batch);
     }
   }

@@ -56,49 +56,72 @@ Imported SavedModelSignature::import_with(const std::function<DeclaredAxis(size_
   return import_model(*model_, options);
 }
 
-Imported SavedModelSignature::import_for(std::optional<int64_t> batch) const {
-  if (!batch) {
-    return import_with([&](size_t) -> DeclaredAxis {
-      fail(
-          "the signature '{}' has inputs of unknown size, and the class needs fixed ones; "
-          "cmsml_compile_tf_graph fixes "
-          "them, and `ingot compile` leaves them open",
-          signature_.key);
-    });
-  }
-  // With the batch axis left open, all sizes have the same code and weights, and so give the same bits.
-  Imported open = import_with(
-      [&](size_t position) { return position == 0 ? DeclaredAxis{{}, kBatchAxis} : DeclaredAxis{batch}; });
-  if (open.graph && takes_batch(*open.graph, *batch)) return open;
-  return import_with([&](size_t) { return DeclaredAxis{batch}; });
+CompiledClass SavedModelSignature::compile(const Names& names) const {
+  const auto refuse = [&](size_t) -> DeclaredAxis {
+    fail(
+        "the signature '{}' has inputs of unknown size, and the class needs fixed ones; "
+        "cmsml_compile_tf_graph fixes them, and `ingot compile` leaves them open",
+        signature_.key);
+  };
+  return compile_imported(import_with(refuse), {{0, names}})[0];
 }
 
-CompiledClass SavedModelSignature::compile(const std::string& prefix, const std::string& cpp_class,
-                                           std::optional<int64_t> batch) const {
-  Imported imported = import_for(batch);
+// With the batch axis left open, one compile serves all sizes, which so give the same bits.
+std::map<int64_t, CompiledClass> SavedModelSignature::compile(const std::map<int64_t, Names>& batches) const {
+  std::map<int64_t, CompiledClass> classes;
+  for (const auto& entry : batches) {
+    const int64_t batch = entry.first;
+    if (classes.contains(batch)) continue;
+    bool serves_others = true;
+    Imported imported = import_with([&](size_t position) {
+      serves_others &= position == 0;
+      return position == 0 ? DeclaredAxis{{}, kBatchAxis} : DeclaredAxis{batch};
+    });
+    std::map<int64_t, Names> served{entry};
+    if (!imported.graph || !takes_batch(*imported.graph, batch)) {
+      imported = import_with([&](size_t) { return DeclaredAxis{batch}; });
+    } else if (serves_others) {
+      std::ranges::copy_if(batches, std::inserter(served, served.end()),
+                           [&](const auto& other) { return takes_batch(*imported.graph, other.first); });
+    }
+    auto size = served.begin();
+    for (CompiledClass& compiled : compile_imported(std::move(imported), served))
+      classes.emplace(size++->first, std::move(compiled));
+  }
+  return classes;
+}
+
+std::vector<CompiledClass> SavedModelSignature::compile_imported(
+    Imported imported, const std::map<int64_t, Names>& batches) const {
   const std::vector<FedVariable> variables = imported.variables;
   Graph graph = graph_or_error(std::move(imported));
-  XlaClass layout{.cpp_class = cpp_class,
-                  .entry = with_underscores(fmt::format("_xla_{}_{}", prefix, cpp_class)),
-                  .variables = variable_slots(graph, variables),
-                  .sizes = {{kBatchAxis, batch.value_or(0)}}};
-  for (Slot& variable : layout.variables) variable.name = "param_" + variable.name;
+  XlaClass common{.variables = variable_slots(graph, variables)};
+  for (Slot& variable : common.variables) variable.name = "param_" + variable.name;
+  for (int port = 0; port < std::ssize(signature_.outputs); ++port)
+    common.fetches.push_back({"fetch_" + replace_all(graph.output_names[port], "/", "_"), port});
 
   const std::vector<bool> used = inputs_in_use(remove_dead_code(graph));
-  std::multimap<std::string, int> ports;
-  for (int port = 0; port < std::ssize(used) - std::ssize(variables); ++port) {
-    const std::string& key = input_name(graph.inputs()[port]);
-    if (used[port]) {
-      ports.emplace(batch ? key_for_batch(key, *batch) : key, port);
-    } else {
+  const auto inputs = static_cast<int>(used.size() - variables.size());
+  for (int port = 0; port < inputs; ++port) {
+    if (!used[port])
       fmt::print(stderr, "ingot: warning: no output depends on the input '{}', so the class leaves it out\n",
-                 key);
-    }
+                 input_name(graph.inputs()[port]));
   }
-  for (const auto& [key, port] : ports) layout.feeds.push_back({"feed_" + replace_all(key, "/", "_"), port});
-  for (int port = 0; port < std::ssize(signature_.outputs); ++port)
-    layout.fetches.push_back({"fetch_" + replace_all(graph.output_names[port], "/", "_"), port});
-  return compile_class(std::move(graph), std::move(layout), target_);
+  std::vector<XlaClass> layouts;
+  for (const auto& [batch, names] : batches) {
+    XlaClass& layout = layouts.emplace_back(common);
+    layout.cpp_class = names.cpp_class;
+    layout.entry = with_underscores(fmt::format("_xla_{}_{}", names.prefix, names.cpp_class));
+    layout.sizes = {{kBatchAxis, batch}};
+    std::multimap<std::string, int> ports;
+    for (int port = 0; port < inputs; ++port) {
+      const std::string& key = input_name(graph.inputs()[port]);
+      if (used[port]) ports.emplace(batch ? key_for_batch(key, batch) : key, port);
+    }
+    for (const auto& [key, port] : ports)
+      layout.feeds.push_back({"feed_" + replace_all(key, "/", "_"), port});
+  }
+  return compile_classes(std::move(graph), std::move(layouts), target_);
 }
 
 void stage_class(const CompiledClass& compiled, const StagedFiles& files, const std::filesystem::path& stem,

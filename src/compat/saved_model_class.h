@@ -20,13 +20,19 @@ class SavedModelSignature {
  public:
   SavedModelSignature(const std::filesystem::path& folder, const std::string& key, const AotFlags& flags);
 
-  // `prefix` is the path of the files without their endings. With a batch size, every unknown size becomes
-  // that, and the inputs get cmsml's keys. Without one, no size may be unknown.
-  CompiledClass compile(const std::string& prefix, const std::string& cpp_class,
-                        std::optional<int64_t> batch) const;
+  struct Names {
+    std::string prefix;  // The path of the files, without their endings.
+    std::string cpp_class;
+  };
+  // No size may be unknown.
+  CompiledClass compile(const Names& names) const;
+  // In each class every unknown size is its batch size, and the inputs have cmsml's keys.
+  std::map<int64_t, CompiledClass> compile(const std::map<int64_t, Names>& batches) const;
 
  private:
-  Imported import_for(std::optional<int64_t> batch) const;
+  // A batch size of 0 stands for none.
+  std::vector<CompiledClass> compile_imported(Imported imported,
+                                              const std::map<int64_t, Names>& batches) const;
   Imported import_with(const std::function<DeclaredAxis(size_t position)>& unknown_axis) const;
 
   std::unique_ptr<Model> model_;

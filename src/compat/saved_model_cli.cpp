@@ -96,7 +96,7 @@ int saved_model_cli(const Words& arguments) {
     return 0;
   }
   const CompiledClass compiled =
-      SavedModelSignature(folder, key, aot).compile(prefix, cpp_class, std::nullopt);
+      SavedModelSignature(folder, key, aot).compile(SavedModelSignature::Names{prefix, cpp_class});
   const std::filesystem::path stem = prefix;
   const StagedFiles files(stem.parent_path());
   stage_class(compiled, files, stem.filename(), stem.parent_path());

@@ -76,13 +76,15 @@ int cms_tfaot_compile(const Words& arguments) {
   const fs::path headers = dev ? "include" / fs::path(tool) : "";
   const fs::path objects = dev ? "lib" : "";
   const StagedFiles files(folder);
-  std::map<int64_t, CompiledClass> classes;
+  std::map<int64_t, SavedModelSignature::Names> names;
   for (const int64_t batch : config.batch_sizes) {
     const std::string stem = fmt::format("{}_bs{}", config.name, batch);
-    const CompiledClass compiled = signature.compile(stem, config.cpp_namespace + "::" + stem, batch);
-    files.write(headers / (stem + ".h"), compiled.header);
-    files.write(objects / (stem + ".o"), compiled.object.bytes());
-    classes.emplace(batch, compiled);
+    names[batch] = {stem, config.cpp_namespace + "::" + stem};
+  }
+  const std::map<int64_t, CompiledClass> classes = signature.compile(names);
+  for (const auto& [batch, compiled] : classes) {
+    files.write(headers / (names[batch].prefix + ".h"), compiled.header);
+    files.write(objects / (names[batch].prefix + ".o"), compiled.object.bytes());
   }
   files.write(headers / "model.h", wrapper_header(config, classes));
   files.write(tool + ".xml", tool_file(config, tool, base));

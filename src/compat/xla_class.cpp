@@ -29,6 +29,18 @@ void describe_slots(Slots& slots, const Values& ports, const AxisSizes& sizes, s
   }
 }
 
+void complete(XlaClass& layout, const Graph& graph) {
+  if (layout.cpp_class.starts_with("::")) layout.cpp_class.erase(0, 2);
+  const Words names = split_at(layout.cpp_class, "::");
+  require(!names.empty() && std::ranges::all_of(names, is_class_name), "{} is not the name of a C++ class",
+          quoted_for_comment(layout.cpp_class));
+  require(is_identifier(layout.entry), "the entry point {} is not a C identifier",
+          quoted_for_comment(layout.entry));
+  describe_slots(layout.feeds, graph.inputs(), layout.sizes, "feed");
+  describe_slots(layout.variables, graph.inputs(), layout.sizes, "variable");
+  describe_slots(layout.fetches, graph.outputs(), layout.sizes, "fetch");
+}
+
 // An entry point is made of a path, which may be longer than a model's name.
 std::string symbol_prefix(const std::string& entry) {
   constexpr size_t kLongest = 180;
@@ -53,29 +65,25 @@ std::vector<VariableSlot> variable_slots(const Graph& graph, const std::vector<F
   return slots;
 }
 
-CompiledClass compile_class(Graph graph, XlaClass layout, const ClassTarget& target) {
-  if (layout.cpp_class.starts_with("::")) layout.cpp_class.erase(0, 2);
-  const Words names = split_at(layout.cpp_class, "::");
-  require(!names.empty() && std::ranges::all_of(names, is_class_name), "{} is not the name of a C++ class",
-          quoted_for_comment(layout.cpp_class));
-  require(is_identifier(layout.entry), "the entry point {} is not a C identifier",
-          quoted_for_comment(layout.entry));
-  describe_slots(layout.feeds, graph.inputs(), layout.sizes, "feed");
-  describe_slots(layout.variables, graph.inputs(), layout.sizes, "variable");
-  describe_slots(layout.fetches, graph.outputs(), layout.sizes, "fetch");
+std::vector<CompiledClass> compile_classes(Graph graph, std::vector<XlaClass> layouts,
+                                           const ClassTarget& target) {
+  for (XlaClass& layout : layouts) complete(layout, graph);
 
   // The SSE2 objects that these replace gave the same bits on every machine.
   const bool every_level = target.processor.empty();
   const CompileOptions options{
-      .name = symbol_prefix(layout.entry),
+      .name = symbol_prefix(layouts[0].entry),
       .target = every_level ? make_target(target.triple, {})
                             : target_for_processor(target.triple, target.processor, target.features),
       .reproducible = every_level,
-      .shares_weights = true};
+      .shares_weights = true,
+      .may_be_linked_twice = layouts.size() > 1};
   const Compiled compiled = compile(std::move(graph), options);
-  std::string header = class_header(layout, compiled);
-  return {std::move(layout), std::move(header), compiled.object,
-          codegen::Module(options.target.triple, false).compile()};
+  const codegen::Object empty = codegen::Module(options.target.triple, false).compile();
+  std::vector<CompiledClass> classes;
+  for (const XlaClass& layout : layouts)
+    classes.push_back({layout, class_header(layout, compiled), compiled.object, empty});
+  return classes;
 }
 
 }  // namespace ingot::compat

@@ -41,6 +41,12 @@ struct CompiledClass {
 // Slots for the variables that an import fed, named after their nodes.
 std::vector<VariableSlot> variable_slots(const Graph& graph, const std::vector<FedVariable>& variables);
 
-CompiledClass compile_class(Graph graph, XlaClass layout, const ClassTarget& target);
+// Classes that differ in their names and sizes. They all get the same object, from one compile.
+std::vector<CompiledClass> compile_classes(Graph graph, std::vector<XlaClass> layouts,
+                                           const ClassTarget& target);
+
+inline CompiledClass compile_class(Graph graph, XlaClass layout, const ClassTarget& target) {
+  return compile_classes(std::move(graph), {std::move(layout)}, target)[0];
+}
 
 }  // namespace ingot::compat

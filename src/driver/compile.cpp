@@ -67,6 +67,7 @@ void generate_llvm(Compilation& c) {
   c.counted = codegen::generate(c.module.emplace(options.target.triple, options.reproducible), c.program,
                                 c.schedule, {c.name, c.manifest, options.profile, options.shares_weights});
   if (c.cuda) generate_cuda_host(*c.module, c.cuda->plan, c.cuda->ptx, c.name, *options.target.baseline);
+  if (options.may_be_linked_twice) c.module->make_exports_weak();
 }
 
 void plan_launches(Compilation& c) {

@@ -18,7 +18,8 @@ struct CompileOptions {
   bool profile = false;
   std::vector<std::string> dump_stages;  // Whose results are printed to standard output.
   std::vector<std::string> skipped_passes;
-  bool shares_weights = false;        // A linker keeps one copy of the weights that several objects have.
+  bool shares_weights = false;  // A linker keeps one copy of the weights that several objects have.
+  bool may_be_linked_twice = false;
   bool may_separate_weights = false;  // Into a file, if they are too large for the object.
   bool avoids_amx = false;
   bool for_cuda = false;  // As well as for the CPU.

@@ -86,6 +86,7 @@ def test_cms_test_models(shared_models, tmp_path, dev):
         }
         assert root.find("use").attrib == {"name": "tensorflow-xla-runtime"}
         assert [each.get("LDFLAGS") for each in root.iter("flags")] == [f"${base}/lib/{stem}.o" for stem in stems]
+        assert len({(out / f"{lib}{stem}.o").read_bytes() for stem in stems}) == 1
         headers[kind] = out / include
         objects += [out / f"{lib}{stem}.o" for stem in stems]
 
