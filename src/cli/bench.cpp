@@ -17,7 +17,9 @@ report::Measured measure(Graph graph, CompileOptions options, const std::vector<
                          bool profiles, int threads = 1) {
   Progress bar;
   options.show_progress = shown_on(bar);
-  report::Measured measured{ingot::compile(remove_dead_code(graph), options)};
+  Graph copy = remove_dead_code(graph);
+  copy.feature_names = graph.feature_names;
+  report::Measured measured{ingot::compile(std::move(copy), options)};
   bar.show(0, 1, "timing");
   measured.time = time_call(measured.compiled, options.target, inputs, threads);
   if (!measured.time.failure.empty())
@@ -76,7 +78,7 @@ int bench(const Arguments& arguments) {
 }
 
 int write_report(const Arguments& arguments) {
-  const CompileOptions options = compile_options(arguments, true);
+  CompileOptions options = compile_options(arguments, true);
   ImportOptions importing = import_options(arguments);
   importing.outlines = true;
   const std::filesystem::path output = arguments.output;
@@ -85,7 +87,12 @@ int write_report(const Arguments& arguments) {
   std::optional<report::Measured> measured;
   if (imported.graph) {
     const std::vector<Tensor> inputs = make_up_inputs(*imported.graph, arguments.batch);
+    // The launches are only listed, so no GPU is needed.
+    std::optional<gpu::Plan> launches;
+    if (options.for_cuda) launches = ingot::compile(remove_dead_code(*imported.graph), options).cuda->plan;
+    options.for_cuda = false;
     measured = measure(std::move(*imported.graph), options, inputs, true);
+    measured->launches = std::move(launches);
   }
   write_together({{output, report::make_page(arguments.model, imported, measured)}});
   if (!measured) fmt::print(stderr, "ingot: note: the model will not compile; the report shows why\n");

@@ -68,7 +68,7 @@ int run_command_line(int argc, char** argv) {
     if (function == inspect || function == check || function == ops || function == bench) {
       command->add_flag("--json", arguments.json, "Print JSON");
     }
-    if (function != ops && function != inspect && function != write_report) {
+    if (function != ops && function != inspect) {
       command
           ->add_option("--device", arguments.device, "With cuda, also compile for NVIDIA GPUs, and run there")
           ->check(CLI::IsMember({"cpu", "cuda"}))

@@ -59,6 +59,8 @@ struct Course {
   Dim most_slots = 1;
 
   int64_t shared_bytes() const;
+  // Which calls take it.
+  std::string text() const;
   bool reuses_slots() const { return is_whole && rows > 0 && slot_bytes != 0; }
 };
 

@@ -40,15 +40,16 @@ std::string phases_text(const Phases& phases, const std::string& indent) {
 
 }  // namespace
 
+std::string Course::text() const {
+  return rows == 0 ? "once" : fmt::format("from {} rows on, in chunks of {}", least_batch, rows);
+}
+
 std::string to_string(const Plan& plan) {
   std::string text = fmt::format("{} bytes of weights\n", plan.weights.bytes());
   int number = 0;
   for (const Course* course : plan.courses()) {
     if (course->launches.empty()) continue;
-    text += course->rows == 0
-                ? "once"
-                : fmt::format("from {} rows on, in chunks of {}", course->least_batch, course->rows);
-    text += fmt::format(", with {} bytes of scratch:\n", course->slot_bytes);
+    text += fmt::format("{}, with {} bytes of scratch:\n", course->text(), course->slot_bytes);
     for (const Launch& launch : course->launches) {
       text += fmt::format("  kernel {}: {} threads, {} bytes shared\n", number++, launch.threads,
                           launch.shared_bytes());

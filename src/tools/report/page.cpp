@@ -90,6 +90,13 @@ std::string linked(const std::string& text, const std::vector<Box>& boxes,
   return fmt::format(R"(<a href="#node{}">{}</a>)", box - boxes.begin() + 1, escaped(text));
 }
 
+std::string layer_links(const std::vector<std::string>& layers, const std::vector<Box>& boxes) {
+  std::vector<std::string> links;
+  for (const std::string& layer : layers)
+    links.push_back(linked(layer, boxes, [&](const Box& box) { return box.name == layer; }));
+  return fmt::format("{}", fmt::join(links, "<br>"));
+}
+
 std::string obstacle_list(const std::vector<Obstacle>& obstacles, const std::vector<Box>& boxes) {
   std::string html = fmt::format("<h2 class=refused>The model will not compile: {} obstacle(s)</h2>\n<ol>\n",
                                  obstacles.size());
@@ -120,11 +127,9 @@ std::string kernel_table(const Measured& measured, const std::vector<Box>& boxes
   std::ranges::sort(order, {}, [&](int i) { return std::pair(-kernels[i].microseconds, i); });
   for (const int i : order) {
     const KernelProfile& kernel = kernels[i];
-    std::vector<std::string> layers;
-    for (const std::string& layer : kernel.fused)
-      layers.push_back(linked(layer, boxes, [&](const Box& box) { return box.name == layer; }));
     const double share = 100 * kernel.microseconds / measured.time.best_microseconds;
-    html += fmt::format("<tr id=kernel{0}><td class=number>{0}<td>{1}", i + 1, fmt::join(layers, "<br>"));
+    html +=
+        fmt::format("<tr id=kernel{0}><td class=number>{0}<td>{1}", i + 1, layer_links(kernel.fused, boxes));
     for (const std::string& cell :
          {in_time(kernel.microseconds),
           fmt::format(R"({0:.1f}%<div class=bar style="width:{0:.1f}%"></div>)", share),
@@ -132,6 +137,59 @@ std::string kernel_table(const Measured& measured, const std::vector<Box>& boxes
           in_bytes(kernel.weight_bytes), in_bytes(kernel.read_bytes), in_bytes(kernel.written_bytes)})
       html += "<td class=number>" + cell;
     html += "\n";
+  }
+  return html + "</table>\n";
+}
+
+std::string measure_table(const Measured& measured, const std::vector<Box>& boxes) {
+  std::string rows;
+  for_each_node(measured.compiled.graph.body, [&](const Node& node) {
+    const auto* measure = node.as<Measure>();
+    if (!measure || measure->is_guard()) return;
+    const Dim bound = upper_limit(measure->axis);
+    rows += fmt::format("<tr><td>{}<td>{}<td>{}<td class=number>{}\n", escaped(measure->axis.text()),
+                        layer_links({node.origin}, boxes), escaped(bound.text()),
+                        bound.evaluate(measured.time.sizes));
+  });
+  if (rows.empty()) return "";
+  return "<h2>Sizes from data</h2>\n<p>Memory is set aside for the bound, and loops run to the true "
+         "size.\n<table id=sizes>\n"
+         "<tr><th>Size<th>Found by<th>Bound<th class=number>In this call\n" +
+         rows + "</table>\n";
+}
+
+std::vector<std::string> layers_in(const gpu::Launch& launch) {
+  std::vector<std::string> layers;
+  const auto add = [&](const auto& work) {
+    if constexpr (requires { work.origin; }) {
+      if (!work.origin.empty() && std::ranges::count(layers, work.origin) == 0) layers.push_back(work.origin);
+    }
+  };
+  for (const gpu::Part& part : launch.parts) {
+    gpu::for_each_phase(part.phases, [&](const gpu::Phase& phase) {
+      if (const auto* kernel = std::get_if<loops::Kernel>(&phase.step))
+        std::ranges::for_each(kernel->layers, add);
+      std::visit(add, phase.step);
+    });
+  }
+  return layers;
+}
+
+std::string launch_table(const Measured& measured, const std::vector<Box>& boxes) {
+  if (!measured.launches) return "";
+  std::string html =
+      "<h2>Launches on a GPU</h2>\n<p>They are numbered as in the PTX, and are not timed. "
+      "A call takes the last course that suits its batch, and those that run once.\n<table "
+      "id=launches>\n<tr><th>No.<th>Course<th>Layers"
+      "<th class=number>Blocks a chunk<th class=number>Threads<th class=number>Shared\n";
+  int number = 0;
+  for (const gpu::Course* course : measured.launches->courses()) {
+    for (const gpu::Launch& launch : course->launches) {
+      html += fmt::format(
+          "<tr><td class=number>{}<td>{}<td>{}<td class=number>{}<td class=number>{}<td class=number>{}\n",
+          number++, course->text(), layer_links(layers_in(launch), boxes), escaped(launch.blocks().text()),
+          launch.threads, in_bytes(launch.shared_bytes()));
+    }
   }
   return html + "</table>\n";
 }
@@ -178,7 +236,9 @@ std::string make_page(const std::string& title, const Imported& imported,
 </html>
 )",
                      escaped(title), kStyle, facts,
-                     measured ? kernel_table(*measured, boxes) : obstacle_list(imported.obstacles, boxes),
+                     measured ? measure_table(*measured, boxes) + kernel_table(*measured, boxes) +
+                                    launch_table(*measured, boxes)
+                              : obstacle_list(imported.obstacles, boxes),
                      legend(boxes, measured.has_value()), draw(boxes));
 }
 

@@ -8,6 +8,7 @@ struct Measured {
   Compiled compiled;
   CallTime time;
   std::vector<KernelProfile> kernels;
+  std::optional<gpu::Plan> launches;
 };
 
 // An HTML page that refers to nothing outside itself and has no script. The import must have an outline.
