@@ -54,7 +54,8 @@ def test_two_models_link_into_a_c_program_without_libm(tmp_path):
     assert_matches(np.frombuffer(subprocess.check_output([client]), np.float32).reshape(2, 3, 20), wanted)
     symbols = subprocess.check_output(["nm", "-g", "--format=just-symbols", tmp_path / "first.o"], text=True).split()
     functions = ["enable_amx", "failed_check", "init_state", "manifest", "output_shape", "run"]
-    functions += ["run_parallel", "scratch_bytes", "scratch_bytes_parallel", "state_bytes", "task_count"]
+    functions += ["run_parallel", "run_strided", "scratch_bytes", "scratch_bytes_parallel", "scratch_bytes_strided"]
+    functions += ["state_bytes", "task_count"]
     fingerprint = symbols[1][-17:]
     assert symbols == [f"first_{function}{suffix}" for function in functions for suffix in ("", fingerprint)]
 

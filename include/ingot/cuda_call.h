@@ -5,13 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A tensor in device memory. With j counting through a row in row-major order, element j of row i lies at
- * data[i * row_stride + j * column_stride]. Two zeros mean that it is dense. Columns with a pitch P are
- * {data, 1, P}. */
-typedef struct ingot_cuda_tensor {
-  const void* data;
-  int64_t row_stride, column_stride;
-} ingot_cuda_tensor;
+#ifndef INGOT_STRIDED_H
+#include "strided.h"
+#endif
+
+/* Its data is in device memory. */
+typedef ingot_strided ingot_cuda_tensor;
 
 typedef struct ingot_cuda_call {
   /* On the host. They are read before the call returns. */

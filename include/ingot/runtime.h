@@ -70,6 +70,12 @@ int ingot_bind_input(ingot_session* session, const char* name, const char* dtype
 /* `data` has room for `elements`. */
 int ingot_bind_output(ingot_session* session, const char* name, const char* dtype, size_t elements,
                       void* data);
+/* Gives a bound tensor the strides of strided.h, until it is bound again. Its buffer must reach as far as
+ * they do. On the CPU, a run with strides takes one thread. */
+int ingot_set_input_strides(ingot_session* session, const char* name, int64_t row_stride,
+                            int64_t column_stride);
+int ingot_set_output_strides(ingot_session* session, const char* name, int64_t row_stride,
+                             int64_t column_stride);
 /* Writes the output's sizes, once every input is bound. For a size that depends on data, it writes a bound.
  */
 int ingot_output_shape(ingot_session* session, const char* name, int64_t* shape);
@@ -92,12 +98,8 @@ const char* ingot_failed_check(const ingot_session* session, int64_t* row);
 ingot_session* ingot_session_new_cuda(const ingot_model* model, int device, uint64_t seed);
 /* A cudaStream_t; at first the default stream. Change it only while no call is under way. */
 int ingot_set_stream(ingot_session* session, void* stream);
-/* As `rows` and the strides of cuda_call.h. Binding a tensor makes it dense again. */
+/* As `rows` in cuda_call.h. */
 int ingot_set_row_count(ingot_session* session, const int32_t* rows);
-int ingot_set_input_strides(ingot_session* session, const char* name, int64_t row_stride,
-                            int64_t column_stride);
-int ingot_set_output_strides(ingot_session* session, const char* name, int64_t row_stride,
-                             int64_t column_stride);
 /* Only enqueues, unless new shapes need more scratch, or room for an output that is not bound. */
 int ingot_enqueue(ingot_session* session);
 /* Waits for the stream, and returns as ingot_run does for all the calls since the last wait. */

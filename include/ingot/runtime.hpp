@@ -121,17 +121,17 @@ class Session {
   }
   void reset(std::uint64_t seed = 0) { ingot_session_reset(get(), seed); }
   void set_threads(int threads) { detail::checked(ingot_set_threads(get(), threads)); }
-  ingot_session* get() { return session_.get(); }
-
-  // On a GPU, as the functions of these names in runtime.h.
-  void set_stream(void* stream) { detail::checked(ingot_set_stream(get(), stream)); }
-  void set_row_count(const std::int32_t* rows) { detail::checked(ingot_set_row_count(get(), rows)); }
   void set_input_strides(const std::string& name, std::int64_t row_stride, std::int64_t column_stride) {
     detail::checked(ingot_set_input_strides(get(), name.c_str(), row_stride, column_stride));
   }
   void set_output_strides(const std::string& name, std::int64_t row_stride, std::int64_t column_stride) {
     detail::checked(ingot_set_output_strides(get(), name.c_str(), row_stride, column_stride));
   }
+  ingot_session* get() { return session_.get(); }
+
+  // On a GPU, as the functions of these names in runtime.h.
+  void set_stream(void* stream) { detail::checked(ingot_set_stream(get(), stream)); }
+  void set_row_count(const std::int32_t* rows) { detail::checked(ingot_set_row_count(get(), rows)); }
   void enqueue() { detail::checked(ingot_enqueue(get())); }
   bool wait() { return detail::checked(ingot_wait(get())) == 0; }
 

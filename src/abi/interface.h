@@ -19,7 +19,8 @@ enum Status {
   kBoundPassed = 4,
   kNoDevice = 5,
   kDriverError = 6,
-  kNoWeights = 7
+  kNoWeights = 7,
+  kWrongBuffer = 8  // Only the C++ header checks buffers.
 };
 
 using Task = void (*)(void* job, size_t index);
@@ -68,7 +69,7 @@ inline constexpr auto kOutputShape = INGOT_FUNCTION(int, output_shape, const int
 inline constexpr auto kManifest = INGOT_FUNCTION(const char*, manifest, void);
 inline constexpr auto kRun = INGOT_FUNCTION(int, run, const int64_t* dims, const void* const* inputs,
                                             void* const* outputs, void* state, void* scratch);
-// A library of an earlier release may lack these five.
+// A library of an earlier release may lack these seven.
 inline constexpr auto kFailedCheck = INGOT_FUNCTION(const char*, failed_check, const void* scratch, int64_t* row);
 inline constexpr auto kEnableAmx = INGOT_FUNCTION(int, enable_amx, void);
 inline constexpr auto kTaskCount = INGOT_FUNCTION(size_t, task_count, const int64_t* dims, size_t workers);
@@ -76,6 +77,9 @@ inline constexpr auto kScratchBytesParallel = INGOT_FUNCTION(size_t, scratch_byt
 inline constexpr auto kRunParallel = INGOT_FUNCTION(int, run_parallel, const int64_t* dims, const void* const* inputs,
                                                     void* const* outputs, void* state, void* scratch, size_t workers,
                                                     Executor executor, void* context);
+inline constexpr auto kScratchBytesStrided = INGOT_FUNCTION(size_t, scratch_bytes_strided, const int64_t* dims);
+inline constexpr auto kRunStrided = INGOT_FUNCTION(int, run_strided, const int64_t* dims, const ingot_strided* inputs,
+                                                   const ingot_strided* outputs, void* state, void* scratch);
 // Only if the size of an output depends on data.
 inline constexpr auto kResultShape = INGOT_FUNCTION(int, result_shape, const int64_t* dims, const void* scratch, size_t index,
                                                     int64_t* shape);
@@ -95,8 +99,9 @@ inline constexpr auto kCudaEnqueue = INGOT_FUNCTION(int, cuda_enqueue, const ing
 
 // Those of net.h.
 inline constexpr Declaration kDeclared[] = {
-    kStateBytes,  kInitState, kScratchBytes, kOutputShape,          kManifest,   kRun,
-    kFailedCheck, kEnableAmx, kTaskCount,    kScratchBytesParallel, kRunParallel};
+    kStateBytes,  kInitState,           kScratchBytes, kOutputShape, kManifest,
+    kRun,         kFailedCheck,         kEnableAmx,    kTaskCount,   kScratchBytesParallel,
+    kRunParallel, kScratchBytesStrided, kRunStrided};
 inline constexpr Declaration kDeclaredForCuda[] = {kCudaScratchBytes, kCudaFailedCheck, kCudaCode,
                                                    kCudaEnqueue};
 

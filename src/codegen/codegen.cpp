@@ -6,6 +6,7 @@
 #include "codegen/next_chunk.h"
 #include "codegen/routine.h"
 #include "codegen/run_parallel.h"
+#include "codegen/staging.h"
 
 namespace ingot::codegen {
 namespace {
@@ -52,6 +53,7 @@ class Interface {
         options_(options),
         module_(module),
         teamwork_(module, *schedule.target.baseline, schedule.threading.least_task_work),
+        staging_(module, plan, *schedule.target.baseline),
         weights_(module, plan, options.shares_weights),
         functions_(schedule.functions.size()) {}
 
@@ -62,6 +64,7 @@ class Interface {
     define_enable_amx();
     define_run();
     define_run_parallel();
+    define_run_strided();
     if (const auto& file = program_.weights_file)
       export_function(abi::kAttachWeights,
                       [&](VectorBuilder& builder) { weights_.emit_attach(builder, *file); });
@@ -138,20 +141,10 @@ class Interface {
     if (!program_.has_measured_outputs()) return;
     export_function(abi::kResultShape, [&](VectorBuilder& builder) {
       finish_with_shape(builder, 2, [&](DimEmitter& dims, const Dim& size) {
-        bind_measured(size, builder.pointer_argument(1), builder, dims);
+        bind_measured(program_, size, builder.pointer_argument(1), builder, dims);
         return max(size, 0);
       });
     });
-  }
-
-  // After a call that failed, a slot may hold anything.
-  void bind_measured(const Dim& size, Pointer record, VectorBuilder& builder, DimEmitter& dims) const {
-    for (int slot = loops::kFirstMeasureSlot; const Dim& axis : program_.measures) {
-      const Pointer count = builder.advance(record, DType::I64, slot++);
-      if (axis.is_constant() || !size.mentions(axis.text())) continue;
-      const Vec limit = dims.emit(upper_limit(axis));
-      dims.bind(axis.text(), lesser(greater(builder.load(count, DType::I64), 0), limit));
-    }
   }
 
   // The output's index is argument `first`, and the array for its shape the next.
@@ -191,8 +184,11 @@ class Interface {
         if (schedule_.next_chunk && program_.chunking && &routine == program_.full_chunks()) {
           DimEmitter dims(builder);
           bind_axes(program_, {argument(kRunDims)}, builder, dims);
-          // Threads cannot share the queue, so for them there is no next chunk.
-          const Vec is_alone = equal(field_of(builder, {argument(kRunTeam)}, kWorkers), 1);
+          // Threads cannot share the queue, and a staged chunk has no neighbour in memory.
+          const auto of_team = [&](TeamField field) {
+            return field_of(builder, {argument(kRunTeam)}, field);
+          };
+          const Vec is_alone = equal(of_team(kWorkers), 1) & equal(of_team(kStridedCall), 0);
           enqueue_chunk(*schedule_.next_chunk, *program_.chunking, builder, dims, queue,
                         {argument(kRunInputs)}, {argument(kRunOutputs)},
                         select(is_alone, first + rows, dims.emit(program_.chunking->axis)));
@@ -209,9 +205,9 @@ class Interface {
         call(chunking->before, no_rows, no_rows);
         const auto run_rows = [&](const Vec& first, const Vec& rows) {
           const auto single = [&] { return call(chunking->single, first, rows); };
-          chunking->full ? builder.branch(
-                               rows > 1, [&] { return call(*chunking->full, first, rows); }, single)
-                         : single();
+          const auto full = [&] { return call(*chunking->full, first, rows); };
+          staging_.around_chunk(builder, {argument(kRunTeam)}, first, rows,
+                                [&] { chunking->full ? builder.branch(rows > 1, full, single) : single(); });
         };
         walk_batch(*chunking, builder, [&](const Vec& first, const Vec& rows) {
           run_rows(first, rows);
@@ -307,14 +303,14 @@ class Interface {
                           [&](const Vec& level) { return run_level(builder, level, lone_team(builder)); });
       });
     });
+    const FunctionSpec spec{"run", Slot::I32, std::vector<Slot>(kRunArgumentCount, Slot::Pointer),
+                            *schedule_.target.baseline};
+    run_with_team_ = module_.define(spec, [&](VectorBuilder& builder) {
+      builder.finish(run_level(builder, level_to_run(builder), builder.pointer_argument(kRunTeam)).ir);
+    });
   }
 
   void define_run_parallel() {
-    const Cpu& baseline = *schedule_.target.baseline;
-    const FunctionSpec spec{"run", Slot::I32, std::vector<Slot>(kRunArgumentCount, Slot::Pointer), baseline};
-    llvm::Function* run = module_.define(spec, [&](VectorBuilder& builder) {
-      builder.finish(run_level(builder, level_to_run(builder), builder.pointer_argument(kRunTeam)).ir);
-    });
     const auto parallel = [&](VectorBuilder& builder, DimEmitter& dims, int workers) {
       return ParallelRun(program_, schedule_.threading, builder, dims, builder.argument(workers));
     };
@@ -329,8 +325,21 @@ class Interface {
     export_function(abi::kRunParallel, [&](VectorBuilder& builder) {
       finish_if_valid(builder, builder.integer(kInvalidSizes, DType::I32), [&](DimEmitter& dims) {
         return with_level(builder, [&](const Vec&) {
-          return parallel(builder, dims, kRunTeam).run(module_, baseline, teamwork_, run);
+          return parallel(builder, dims, kRunTeam)
+              .run(module_, *schedule_.target.baseline, teamwork_, run_with_team_);
         });
+      });
+    });
+  }
+
+  void define_run_strided() {
+    export_function(abi::kScratchBytesStrided, [&](VectorBuilder& builder) {
+      finish_if_valid(builder, builder.integer(0),
+                      [&](DimEmitter& dims) { return staging_.scratch_bytes(dims); });
+    });
+    export_function(abi::kRunStrided, [&](VectorBuilder& builder) {
+      finish_if_valid(builder, builder.integer(kInvalidSizes, DType::I32), [&](DimEmitter& dims) {
+        return with_level(builder, [&](const Vec&) { return staging_.run(builder, dims, run_with_team_); });
       });
     });
   }
@@ -340,11 +349,13 @@ class Interface {
   const CodegenOptions& options_;
   Module& module_;
   Teamwork teamwork_;
+  Staging staging_;
   WeightBlocks weights_;
   Pointer counters_;
   Pointer detected_level_;
   Pointer amx_granted_;  // Apart from the detected level, so that a first run cannot overwrite it.
   std::vector<llvm::Function*> functions_, levels_;
+  llvm::Function* run_with_team_ = nullptr;  // At the best level.
   std::vector<const loops::Step*> counted_;
 };
 

@@ -34,6 +34,17 @@ void bind_axes(const loops::Program& program, Pointer array, VectorBuilder& buil
   }
 }
 
+// After a call that failed, a slot may hold anything.
+void bind_measured(const loops::Program& program, const Dim& size, Pointer record, VectorBuilder& builder,
+                   DimEmitter& dims) {
+  for (int slot = loops::kFirstMeasureSlot; const Dim& axis : program.measures) {
+    const Pointer count = builder.advance(record, DType::I64, slot++);
+    if (axis.is_constant() || !size.mentions(axis.text())) continue;
+    const Vec limit = dims.emit(upper_limit(axis));
+    dims.bind(axis.text(), lesser(greater(builder.load(count, DType::I64), 0), limit));
+  }
+}
+
 void with_measured(const Dim& axis, const Vec& count, VectorBuilder& builder, DimEmitter& dims,
                    const std::function<void()>& body) {
   const Vec limit = dims.emit(upper_limit(axis), DType::I64);

@@ -30,6 +30,10 @@ void bind_axes(const loops::Program& program, Pointer array, VectorBuilder& buil
 Vec sizes_are_valid(const loops::Program& program, const Dim& scratch_bytes, VectorBuilder& builder,
                     DimEmitter& dims);
 
+// Binds the sizes from data that `size` has to what a call has recorded.
+void bind_measured(const loops::Program& program, const Dim& size, Pointer record, VectorBuilder& builder,
+                   DimEmitter& dims);
+
 // What a Measured step does with its count.
 void with_measured(const Dim& axis, const Vec& count, VectorBuilder& builder, DimEmitter& dims,
                    const std::function<void()>& body);

@@ -62,7 +62,7 @@ llvm::Function* ParallelRun::define_part(Module& module, const Cpu& baseline, ll
     builder.when(first < end, [&] {
       const Vec none = builder.integer(0);
       const Pointer team =
-          stacked_words(builder, {none.ir, none.ir, builder.integer(1).ir, first.ir, end.ir});
+          stacked_words(builder, {none.ir, none.ir, builder.integer(1).ir, first.ir, end.ir, none.ir});
       const Vec status = builder.call(run, {given(kRunDims).ir, given(kRunInputs).ir, given(kRunOutputs).ir,
                                             given(kRunState).ir, scratch.ir, team.ir});
       const auto recorded = [&](int slot) {
@@ -101,9 +101,10 @@ Vec ParallelRun::first_outcome(Pointer outcomes) const {
 }
 
 Vec ParallelRun::run(Module& module, const Cpu& baseline, Teamwork& teamwork, llvm::Function* run) const {
-  const Pointer team = stacked_words(builder_, {builder_.pointer_argument(kExecutorArgument).ir,
-                                                builder_.pointer_argument(kContextArgument).ir, tasks_.ir,
-                                                builder_.integer(0).ir, builder_.integer(INT64_MAX).ir});
+  const Pointer team = stacked_words(
+      builder_,
+      {builder_.pointer_argument(kExecutorArgument).ir, builder_.pointer_argument(kContextArgument).ir,
+       tasks_.ir, builder_.integer(0).ir, builder_.integer(INT64_MAX).ir, builder_.integer(0).ir});
   const auto by_steps = [&] { return Vecs{builder_.call(run, run_arguments(builder_, team))}; };
   if (!threading_.splits_batch) return by_steps()[0];
   const auto by_chunks = [&] {

@@ -24,7 +24,7 @@ Pointer word(VectorBuilder& builder, Pointer words, int position) {
 }  // namespace
 
 Pointer lone_team(VectorBuilder& builder) {
-  return builder.table(Tensor::from_integers(DType::I64, {kTeamFields}, {0, 0, 1, 0, INT64_MAX}));
+  return builder.table(Tensor::from_integers(DType::I64, {kTeamFields}, {0, 0, 1, 0, INT64_MAX, 0}));
 }
 
 Vec field_of(VectorBuilder& builder, Pointer team, TeamField field) {

@@ -7,7 +7,7 @@
 namespace ingot::codegen {
 
 // A team is so many words, which tell a call what to do and with whom.
-enum TeamField { kExecutor, kContext, kWorkers, kFirstRowOfTeam, kEndRowOfTeam, kTeamFields };
+enum TeamField { kExecutor, kContext, kWorkers, kFirstRowOfTeam, kEndRowOfTeam, kStridedCall, kTeamFields };
 
 // One thread, for all rows.
 Pointer lone_team(VectorBuilder& builder);

@@ -65,20 +65,6 @@ static inline int {name}_cuda_run(const struct ingot_cuda* gpu, const ingot_cuda
 )";
 
 constexpr std::string_view kCudaClass = R"(
-// A tensor in device memory: dense, or with strides as in ingot_cuda_tensor.
-template <class T>
-struct DeviceTensor {{
-  DeviceTensor(T* data = nullptr, std::int64_t row_stride = 0, std::int64_t column_stride = 0)
-      : tensor{{data, row_stride, column_stride}} {{}}
-  ::ingot_cuda_tensor tensor;
-}};
-
-struct DeviceInputs {{
-{input_fields}}};
-
-struct DeviceOutputs {{
-{output_fields}}};
-
 // The rest of a call, as in ingot_cuda_call.
 struct DeviceCall {{
   void* stream = nullptr;
@@ -111,7 +97,7 @@ class DeviceModel {{
   }}
 
   // Only enqueues.
-  [[nodiscard]] Status run({parameters}{comma}[[maybe_unused]] const DeviceInputs& inputs, const DeviceOutputs& outputs,
+  [[nodiscard]] Status run({parameters}{comma}[[maybe_unused]] const StridedInputs& inputs, const StridedOutputs& outputs,
                            const DeviceCall& device_call) const {{
     const std::int64_t dims[] = {{{arguments}{comma}0}};
     const ::ingot_cuda_tensor sources[] = {{{input_list}{{}}}};
@@ -150,11 +136,10 @@ std::string cuda_definitions(const std::string& name) {
 }
 
 std::string cuda_class(const std::string& name, const CudaClassParts& parts) {
-  return fmt::format(
-      kCudaClass, fmt::arg("name", name), fmt::arg("parameters", parts.parameters),
-      fmt::arg("arguments", parts.arguments), fmt::arg("comma", parts.arguments.empty() ? "" : ", "),
-      fmt::arg("input_fields", parts.input_fields), fmt::arg("output_fields", parts.output_fields),
-      fmt::arg("input_list", parts.input_list), fmt::arg("output_list", parts.output_list));
+  return fmt::format(kCudaClass, fmt::arg("name", name), fmt::arg("parameters", parts.parameters),
+                     fmt::arg("arguments", parts.arguments),
+                     fmt::arg("comma", parts.arguments.empty() ? "" : ", "),
+                     fmt::arg("input_list", parts.input_list), fmt::arg("output_list", parts.output_list));
 }
 
 }  // namespace ingot

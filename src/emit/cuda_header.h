@@ -11,7 +11,7 @@ std::string cuda_definitions(const std::string& name);
 
 // For net.hpp. The patterns are those of its Model: lists of the axes, and of the inputs and outputs.
 struct CudaClassParts {
-  std::string parameters, arguments, input_fields, output_fields, input_list, output_list;
+  std::string parameters, arguments, input_list, output_list;
 };
 std::string cuda_class(const std::string& name, const CudaClassParts& parts);
 

@@ -102,6 +102,8 @@ Library::Library(File file, const std::filesystem::path& weights) : file_(std::m
   failed_check_ = find(abi::kFailedCheck, false);
   run_parallel_ = find(abi::kRunParallel, false);
   scratch_bytes_parallel_ = find(abi::kScratchBytesParallel, run_parallel_ != nullptr);
+  run_strided_ = find(abi::kRunStrided, false);
+  scratch_bytes_strided_ = find(abi::kScratchBytesStrided, takes_strides());
   result_shape_ = find(abi::kResultShape, record_bytes() > 0);
   if (const std::filesystem::path own = manifest_.weights_file; !own.empty()) {
     weights_ = attached_weights(
@@ -154,17 +156,13 @@ void Library::result_shape(std::span<const int64_t> dims, const void* record, si
   if (result_shape_(dims.data(), record, output, shape) != abi::kDone) refuse_sizes(dims);
 }
 
-std::optional<Failure> Library::run(std::span<const int64_t> dims, const void* const* inputs,
-                                    void* const* outputs, void* state, Memory& scratch,
-                                    abi::ThreadPool* pool) const {
+template <class Call>
+std::optional<Failure> Library::outcome_of(const Call& call, std::span<const int64_t> dims, void* state,
+                                           Memory& scratch) const {
   // A call that passes a bound may be repeated, so it must leave the state as it was.
   auto* const bytes = static_cast<std::byte*>(state);
   const std::vector<std::byte> before(bytes, bytes + (has_bounds() ? state_bytes_ : 0));
-  const int status =
-      pool && pool->threads() > 1 && run_parallel_
-          ? pool->run(run_parallel_, dims.data(), inputs, outputs, state,
-                      scratch.reserve(scratch_bytes_parallel_(dims.data(), pool->threads())))
-          : run_(dims.data(), inputs, outputs, state, scratch.reserve(scratch_bytes_(dims.data())));
+  const int status = call();
   if (status == abi::kBoundPassed) std::ranges::copy(before, bytes);
   if (status == abi::kInvalidSizes) refuse_sizes(dims);
   require(status != abi::kUnsupportedCpu, "this CPU is below every level that the model was compiled for");
@@ -172,6 +170,29 @@ std::optional<Failure> Library::run(std::span<const int64_t> dims, const void* c
   Failure failure{"an index is out of range"};
   if (failed_check_) failure.check = failed_check_(scratch.data(), &failure.row);
   return failure;
+}
+
+std::optional<Failure> Library::run(std::span<const int64_t> dims, const void* const* inputs,
+                                    void* const* outputs, void* state, Memory& scratch,
+                                    abi::ThreadPool* pool) const {
+  const auto call = [&] {
+    if (!pool || pool->threads() <= 1 || !run_parallel_)
+      return run_(dims.data(), inputs, outputs, state, scratch.reserve(scratch_bytes_(dims.data())));
+    return pool->run(run_parallel_, dims.data(), inputs, outputs, state,
+                     scratch.reserve(scratch_bytes_parallel_(dims.data(), pool->threads())));
+  };
+  return outcome_of(call, dims, state, scratch);
+}
+
+std::optional<Failure> Library::run(std::span<const int64_t> dims, const ingot_strided* tensors, void* state,
+                                    Memory& scratch) const {
+  require(takes_strides(),
+          "an earlier Ingot compiled this library; compile the model again to give it strides");
+  const auto call = [&] {
+    return run_strided_(dims.data(), tensors, tensors + inputs_.size(), state,
+                        scratch.reserve(scratch_bytes_strided_(dims.data())));
+  };
+  return outcome_of(call, dims, state, scratch);
 }
 
 std::shared_ptr<const abi::Device> Library::device(int number) const {

@@ -74,6 +74,10 @@ class Library {
   // Returns the first check that failed, if one did.
   std::optional<Failure> run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs,
                              void* state, Memory& scratch, abi::ThreadPool* pool = nullptr) const;
+  // Likewise, on one thread. The tensors are the inputs and then the outputs.
+  bool takes_strides() const { return run_strided_ != nullptr; }
+  std::optional<Failure> run(std::span<const int64_t> dims, const ingot_strided* tensors, void* state,
+                             Memory& scratch) const;
 
   // The model on a GPU, which is set up at the first request.
   std::shared_ptr<const abi::Device> device(int number) const;
@@ -81,6 +85,9 @@ class Library {
                const ingot_cuda_tensor* outputs) const;
 
  private:
+  template <class Call>
+  std::optional<Failure> outcome_of(const Call& call, std::span<const int64_t> dims, void* state,
+                                    Memory& scratch) const;
   [[noreturn]] void refuse_sizes(std::span<const int64_t> dims) const;
 
   File file_;
@@ -98,6 +105,8 @@ class Library {
   decltype(abi::kResultShape)::Pointer result_shape_;
   decltype(abi::kScratchBytesParallel)::Pointer scratch_bytes_parallel_;
   decltype(abi::kRunParallel)::Pointer run_parallel_;
+  decltype(abi::kScratchBytesStrided)::Pointer scratch_bytes_strided_;
+  decltype(abi::kRunStrided)::Pointer run_strided_;
   std::vector<TensorInfo> inputs_, outputs_;
   std::shared_ptr<const MappedFile> weights_;  // Last, so that it goes before the code does.
   std::optional<abi::CudaFunctions> cuda_;

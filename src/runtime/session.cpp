@@ -21,6 +21,8 @@ size_t elements_in(const std::vector<int64_t>& shape) {
   return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
 }
 
+bool has_strides(const ingot_strided& tensor) { return tensor.row_stride != 0 || tensor.column_stride != 0; }
+
 void require_room(const TensorInfo& tensor, size_t elements, size_t room) {
   require(room >= elements, "output '{}' has {} elements, but its buffer holds {}", tensor.name, elements,
           room);
@@ -114,17 +116,18 @@ void Session::prepare() {
     const size_t elements = elements_in(shape);
     const std::optional<size_t> room = outputs_[i].room;
     // A buffer that is short of a bound may still hold the result.
-    if (room && (*room >= elements || gpu_ || library_->record_bytes() == 0)) {
+    ingot_strided& strided = tensors_[sources_.size() + i];
+    if (room && (*room >= elements || gpu_ || has_strides(strided) || library_->record_bytes() == 0)) {
       require_room(tensor, elements, *room);
-      targets_[i] = outputs_[i].data;
+      strided.data = targets_[i] = outputs_[i].data;
       continue;
     }
     if (gpu_) {
       gpu_->device().wait(gpu_->stream);  // Earlier calls may still write to the old one.
       outputs_[i].spare_on_gpu = gpu_->device().allocate(elements * tensor.element_bytes);
-      tensors_[sources_.size() + i] = {outputs_[i].spare_on_gpu.get()};
+      strided = {outputs_[i].spare_on_gpu.get()};
     } else {
-      targets_[i] = outputs_[i].spare.reserve(elements * tensor.element_bytes);
+      strided.data = targets_[i] = outputs_[i].spare.reserve(elements * tensor.element_bytes);
     }
   }
   is_prepared_ = true;
@@ -136,11 +139,11 @@ abi::DeviceCalls& Session::on_gpu() {
 }
 
 void Session::set_strides(std::string_view name, bool is_output, int64_t row_stride, int64_t column_stride) {
-  on_gpu();
   const size_t index = is_output ? library_->output_named(name) : library_->input_named(name);
   require(is_output ? outputs_[index].room.has_value() : input_shapes_[index].has_value(),
           "'{}' is not bound", name);
-  ingot_cuda_tensor& tensor = tensors_[(is_output ? sources_.size() : 0) + index];
+  ingot_strided& tensor = tensors_[(is_output ? sources_.size() : 0) + index];
+  is_prepared_ &= !is_output || targets_[index] == outputs_[index].data;
   tensor = {tensor.data, row_stride, column_stride};
 }
 
@@ -156,7 +159,9 @@ std::optional<Failure> Session::run() {
   for (;; is_prepared_ = false) {
     if (!is_prepared_) prepare();
     const std::optional<Failure> failure =
-        library_->run(dims_, sources_.data(), targets_.data(), state_.data(), scratch_, &pool_);
+        std::ranges::any_of(tensors_, has_strides)
+            ? library_->run(dims_, tensors_.data(), state_.data(), scratch_)
+            : library_->run(dims_, sources_.data(), targets_.data(), state_.data(), scratch_, &pool_);
     has_run_ = true;
     if (!failure && library_->record_bytes() > 0) copy_from_spares();
     std::shared_ptr<const Library> larger = failure ? with_larger_bound(*library_, *failure) : nullptr;

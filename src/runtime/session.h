@@ -17,6 +17,7 @@ class Session {
   void bind_input(std::string_view name, std::string_view dtype, std::span<const int64_t> shape,
                   const void* data);
   void bind_output(std::string_view name, std::string_view dtype, size_t elements, void* data);
+  void set_strides(std::string_view name, bool is_output, int64_t row_stride, int64_t column_stride);
   void output_shape(std::string_view name, int64_t* shape);
   // Of the latest run.
   void result_shape(std::string_view name, int64_t* shape);
@@ -25,7 +26,6 @@ class Session {
 
   // These throw an Error unless the session is on a GPU.
   abi::DeviceCalls& on_gpu();
-  void set_strides(std::string_view name, bool is_output, int64_t row_stride, int64_t column_stride);
   void enqueue();
 
  private:
@@ -49,7 +49,7 @@ class Session {
   Memory state_, scratch_;
   abi::ThreadPool pool_;
   std::optional<abi::DeviceCalls> gpu_;
-  std::vector<ingot_cuda_tensor> tensors_;  // The inputs and then the outputs.
+  std::vector<ingot_strided> tensors_;  // The inputs and then the outputs.
   bool is_prepared_ = false, has_run_ = false;
 };
 
