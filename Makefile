@@ -17,7 +17,7 @@ GPU_PYTHON ?= python3
 
 .PHONY: all demo wheel deb build-tests build-fuzz test fuzz lint bench bench-networks bench-forests \
   bench-large bench-recommenders bench-scaling bench-kernels bench-threads bench-axes bench-weights bench-compile bench-load \
-  bench-mlgo test-gpu bench-gpu gpu-bundle clean
+  bench-columns bench-mlgo test-git-install test-gpu bench-gpu gpu-bundle clean
 
 all:
 	scripts/install_packages.sh build
@@ -57,6 +57,10 @@ fuzz: build-fuzz .venv/installed
 test: wheel build-fuzz
 	$(PYTHON) -m pip install --quiet --no-deps --force-reinstall dist/*.whl
 	$(PYTHON) -m pytest -q -n auto --dist loadfile
+
+test-git-install: .venv/installed
+	scripts/install_packages.sh build test
+	INGOT_FROM_GIT=1 $(PYTHON) -m pytest -q tests/loading/test_packages.py -k from_git
 
 test-gpu: build-tests
 	INGOT_ALL_MODELS=1 $(PYTHON) -m pytest -q -n auto tests/gpu/test_gpu_models.py
@@ -103,6 +107,9 @@ bench-weights: all .venv/installed
 bench-compile: all .venv/installed
 	$(BENCH) bench/compile_cost.py $(BENCH_FLAGS)
 
+bench-columns: all .venv/installed
+	$(BENCH) bench/columns.py $(BENCH_FLAGS)
+
 bench-mlgo: all .venv/installed
 	$(BENCH) bench/mlgo_training.py $(BENCH_FLAGS)
 
@@ -132,10 +139,10 @@ clean:
 .venv/root/bin/python: | .venv/installed
 	micromamba create --yes --quiet --override-channels --channel=conda-forge --prefix $(abspath .venv/root) root_base numpy
 
-# It exports graph networks, and is their oracle.
+# It exports models, and is their oracle. Its Python is of the same version, so that it can load the wheel.
 .venv/torch/bin/python: | .venv/installed
 	micromamba create --yes --quiet --override-channels --channel=conda-forge --prefix $(abspath .venv/torch) \
-	  pytorch-cpu=2.13 pytorch_geometric=2.7 pip
+	  pytorch-cpu=2.13 pytorch_geometric=2.7 pip python=$$($(PYTHON) -c 'import sys; print(*sys.version_info[:2], sep=".")')
 	$@ -m pip install --quiet onnxscript==0.7.2 onnx_ir==1.2.0
 
 .venv/bench-installed: bench/requirements.txt .venv/installed

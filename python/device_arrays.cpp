@@ -16,22 +16,24 @@ nb::dlpack::dtype dlpack_type(const TensorInfo& tensor) {
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * tensor.element_bytes), 1};
 }
 
-ingot_cuda_tensor with_strides(const DeviceArray& array, const std::string& name) {
-  ingot_cuda_tensor tensor{array.data(), array.ndim() > 0 ? array.stride(0) : 0, 1};
+}  // namespace
+
+std::optional<ingot_strided> strided_tensor(const void* data, std::span<const int64_t> shape,
+                                            std::span<const int64_t> strides, int64_t unit) {
+  if (shape.empty() || std::ranges::count(shape, 0) > 0) return ingot_strided{data};
+  if (std::ranges::any_of(strides, [&](int64_t stride) { return stride % unit != 0; })) return {};
+  ingot_strided tensor{data, strides[0] / unit, 1};
   int64_t inner = 1;
-  for (size_t axis = array.ndim(); array.size() > 0 && axis-- > 1;
-       inner *= static_cast<int64_t>(array.shape(axis))) {
-    if (array.shape(axis) == 1) continue;
-    if (inner == 1) tensor.column_stride = array.stride(axis);
+  for (size_t axis = shape.size(); axis-- > 1; inner *= shape[axis]) {
+    if (shape[axis] == 1) continue;
+    if (inner == 1) tensor.column_stride = strides[axis] / unit;
     // Two zeros would mean a dense array.
-    require(array.stride(axis) == inner * tensor.column_stride &&
-                (tensor.row_stride != 0 || tensor.column_stride != 0),
-            "input '{}' is neither dense nor in columns; give a contiguous copy", name);
+    if (strides[axis] / unit != inner * tensor.column_stride ||
+        (tensor.row_stride == 0 && tensor.column_stride == 0))
+      return {};
   }
   return tensor;
 }
-
-}  // namespace
 
 bool is_on_gpu(nb::handle array) {
   return nb::hasattr(array, "__dlpack_device__") &&
@@ -50,7 +52,11 @@ DeviceArray borrow(nb::handle array, const TensorInfo& input, int& device, ingot
   require(device < 0 || device == borrowed.device_id(), "input '{}' is on another GPU than the others",
           input.name);
   device = borrowed.device_id();
-  tensor = with_strides(borrowed, input.name);
+  const auto strided = strided_tensor(borrowed.data(), {borrowed.shape_ptr(), borrowed.ndim()},
+                                      {borrowed.stride_ptr(), borrowed.ndim()}, 1);
+  require(strided.has_value(), "input '{}' is neither dense nor in columns; give a contiguous copy",
+          input.name);
+  tensor = *strided;
   return borrowed;
 }
 

@@ -10,6 +10,10 @@ namespace ingot::runtime {
 
 using DeviceArray = nanobind::ndarray<nanobind::ro>;
 
+// Nothing unless two strides can say where the elements lie. An element takes `unit` in `strides`.
+std::optional<ingot_strided> strided_tensor(const void* data, std::span<const int64_t> shape,
+                                            std::span<const int64_t> strides, int64_t unit);
+
 bool is_on_gpu(nanobind::handle array);
 
 // An input, once the work that makes it is ahead of the default stream. Nothing is converted, so this throws

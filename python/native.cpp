@@ -28,9 +28,9 @@ class Views {
     for (Py_buffer& view : views_) PyBuffer_Release(&view);
   }
 
-  // Null unless the array is dense and row-major.
-  const Py_buffer* add(nb::handle array) {
-    if (PyObject_GetBuffer(array.ptr(), &views_.emplace_back(), PyBUF_ND) == 0) return &views_.back();
+  // By default, null unless the array is dense and row-major.
+  const Py_buffer* add(nb::handle array, int layout = PyBUF_ND) {
+    if (PyObject_GetBuffer(array.ptr(), &views_.emplace_back(), layout) == 0) return &views_.back();
     PyErr_Clear();
     views_.pop_back();
     return nullptr;
@@ -49,7 +49,16 @@ class Model {
     library_->init_state(state_, seed);
   }
 
-  nb::dict call(const nb::kwargs& arrays) {
+  nb::dict call_with(const nb::args& args, const nb::kwargs& arrays) {
+    if (args.size() == 0) return call(arrays);
+    if (args.size() != 1 || arrays.size() != 0 || inputs_.size() != 1 || !args[0].type().is(ndarray_))
+      return call(nb::cast<nb::dict>(helpers_.attr("by_name")(input_names(), args, arrays)));
+    const nb::dict named;
+    PyDict_SetItem(named.ptr(), inputs_[0].name.ptr(), args[0].ptr());
+    return call(named);
+  }
+
+  nb::dict call(const nb::dict& arrays) {
     if (arrays.size() != inputs_.size()) refuse_names(arrays);
     const auto is_gpu_array = [&](nb::handle array) {
       return !array.type().is(ndarray_) && is_on_gpu(array);
@@ -59,14 +68,17 @@ class Model {
     }
     // Another thread may put a larger one in its place meanwhile.
     const std::shared_ptr<const Library> library = library_;
-    Views views(2 * inputs_.size() + outputs_.size());
+    Views views(3 * inputs_.size() + outputs_.size());
     std::vector<int64_t> dims(library_->dim_count(), -1);
     std::vector<void*> data;
+    std::vector<ingot_strided> strided;  // Empty if all are dense.
     data.reserve(inputs_.size() + outputs_.size());
     for (size_t i = 0; i < inputs_.size(); ++i) {
       PyObject* array = PyDict_GetItem(arrays.ptr(), inputs_[i].name.ptr());
       if (!array) refuse_names(arrays);
-      const Py_buffer& view = view_of(array, inputs_[i], views);
+      std::optional<ingot_strided> tensor;
+      const Py_buffer& view = view_of(array, inputs_[i], views, tensor);
+      if (tensor) strided.resize(inputs_.size() + outputs_.size()), strided[i] = *tensor;
       library_->take_sizes(i, {view.shape, static_cast<size_t>(view.ndim)}, dims);
       data.push_back(view.buf);
     }
@@ -76,8 +88,9 @@ class Model {
       data.push_back(views.add(array)->buf);
       results[outputs_[i].name] = array;
     }
+    for (size_t i = 0; i < strided.size(); ++i) strided[i].data = data[i];
     thread_local Memory scratch;
-    if (const std::optional<Failure> failure = run(*library, dims, data, scratch))
+    if (const std::optional<Failure> failure = run(*library, dims, data, strided, scratch))
       return call_again(*library, *failure, arrays);
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (library->record_bytes() == 0 && !outputs_[i].has_strings) continue;
@@ -106,6 +119,8 @@ class Model {
   bool enable_amx() const { return library_->enable_amx(); }
 
   nb::object manifest() const { return nb::module_::import_("json").attr("loads")(library_->manifest()); }
+
+  nb::object signature() const { return helpers_.attr("signature_of")(manifest()); }
 
   // The code and the state.
   nb::tuple pickled() {
@@ -150,18 +165,34 @@ class Model {
     return ports;
   }
 
-  [[noreturn]] void refuse_names(const nb::kwargs& arrays) const {
+  nb::list input_names() const {
     nb::list names;
     for (const Port& input : inputs_) names.append(input.name);
-    throw nb::type_error(nb::cast<std::string>(helpers_.attr("describe_wrong_names")(names, arrays)).c_str());
+    return names;
   }
 
-  const Py_buffer& view_of(nb::handle array, const Port& port, Views& views) const {
+  [[noreturn]] void refuse_names(const nb::dict& arrays) const {
+    throw nb::type_error(
+        nb::cast<std::string>(helpers_.attr("describe_wrong_names")(input_names(), arrays)).c_str());
+  }
+
+  // Sets `tensor` only if the array is read with strides.
+  const Py_buffer& view_of(nb::handle array, const Port& port, Views& views,
+                           std::optional<ingot_strided>& tensor) const {
     if (!port.has_strings && array.type().is(ndarray_) && nb::getattr(array, dtype_name_).is(port.dtype)) {
       const Py_buffer* view = views.add(array);
       if (view && reinterpret_cast<uintptr_t>(view->buf) % port.alignment == 0) return *view;
     }
-    return *views.add(helpers_.attr("converted")(array, port.dtype, port.name));
+    const nb::object converted = helpers_.attr("converted")(array, port.dtype, port.name);
+    if (const Py_buffer* view = views.add(converted)) return *view;
+    // Threads share only a call without strides.
+    if (const Py_buffer* view =
+            threads_ == 1 && library_->takes_strides() ? views.add(converted, PyBUF_STRIDES) : nullptr) {
+      const auto rank = static_cast<size_t>(view->ndim);
+      if ((tensor = strided_tensor(view->buf, {view->shape, rank}, {view->strides, rank}, view->itemsize)))
+        return *view;
+    }
+    return *views.add(converted.attr("copy")("C"));
   }
 
   // Without the record of a call, it gives bounds.
@@ -174,7 +205,7 @@ class Model {
   }
 
   // Raises the failure unless more room can mend it.
-  nb::dict call_again(const Library& failed, const Failure& failure, const nb::kwargs& arrays) {
+  nb::dict call_again(const Library& failed, const Failure& failure, const nb::dict& arrays) {
     std::shared_ptr<const Library> larger;
     {
       const nb::gil_scoped_release unlocked;
@@ -195,18 +226,20 @@ class Model {
   }
 
   std::optional<Failure> run(const Library& library, std::span<const int64_t> dims,
-                             const std::vector<void*>& data, Memory& scratch) {
+                             const std::vector<void*>& data, const std::vector<ingot_strided>& strided,
+                             Memory& scratch) {
     // A call that finds the threads busy does without them.
     std::unique_lock pool(pool_mutex_, std::defer_lock);
     const bool has_pool = threads_ > 1 && pool.try_lock();
     const nb::gil_scoped_release unlocked;
     std::unique_lock lock(state_mutex_, std::defer_lock);
     if (library.state_bytes() > 0) lock.lock();
+    if (!strided.empty()) return library.run(dims, strided.data(), state_.data(), scratch);
     return library.run(dims, data.data(), data.data() + inputs_.size(), state_.data(), scratch,
                        has_pool ? &pool_ : nullptr);
   }
 
-  nb::dict call_on_gpu(const nb::kwargs& arrays) {
+  nb::dict call_on_gpu(const nb::dict& arrays) {
     std::vector<int64_t> dims(library_->dim_count(), -1);
     std::vector<ingot_cuda_tensor> tensors(inputs_.size());
     std::vector<DeviceArray> held;
@@ -288,7 +321,8 @@ NB_MODULE(_native, module) {
   nb::class_<Model>(module, "Model", nb::is_weak_referenceable(),
                     "A loaded model. Call it with an array for each input.")
       .def("__init__", construct)
-      .def("__call__", &Model::call)
+      .def("__call__", &Model::call_with)
+      .def("__repr__", &Model::signature)
       .def("reset", &Model::reset, nb::arg("seed") = 0)
       .def("enable_amx", &Model::enable_amx)
       .def_prop_rw("threads", &Model::threads, &Model::set_threads)

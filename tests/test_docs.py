@@ -75,7 +75,7 @@ def onnx_model(path, output, *shape):
 
 
 def run_python(page, folder):
-    (code,) = blocks(page, "python")
+    code = "".join(blocks(page, "python"))
     shell(sys.executable, "-c", f"import ingot, numpy\narray = numpy.ones((3, 5))\n{code}", cwd=folder)
 
 

@@ -1,15 +1,19 @@
-"""Compiles trained models to native code, and runs them on NumPy arrays."""
+"""Compiles trained models to native code, and runs them on arrays."""
 
 from __future__ import annotations
 
 import json
 import os
+import tempfile
+import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, overload
 
 from ingot._errors import CheckError
+from ingot._live import export
+from ingot._live.agreement import check_agreement
 from ingot._native import Error, Model
-from ingot._program import Options, flags_for, run
+from ingot._program import Options, flags_for, merged, run
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,31 +45,75 @@ class Verdict(TypedDict):
     ops: dict[str, int]
 
 
-def load(path: str | os.PathLike[str], *, seed: int = 0, threads: int = 1, **options: Unpack[Options]) -> Model:
-    """Opens a compiled library, or a source model, which is compiled once and then found in the cache."""
-    model = Model(path, flags_for(options), seed)
+class _Source:
+    """The file of a model. That of a live object lasts as long as this does."""
+
+    def __init__(self, model: object, example_inputs: Any, options: Options) -> None:
+        self.asked = self.options = options
+        self.export = None
+        if isinstance(model, (str, os.PathLike)):
+            if example_inputs is not None:
+                raise TypeError("example_inputs are for a live object; a file tells its own inputs")
+            self.path = os.path.abspath(model)
+            return
+        flags_for(options)  # A wrong name is refused before the long export.
+        self.folder = tempfile.TemporaryDirectory(prefix="ingot-")
+        self.export = export(model, Path(self.folder.name), example_inputs, options)
+        self.path = os.fspath(self.export.path)
+        self.options = merged(self.export.options, options)
+
+    def verify(self, loaded: Model | None = None) -> None:
+        if self.export is not None:
+            here = {key: value for key, value in self.options.items() if key not in ("target", "cpu", "device")}
+            check_agreement(loaded or Model(self.path, flags_for(here), 0), self.export, self.asked)
+
+
+def load(
+    path: object,
+    example_inputs: Any = None,
+    *,
+    seed: int = 0,
+    threads: int = 1,
+    verify: bool = True,
+    **options: Unpack[Options],
+) -> Model:
+    """Opens a compiled library, a model's file or a framework's object. A model is compiled once, and then cached."""
+    source = _Source(path, example_inputs, options)
+    model = Model(source.path, flags_for(source.options), seed)
+    if source.export:
+        # A model is compiled again if a size from the data passes its bound.
+        weakref.finalize(model, source.folder.cleanup)
+        if verify:
+            source.verify(model)
+            model.reset(seed)
     model.threads = threads
     return model
 
 
 def compile(
-    model: str | os.PathLike[str],
+    model: object,
     output: str | os.PathLike[str],
+    example_inputs: Any = None,
     *,
     name: str = "net",
     shared: bool = False,
+    verify: bool = True,
     **options: Unpack[Options],
 ) -> dict[str, Any]:
     """Writes the files of `ingot compile` into the folder `output`, and returns the manifest."""
-    flags = [f"--output={os.fspath(output)}", f"--name={name}", *["--shared"] * shared, *flags_for(options)]
-    run("compile", os.path.abspath(model), *flags)
+    source = _Source(model, example_inputs, options)
+    if verify:
+        source.verify()
+    flags = [f"--output={os.fspath(output)}", f"--name={name}", *["--shared"] * shared, *flags_for(source.options)]
+    run("compile", source.path, *flags)
     manifest: dict[str, Any] = json.loads((Path(output) / f"{name}.json").read_bytes())
     return manifest
 
 
-def check(model: str | os.PathLike[str], **options: Unpack[Options]) -> Verdict:
+def check(model: object, example_inputs: Any = None, **options: Unpack[Options]) -> Verdict:
     """Whether a model will compile, with every obstacle."""
-    verdict: Verdict = json.loads(run("check", os.path.abspath(model), "--json", *flags_for(options), may_fail=True))
+    source = _Source(model, example_inputs, options)
+    verdict: Verdict = json.loads(run("check", source.path, "--json", *flags_for(source.options), may_fail=True))
     return verdict
 
 

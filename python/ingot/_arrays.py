@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,11 +44,19 @@ def true_result(bounded: NDArray[Any], shape: list[int]) -> NDArray[Any]:
     return (elements if elements.size == bounded.size else elements.copy()).reshape(shape)
 
 
+def as_array(value: Any) -> NDArray[Any]:
+    """Without a copy, where the value allows that."""
+    if getattr(value, "requires_grad", False):
+        value = value.detach()
+    has_array_protocol = any(hasattr(value, name) for name in ("__array__", "__array_interface__", "__array_struct__"))
+    return np.from_dlpack(value) if hasattr(value, "__dlpack__") and not has_array_protocol else np.asarray(value)
+
+
 def converted(value: ArrayLike, dtype: np.dtype[Any], name: str) -> NDArray[Any]:
-    """A dense array of the model's type. Floats may be rounded, but integers must keep their values."""
+    """An array of the model's type. Floats may be rounded, but integers must keep their values."""
     if dtype == STRING:
         return as_strings(value, name)
-    array = np.asarray(value)
+    array = as_array(value)
     accepted = {"b": "b", "i": "biu", "u": "biu"}.get(dtype.kind, "biuf")
     if array.dtype != dtype and array.size:
         if array.dtype.kind not in accepted:
@@ -58,10 +66,26 @@ def converted(value: ArrayLike, dtype: np.dtype[Any], name: str) -> NDArray[Any]
             and not np.iinfo(dtype).min <= int(array.min()) <= int(array.max()) <= np.iinfo(dtype).max
         ):
             raise OverflowError(f"input '{name}' holds a number that does not fit {dtype}")
-    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+    return np.require(array, dtype, ["ALIGNED"])
+
+
+def by_name(wanted: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The inputs of a call that has a positional argument."""
+    if len(args) == 1 and isinstance(args[0], Mapping) and not args[0].keys() & kwargs.keys():
+        return {**args[0], **kwargs}
+    if len(args) == len(wanted) == 1 and not kwargs:
+        return {wanted[0]: args[0]}
+    raise TypeError(f"give each input once, by its name, as a keyword or in one dict; they are {', '.join(wanted)}")
+
+
+def signature_of(manifest: dict[str, Any]) -> str:
+    def listed(ports: list[dict[str, Any]]) -> str:
+        return ", ".join(f"{port['name']}: {port['dtype']}[{', '.join(map(str, port['shape']))}]" for port in ports)
+
+    return f"<ingot.Model ({listed(manifest['inputs'])}) -> {{{listed(manifest['outputs'])}}}>"
 
 
 def describe_wrong_names(wanted: list[str], given: Iterable[str]) -> str:
     faults = [f"'{name}' is missing" for name in wanted if name not in given]
-    faults += [f"'{name}' is no input" for name in given if name not in wanted]
+    faults += [f"{name!r} is no input" for name in given if name not in wanted]
     return f"{', '.join(faults)}; the model's inputs are {', '.join(wanted)}"

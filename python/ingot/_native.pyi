@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, overload
@@ -19,6 +19,10 @@ class Model:
     """How many share the work of a call. It is 1 after unpickling."""
 
     def __init__(self, path: str | PathLike[str], flags: Sequence[str], seed: int, /) -> None: ...
+    @overload
+    def __call__(self, arrays: ArrayLike | Mapping[str, ArrayLike], /) -> dict[str, NDArray[Any]]: ...
+    @overload
+    def __call__(self, arrays: DeviceArray | Mapping[str, DeviceArray], /) -> dict[str, DeviceArray]: ...
     @overload
     def __call__(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]: ...
     @overload

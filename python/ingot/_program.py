@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from ingot._native import Error, find_compiler
 
@@ -25,6 +25,15 @@ class Options(TypedDict, total=False):
     reproducible: bool
     no_amx: bool
     skip_pass: str | Sequence[str]
+
+
+def merged(defaults: Options, options: Options) -> Options:
+    """Where both have a mapping, its entries are merged too."""
+    both: dict[str, object] = {**defaults, **options}
+    for key, default in defaults.items():
+        if isinstance(default, Mapping) and isinstance(given := options.get(key), Mapping):
+            both[key] = {**default, **given}
+    return cast("Options", both)
 
 
 def _listed(value: object) -> str:

@@ -64,8 +64,8 @@ Description describe_forest_dump(std::string_view head) {
 // Keras's own files hold a Python description of the layers. Neither version reads all of the other's.
 Description describe_keras(const fs::path& path, bool is_keras_3) {
   return fmt::format(
-      "a Keras {0} file, which holds no graph; export it{1} with: "
-      "python -c \"import {2}; {2}.models.load_model({3}, compile=False).export('saved_model')\"",
+      "a Keras {0} file, which holds no graph; compile it{1} with: "
+      "python -c \"import ingot, {2}; ingot.compile({2}.models.load_model({3}, compile=False), 'out')\"",
       is_keras_3 ? 3 : 2, is_keras_3 ? "" : ", once the package tf-keras is installed,",
       is_keras_3 ? "keras" : "tf_keras", quoted_for_python(path));
 }
@@ -76,7 +76,7 @@ Description describe_hdf5(const fs::path& path) {
   const std::string start = file_head(path, kRoomForAttributes);
   if (!mentions(start, "model_config\0"sv)) {
     return "an HDF5 file of weights or data, with no model; build the model in Keras, call load_weights with "
-           "this file, and then export('saved_model')";
+           "this file, and then ingot.compile(model, 'out')";
   }
   const auto has_version = [&](char length) { return mentions(start, length + std::string(7, '\0') + "3."); };
   return describe_keras(path,
@@ -84,8 +84,7 @@ Description describe_hdf5(const fs::path& path) {
 }
 
 constexpr std::string_view kExportFromPyTorch =
-    "load it into its model in PyTorch, and write an ONNX file with torch.onnx.export(model, example_inputs, "
-    "'model.onnx')";
+    "load it into its model in PyTorch, and call ingot.compile(model, 'out', example_inputs)";
 
 Description describe_torch_save() {
   return fmt::format("a pickle that torch.save wrote, which holds no graph; {}", kExportFromPyTorch);
@@ -111,14 +110,15 @@ Description describe_zip(const fs::path& path) {
   };
   if (has("archive_format") || has("serialized_exported_program.json")) {
     return fmt::format(
-        "a PyTorch program (.pt2); convert it, once the package onnxscript is installed, with: "
-        "python -c \"import torch; torch.onnx.export(torch.export.load({}), (), 'model.onnx', dynamo=True)\"",
+        "a PyTorch program (.pt2); compile it, once the package onnxscript is installed, with: "
+        "python -c \"import ingot, torch; ingot.compile(torch.export.load({}), 'out')\"",
         quoted_for_python(path));
   }
   if (has("/constants.pkl")) {
     return fmt::format(
-        "a TorchScript module; convert it in Python, given a tuple of example_inputs, with: "
-        "torch.onnx.export(torch.jit.load({}), example_inputs, 'model.onnx', dynamo=False)",
+        "a TorchScript module, which does not tell its inputs; compile it in Python, given a tuple of "
+        "example_inputs, with: "
+        "ingot.compile(torch.jit.load({}), 'out', example_inputs)",
         quoted_for_python(path));
   }
   if (has("/data.pkl")) return describe_torch_save();
@@ -181,7 +181,7 @@ Description describe_by_mark(const fs::path& path, std::string_view head) {
   }
   if (head.starts_with("\x80\x02\x8a\x0a")) return describe_torch_save();
   if (head.size() > 1 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5)
-    return "a Python pickle, which only Python can load; load it there, and export the model to ONNX";
+    return "a Python pickle, which only Python can load; load it there, and give the model to ingot.compile";
   if (has_mark_at(head, 4, "\0\0\0\0{\""sv))
     return fmt::format("a safetensors file, which holds weights and no graph; {}", kExportFromPyTorch);
   if (head.starts_with("GGUF"))

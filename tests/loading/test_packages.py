@@ -2,12 +2,16 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
+import xgboost
 from harness import BINARY, ROOT, SPIRALS, assert_matches, shell
+from onnx import TensorProto, helper, save
 from text_graph import dense_model
 
 X = np.linspace(-1, 1, 15, dtype=np.float32).reshape(3, 5)
@@ -33,11 +37,59 @@ def assert_example_runs(folder, *flags):
     return example
 
 
+def assert_every_kind_runs(command, folder, **options):
+    """An installed `ingot` on a model of each format, against what each computes."""
+    folder.mkdir()
+    x = np.abs(X)
+    negate = tf.function(lambda x: {"y": -x}).get_concrete_function(tf.TensorSpec([None, 5], name="x"))
+    tf.saved_model.save(tf.Module(), str(folder / "saved"), negate)
+    (folder / "m.tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(folder / "saved")).convert())
+    ports = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 5])] for name in "xy")
+    graph = helper.make_graph([helper.make_node("Sqrt", ["x"], ["y"])], "main", *ports)
+    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), folder / "m.onnx")
+    forest = xgboost.XGBRegressor(n_estimators=3).fit(x, x[:, 0])
+    forest.save_model(folder / "m.json")
+    hashed = tf.function(lambda x: {"y": tf.strings.to_hash_bucket_fast(x, 1000)})
+    tf.saved_model.save(
+        tf.Module(), str(folder / "words"), hashed.get_concrete_function(tf.TensorSpec([None], tf.string, "x"))
+    )
+    words = np.array([b"tea", b"stove"])
+    cases = {
+        "m.pbtxt": (x, dense_model(folder / "m.pbtxt")(x)),
+        "saved": (x, -x),
+        "m.tflite": (x, -x),
+        "m.onnx": (x, np.sqrt(x)),
+        "m.json": (x, forest.predict(x)[:, None]),
+        "words": (words, hashed(words)["y"].numpy()),
+    }
+    for model, (given, wanted) in cases.items():
+        np.savez(folder / "in.npz", x=given)
+        shell(command, "run", folder / model, "--inputs", folder / "in.npz", "-o", folder / "out.npz", **options)
+        assert_matches(np.load(folder / "out.npz")["y"], wanted, what=model)
+    shell(command, "compile", folder / "saved", "-o", folder, "--device=cuda", **options)
+    assert ".entry" in (folder / "net.ptx").read_text()
+
+
+def new_environment(folder, requirement):
+    shell(sys.executable, "-m", "venv", "--without-pip", folder)
+    install = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-compile", requirement]
+    subprocess.run(install, check=True)  # A build from source takes longer than `shell` allows.
+    return folder / "bin/python"
+
+
+@pytest.mark.skipif("INGOT_FROM_GIT" not in os.environ, reason="it builds everything anew; `make test-git-install`")
+def test_an_install_from_git(tmp_path):
+    python = new_environment(tmp_path / "venv", f"git+{ROOT.as_uri()}")
+    assert_every_kind_runs(python.with_name("ingot"), tmp_path / "kinds", cwd=tmp_path)
+    assert (
+        "float32[batch, 5]"
+        in shell(python, "-c", "import ingot; print(ingot.load('kinds/saved'))", cwd=tmp_path).stdout
+    )
+
+
 def test_the_wheel_needs_nothing_but_numpy(tmp_path):
     (wheel,) = (ROOT / "dist").glob("*.whl")
-    shell(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    python = tmp_path / "venv/bin/python"
-    shell(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", wheel)
+    python = new_environment(tmp_path / "venv", wheel)
     reference = dense_model(tmp_path / "m.pbtxt")
     np.save(tmp_path / "x.npy", X)
     bare = {"cwd": tmp_path, "env": {"PATH": "", "HOME": str(tmp_path)}}
@@ -46,6 +98,7 @@ def test_the_wheel_needs_nothing_but_numpy(tmp_path):
     assert_matches(np.load(tmp_path / "y.npy"), reference(X))
 
     command = tmp_path / "venv/bin/ingot"
+    assert_every_kind_runs(command, tmp_path / "kinds", **bare)
     package = Path(shell(command, "compat", "--aot-path", **bare).stdout.strip()).parents[1]
     for line in shell("ldd", package / "bin/ingot").stdout.splitlines():
         assert str(package) in line or not any(name in line for name in ("LLVM", "proto", "zip", "yaml", "leveldb"))
@@ -66,6 +119,7 @@ def test_the_deb(tmp_path):
     assert "libprotobuf" in shell("dpkg-deb", "--field", package, "Depends").stdout
     shell("dpkg-deb", "--extract", package, tmp_path / "root")
     assert_example_runs(tmp_path, f"-DCMAKE_PREFIX_PATH={tmp_path}/root/usr")
+    assert_every_kind_runs(tmp_path / "root/usr/bin/ingot", tmp_path / "kinds", cwd=tmp_path)
 
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])

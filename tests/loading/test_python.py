@@ -44,16 +44,50 @@ def test_a_float_model_has_no_use_for_amx(dense):
     assert dense[0].enable_amx() is False
 
 
-def test_a_contiguous_input_is_not_copied(tmp_path):
-    dense_model(tmp_path / "m.pbtxt", width=1)
-    model, x = ingot.load(tmp_path / "m.pbtxt"), np.zeros((1_000_000, 5), np.float32)
-    peaks = []
-    for array in (x, np.asfortranarray(x)):
+class OnlyDlpack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class OnlyProtocol:
+    def __init__(self, array):
+        self.array, self.__array_interface__ = array, array.__array_interface__
+
+
+def test_an_input_of_the_models_type_is_not_copied(tmp_path):
+    reference = dense_model(tmp_path / "m.pbtxt", width=1)
+    model, x = ingot.load(tmp_path / "m.pbtxt"), np.tile(X, (15_000, 1))
+    wanted = reference(x)
+
+    def peak_with(array):
         tracemalloc.start()
-        model(x=array)
-        peaks.append(tracemalloc.get_traced_memory()[1])
+        found = model(array)["y"]
+        peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert peaks[0] < x.nbytes / 4 < x.nbytes < peaks[1]
+        assert_matches(found, wanted)
+        return peak
+
+    backwards = x[::-1].copy()[::-1]
+    for array in (x, np.asfortranarray(x), backwards, OnlyDlpack(x), OnlyProtocol(x), memoryview(x)):
+        assert peak_with(array) < x.nbytes / 4
+    assert peak_with(x.astype(np.float64)) > x.nbytes
+
+
+def test_ways_to_give_inputs(dense, tmp_path):
+    model, reference = dense
+    assert repr(model) == "<ingot.Model (x: float32[batch, 5]) -> {y: float32[batch, 20]}>"
+    for given in (X, X.tolist(), {"x": X}):
+        assert_matches(model(given)["y"], reference(X))
+
+    graph = TextGraph()
+    graph.node("Sub", graph.input("b", []), graph.input("a/b", []), name="y")
+    two = ingot.load(graph.save(tmp_path / "two.pbtxt"))
+    assert two({"a/b": 1}, b=3)["y"] == 2
+    for args, kwargs in [((3, 1), {}), ((3,), {}), (({"a/b": 1, "b": 3},), {"b": 3})]:
+        with pytest.raises(TypeError, match="give each input once, by its name"):
+            two(*args, **kwargs)
+    with pytest.raises(TypeError, match="'x' is missing, 0 is no input"):
+        model({0: X})
 
 
 def test_other_threads_run_during_a_call(dense):
