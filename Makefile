@@ -140,9 +140,11 @@ clean:
 	micromamba create --yes --quiet --override-channels --channel=conda-forge --prefix $(abspath .venv/root) root_base numpy
 
 # It exports models, and is their oracle. Its Python is of the same version, so that it can load the wheel.
-.venv/torch/bin/python: | .venv/installed
+PYTHON_VERSION := $(patsubst /usr/bin/python%,%,$(realpath /usr/bin/python3))
+.venv/torch/bin/python: | .venv/torch/bin/python$(PYTHON_VERSION) ;
+.venv/torch/bin/python$(PYTHON_VERSION): | .venv/installed
 	micromamba create --yes --quiet --override-channels --channel=conda-forge --prefix $(abspath .venv/torch) \
-	  pytorch-cpu=2.13 pytorch_geometric=2.7 pip python=$$($(PYTHON) -c 'import sys; print(*sys.version_info[:2], sep=".")')
+	  pytorch-cpu=2.13 pytorch_geometric=2.7 pip python=$(PYTHON_VERSION)
 	$@ -m pip install --quiet onnxscript==0.7.2 onnx_ir==1.2.0
 
 .venv/bench-installed: bench/requirements.txt .venv/installed

@@ -51,10 +51,10 @@ class _Source:
     def __init__(self, model: object, example_inputs: Any, options: Options) -> None:
         self.asked = self.options = options
         self.export = None
-        if isinstance(model, (str, os.PathLike)):
+        if isinstance(model, (str, bytes, os.PathLike)):
             if example_inputs is not None:
                 raise TypeError("example_inputs are for a live object; a file tells its own inputs")
-            self.path = os.path.abspath(model)
+            self.path = os.path.abspath(os.fsdecode(model))
             return
         flags_for(options)  # A wrong name is refused before the long export.
         self.folder = tempfile.TemporaryDirectory(prefix="ingot-")

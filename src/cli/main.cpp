@@ -42,7 +42,7 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
       ->check(CLI::NonNegativeNumber.description(""));
   command
       .add_flag("--reproducible", arguments.reproducible,
-                "The same bits on every CPU and at every batch size")
+                "The same bits on every CPU and GPU, and at every batch size")
       ->group("Model options");
   command.add_flag("--no-amx", arguments.avoids_amx, "Do without Intel's AMX, which takes a system call")
       ->group("Model options");

@@ -4,7 +4,9 @@ set(readers compat/aot_config.cpp compat/text.cpp emit/identifiers.cpp mlgo/chan
 list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(fuzzed_readers OBJECT ${readers})
 target_include_directories(fuzzed_readers PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(fuzzed_readers PRIVATE llvm)
+# The target `llvm` would hide the sanitizer's malloc from shared libraries.
+target_include_directories(fuzzed_readers SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(fuzzed_readers PRIVATE LLVMObject)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fuzz ${sources})

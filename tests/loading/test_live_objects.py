@@ -79,6 +79,8 @@ def test_keras(version):
     found = ingot.load(network)(inputs)
     for name, wanted in zip(["mass", "flavour"], network(list(inputs.values())), strict=True):
         assert_matches(found[name], np.asarray(wanted))
+    for sizes in [{"feed": {"tracks": [20, 15, 4], "jet": [20, 2]}}, {"dim": {"batch": 20}}]:
+        assert_matches(ingot.load(network, **sizes)(inputs)["mass"], found["mass"])
 
     class Subclass(version.Model):
         def __init__(self):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,10 +44,11 @@ class Comparison:
 
     def shape_of(self, name: str) -> list[int | str]:
         """By the compiler's names, which tell the axes that go together. One that it lacks has been frozen."""
-        meant = self.export.shapes[name]
+        feed = self.options.get("feed")
+        meant = (feed.get(name) if isinstance(feed, Mapping) else None) or self.export.shapes[name]
         compiled = self.ports[name]["shape"] if name in self.ports else meant
-        is_fixed_by_user = any(isinstance(size, int) for size in self.options.get("dim", {}).values())
-        return [size if isinstance(size, str) or is_fixed_by_user else wish for size, wish in zip(compiled, meant)]
+        fixed = self.options.get("dim", {}).values()
+        return [size if isinstance(size, str) or size in fixed else wish for size, wish in zip(compiled, meant)]
 
     def limits_of(self, axis: str) -> tuple[int, int]:
         asked = self.options.get("dim", {}).get(axis)

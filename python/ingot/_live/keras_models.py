@@ -55,10 +55,12 @@ def export(model: Any, request: Request) -> Export:
 
     def call(*tensors: Any) -> dict[str, Any]:
         result = model(tf.nest.pack_sequence_as(structure, list(tensors)), training=False)
-        outputs = getattr(model, "output_names", None)
+        outputs = (
+            [model.layers[-1].name] if isinstance(model, keras.Sequential) else getattr(model, "output_names", None)
+        )
         return (
             dict(zip(outputs, tf.nest.flatten(result)))
-            if outputs and not isinstance(result, dict)
+            if outputs and not isinstance(result, dict) and len(outputs) == len(tf.nest.flatten(result))
             else named_results(result)
         )
 

@@ -46,8 +46,11 @@ Data declare_inputs(Session& session, const std::vector<Port>& inputs, const Imp
       const std::string message =
           input.type.code == 0
               ? fmt::format("the type of '{}' is not known; feed a tensor that is made from it", input.name)
-              : fmt::format("the input '{}' is of type {}, which compiled code cannot take", input.name,
-                            input.type.name());
+              : fmt::format("the input '{}' is of type {}, which {} cannot take", input.name,
+                            input.type.name(),
+                            input.type.code == ElementType::kString && !Builder::current().has_procedures
+                                ? "code for a GPU or in XLA's place"
+                                : "compiled code");
       datum = session.faults.add({.obstacle = culprit_of(input).blamed_for(Error(message)),
                                   .from_text = input.type.code == ElementType::kString});
       continue;
