@@ -189,8 +189,8 @@ class Model {
     if (const Py_buffer* view =
             threads_ == 1 && library_->takes_strides() ? views.add(converted, PyBUF_STRIDES) : nullptr) {
       const auto rank = static_cast<size_t>(view->ndim);
-      if ((tensor = strided_tensor(view->buf, {view->shape, rank}, {view->strides, rank}, view->itemsize)))
-        return *view;
+      tensor = strided_tensor(view->buf, {view->shape, rank}, {view->strides, rank}, view->itemsize);
+      if (tensor) return *view;
     }
     return *views.add(converted.attr("copy")("C"));
   }

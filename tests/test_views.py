@@ -72,7 +72,7 @@ def test_named_views_are_checked(tmp_path, compiler):
   CHECK(refuses(run(2, in::a(a).strided(-1, 1), out::y(y)), "in::a"));
   CHECK(refuses(run(2, in::a(a), out::y(wide).strided(1, 1)), "out::y"));
   CHECK(refuses(run(2, in::a(a), out::y(wide).strided(0, 1)), "out::y"));
-  CHECK(run(-1, in::a(a), out::y(y)) == Status::InvalidSizes);
+  CHECK(run(-1, in::a(a), out::y(y)) == Status::InvalidSizes && model.failed_check().text[0] == 0);
 
   CHECK(run(2, in::a(a), out::y(y)) == Status::Ok && y == (std::vector<float>{-49, -58, 33, 124}));
   CHECK(model.failed_check().text == std::string());

@@ -170,7 +170,10 @@ class Model {{
       work.refusal = text;
       return Status::WrongBuffer;
     }};
-    if (::{name}_output_shape(dims, 0, shape.data()) != 0) return Status::InvalidSizes;
+    if (::{name}_output_shape(dims, 0, shape.data()) != 0) {{
+      work.refusal = "";
+      return Status::InvalidSizes;
+    }}
 {size_checks}    Tensors tensors{{}};
     std::array<void*, {input_count} + {output_count}> pointers{{}};
     bool are_dense = true;

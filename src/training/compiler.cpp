@@ -223,7 +223,8 @@ std::vector<Build> Compiler::compile(const Part& part, std::span<const Advice> a
     const size_t variant = job % advice.size();
     const size_t i = order[job / advice.size()];
     Unit& unit = *units_[part[i]];
-    if ((builds[variant][i] = recall(unit, advice[variant], limit))) return;
+    builds[variant][i] = recall(unit, advice[variant], limit);
+    if (builds[variant][i]) return;
     is_new[variant][i] = true;
     builds[variant][i] = try_to_run(unit, files[variant], Steps::Keep);
   });
