@@ -110,6 +110,12 @@ def test_tf_functions():
         ingot.load(function)
 
 
+def test_one_example_or_spec_for_two_inputs():
+    example, spec = tf.constant(X[:2]), tf.TensorSpec([None, 4], name="same")
+    for function in (tf.function(lambda a, b: a - b), tf.function(lambda a, b: a - b, input_signature=[spec] * 2)):
+        assert_matches(ingot.load(function, (example, example))(a=3 * X, b=X)["output"], 3 * X - X)
+
+
 def test_a_method_with_a_table():
     class Scorer(tf.Module):
         def __init__(self):

@@ -28,11 +28,12 @@ def spec_for(name: str, shape: Shape, dtype: Any) -> Any:
     return tf.TensorSpec([None if isinstance(size, str) else size for size in shape], dtype, name=name)
 
 
-def with_leaves(structure: Any, leaves: Mapping[str, Any], name: str = "") -> Any:
+def with_leaves(structure: Any, leaves: Mapping[str, Any]) -> Any:
     """Puts each leaf where `named_results` finds it."""
-    places = named_results(structure, name)
-    by_identity = {id(old): leaves[key] for key, old in places.items() if key in leaves}
-    return tf.nest.map_structure(lambda old: by_identity.get(id(old), old), structure)
+    flat = tf.nest.flatten(structure)
+    for name, place in named_results(tf.nest.pack_sequence_as(structure, list(range(len(flat))))).items():
+        flat[place] = leaves.get(name, flat[place])
+    return tf.nest.pack_sequence_as(structure, flat)
 
 
 def export(function: Any, request: Request) -> Export:
@@ -50,6 +51,7 @@ def export(function: Any, request: Request) -> Export:
         )
     parameters = list(inspect.signature(getattr(function, "python_function", function)).parameters)
     own_names = [getattr(each, "name", None) if isinstance(each, tf.TensorSpec) else None for each in args]
+    own_names = [own if own_names.count(own) == 1 else None for own in own_names]
     names = [own or (parameters[i] if i < len(parameters) else f"input_{i}") for i, own in enumerate(own_names)]
     arguments = dict(zip(names, args)) | kwargs
     leaves = {name: leaf for name, leaf in named_results(arguments).items() if hasattr(leaf, "dtype")}
