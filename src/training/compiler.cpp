@@ -14,8 +14,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string_view bytes_of(const Step& step) { return {reinterpret_cast<const char*>(&step), sizeof step}; }
+
+std::string hash_of(std::initializer_list<std::string_view> parts) {
+  runtime::Hash hash;
+  for (const std::string_view part : parts) hash.add(part);
+  return hash.text();
+}
+
+}  // namespace
+
 // A compile as the cache has it: this header, and then the trace and the object, deflated.
-struct Entry {
+struct Compiler::Entry {
   struct Header {
     double seconds;
     uint64_t trace_bytes, object_bytes;
@@ -49,16 +59,6 @@ struct Entry {
     return entry;
   }
 };
-
-std::string_view bytes_of(const Step& step) { return {reinterpret_cast<const char*>(&step), sizeof step}; }
-
-std::string hash_of(std::initializer_list<std::string_view> parts) {
-  runtime::Hash hash;
-  for (const std::string_view part : parts) hash.add(part);
-  return hash.text();
-}
-
-}  // namespace
 
 Objects objects_of(const Build& build) {
   Objects objects;
@@ -122,18 +122,22 @@ Compiler::AdviceFile Compiler::write(const Advice& advice, GrowthLimit limit, si
 
 std::shared_ptr<const Compiled> Compiler::load(Unit& unit, const std::string& key, Steps steps) {
   const auto entry = Entry::load(program_.cache() / key);
-  if (!entry) return nullptr;
+  return entry ? unpack(unit, key, *entry, steps) : nullptr;
+}
+
+std::shared_ptr<const Compiled> Compiler::unpack(Unit& unit, const std::string& key, const Entry& entry,
+                                                 Steps steps) {
   auto compiled =
-      std::make_shared<Compiled>(Compiled{key, {}, ObjectFile(std::string(entry->object()), unit.number)});
+      std::make_shared<Compiled>(Compiled{key, {}, ObjectFile(std::string(entry.object()), unit.number)});
   const std::scoped_lock lock(unit.mutex);
-  unit.seconds = entry->header.seconds;
+  unit.seconds = entry.header.seconds;
   if (steps == Steps::Drop) return compiled;
   int64_t instructions = 0;
   int64_t growth = 0;
-  entry->contents.copy(reinterpret_cast<char*>(&instructions), sizeof instructions);
-  for (size_t at = sizeof instructions; at + sizeof(Step) <= entry->header.trace_bytes; at += sizeof(Step)) {
+  entry.contents.copy(reinterpret_cast<char*>(&instructions), sizeof instructions);
+  for (size_t at = sizeof instructions; at + sizeof(Step) <= entry.header.trace_bytes; at += sizeof(Step)) {
     Step step{};
-    std::memcpy(&step, &entry->contents[at], sizeof step);
+    std::memcpy(&step, &entry.contents[at], sizeof step);
     compiled->steps.push_back(&*unit.steps.insert(step).first);
     growth += step.growth;
     compiled->growth =
@@ -169,11 +173,10 @@ std::shared_ptr<const Compiled> Compiler::run(Unit& unit, const AdviceFile& advi
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   const std::string trace = fs::exists(stem + ".trace") ? File(stem + ".trace").contents() : "";
   fs::remove(stem + ".trace");
-  Entry{{time.count(), trace.size(), object.size()}, trace + object}.save(stem);
+  const Entry entry{{time.count(), trace.size(), object.size()}, trace + object};
+  entry.save(stem);
   fs::rename(stem, program_.cache() / key);
-  auto compiled = load(unit, key, steps);
-  require(compiled != nullptr, "cannot keep a compile in {}", program_.cache().string());
-  return compiled;
+  return unpack(unit, key, entry, steps);
 }
 
 std::shared_ptr<const Compiled> Compiler::try_to_run(Unit& unit, const AdviceFile& advice, Steps steps) try {

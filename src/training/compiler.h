@@ -29,8 +29,8 @@ using Part = std::vector<size_t>;
 
 Objects objects_of(const Build& build);
 
-// Compiles modules under advice, and never twice: advice that agrees with each step of an earlier compile has
-// that compile's result. Results stay on disk, so that a run which asks the same again catches up quickly.
+// Compiles modules under advice. In compile(), advice that agrees with each step of an earlier call's compile
+// has that result. Results stay on disk, so that a run which asks the same again catches up quickly.
 class Compiler {
  public:
   // Compiles with LLVM's heuristic and with `first`. A module that fails is reported and left out.
@@ -40,7 +40,8 @@ class Compiler {
   std::vector<Build> compile(const Part& part, std::span<const Advice> advice, GrowthLimit limit);
   // As a build with the policy would.
   Build compile(const Part& part, const mlgo::Forest& policy);
-  // Likewise, but for the sizes alone. A large program's steps would not fit in memory.
+  // Likewise, but for the sizes alone. A large program's steps would not fit in memory, so it neither keeps
+  // them nor compares those of earlier compiles.
   Build compile_without_steps(const Part& part, const mlgo::Forest& policy);
   // With the user's command.
   Binary link(const Build& build) const;
@@ -54,6 +55,7 @@ class Compiler {
   std::string fingerprint() const;
 
  private:
+  struct Entry;
   struct StepBytes {
     size_t operator()(const Step& step) const;
     bool operator()(const Step& one, const Step& other) const;
@@ -87,6 +89,8 @@ class Compiler {
   // Null if clang fails.
   std::shared_ptr<const Compiled> try_to_run(Unit& unit, const AdviceFile& advice, Steps steps);
   std::shared_ptr<const Compiled> load(Unit& unit, const std::string& key, Steps steps = Steps::Keep);
+  static std::shared_ptr<const Compiled> unpack(Unit& unit, const std::string& key, const Entry& entry,
+                                                Steps steps);
 
   const Program& program_;
   std::filesystem::path probe_;
