@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "string_element.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -16,15 +18,6 @@ extern "C" {
 typedef struct ingot_model ingot_model;
 /* Bound tensors, state and scratch, for one thread at a time. */
 typedef struct ingot_session ingot_session;
-
-#ifndef INGOT_STRING_DEFINED
-#define INGOT_STRING_DEFINED
-/* An element of the type "string". In an output it is valid until the session's next run. */
-typedef struct ingot_string {
-  const char* data;
-  size_t size;
-} ingot_string;
-#endif
 
 typedef struct ingot_tensor {
   const char* name;
