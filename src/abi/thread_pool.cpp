@@ -106,16 +106,11 @@ ThreadPool::~ThreadPool() = default;
 ThreadPool::ThreadPool(ThreadPool&&) noexcept = default;
 ThreadPool& ThreadPool::operator=(ThreadPool&&) noexcept = default;
 
-int ThreadPool::run(decltype(kRunParallel)::Pointer function, const int64_t* dims, const void* const* inputs,
-                    void* const* outputs, void* state, void* scratch) {
-  const auto executor = [](void* context, size_t count, Task task, void* job) {
-    ThreadPool& pool = *static_cast<ThreadPool*>(context);
-    if (!std::exchange(pool.has_checked_crew_, true) && !(pool.crew_ && pool.crew_->is_of_this_process()))
-      pool.crew_.reset(new Crew(pool.threads_ - 1));
-    pool.crew_->execute(count, task, job);
-  };
-  has_checked_crew_ = false;
-  return function(dims, inputs, outputs, state, scratch, threads_, executor, this);
+void ThreadPool::execute(void* context, size_t count, Task task, void* job) {
+  ThreadPool& pool = *static_cast<ThreadPool*>(context);
+  if (!std::exchange(pool.has_checked_crew_, true) && !(pool.crew_ && pool.crew_->is_of_this_process()))
+    pool.crew_.reset(new Crew(pool.threads_ - 1));
+  pool.crew_->execute(count, task, job);
 }
 
 }  // namespace ingot::abi

@@ -21,11 +21,17 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   size_t threads() const { return threads_; }
-  // Calls net_run_parallel.
-  int run(decltype(kRunParallel)::Pointer function, const int64_t* dims, const void* const* inputs,
-          void* const* outputs, void* state, void* scratch);
+  // Calls net_run_parallel, or net_run if there is one thread.
+  int run(decltype(kRun)::Pointer alone, decltype(kRunParallel)::Pointer parallel, const int64_t* dims,
+          const void* const* inputs, void* const* outputs, void* state, void* scratch) {
+    if (threads_ == 1) return alone(dims, inputs, outputs, state, scratch);
+    has_checked_crew_ = false;
+    return parallel(dims, inputs, outputs, state, scratch, threads_, execute, this);
+  }
 
  private:
+  static void execute(void* context, size_t count, Task task, void* job);
+
   class Crew;
   struct Disband {
     void operator()(Crew* crew) const;

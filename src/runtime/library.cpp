@@ -176,9 +176,9 @@ std::optional<Failure> Library::run(std::span<const int64_t> dims, const void* c
                                     void* const* outputs, void* state, Memory& scratch,
                                     abi::ThreadPool* pool) const {
   const auto call = [&] {
-    if (!pool || pool->threads() <= 1 || !run_parallel_)
+    if (!pool || !run_parallel_)
       return run_(dims.data(), inputs, outputs, state, scratch.reserve(scratch_bytes_(dims.data())));
-    return pool->run(run_parallel_, dims.data(), inputs, outputs, state,
+    return pool->run(run_, run_parallel_, dims.data(), inputs, outputs, state,
                      scratch.reserve(scratch_bytes_parallel_(dims.data(), pool->threads())));
   };
   return outcome_of(call, dims, state, scratch);

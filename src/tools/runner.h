@@ -25,9 +25,7 @@ class Runner {
   class Call {
    public:
     int operator()() {
-      if (pool_->threads() == 1)
-        return run_(dims_.data(), sources_.data(), targets_.data(), state_, scratch_.data());
-      return pool_->run(run_parallel_, dims_.data(), sources_.data(), targets_.data(), state_,
+      return pool_->run(run_, run_parallel_, dims_.data(), sources_.data(), targets_.data(), state_,
                         scratch_.data());
     }
     const std::vector<Tensor>& outputs() const { return outputs_; }
