@@ -13,13 +13,11 @@ int64_t bytes_moved(const KernelProfile& kernel) {
   return (kernel.weight_bytes + kernel.read_bytes + kernel.written_bytes) * kernel.calls;
 }
 
-report::Measured measure(Graph graph, CompileOptions options, const std::vector<Tensor>& inputs,
-                         bool profiles, int threads = 1) {
+// Fills in the times of code that was compiled from the graph.
+void measure(report::Measured& measured, Graph graph, CompileOptions options,
+             const std::vector<Tensor>& inputs, bool profiles, int threads = 1) {
   Progress bar;
   options.show_progress = shown_on(bar);
-  Graph copy = remove_dead_code(graph);
-  copy.feature_names = graph.feature_names;
-  report::Measured measured{ingot::compile(std::move(copy), options)};
   bar.show(0, 1, "timing");
   measured.time = time_call(measured.compiled, options.target, inputs, threads);
   if (!measured.time.failure.empty())
@@ -28,7 +26,6 @@ report::Measured measure(Graph graph, CompileOptions options, const std::vector<
                measured.time.failure);
   if (profiles)
     measured.kernels = profile_kernels(std::move(graph), options, inputs, measured.time.best_microseconds);
-  return measured;
 }
 
 void print_timing_as_json(const report::Measured& measured, bool profiles) {
@@ -71,14 +68,14 @@ int bench(const Arguments& arguments) {
         "--profile times the CPU's kernels; for a GPU's, run this command under NVIDIA's ncu without it");
   Fed fed = feed(arguments);
   const std::vector<Tensor> inputs = inputs_for(arguments, fed, arguments.batch);
-  (arguments.json ? print_timing_as_json : print_timing)(
-      measure(std::move(fed.graph), options, inputs, arguments.profile, arguments.threads),
-      arguments.profile);
+  report::Measured measured{compile_with_progress(remove_dead_code(fed.graph), options)};
+  measure(measured, std::move(fed.graph), options, inputs, arguments.profile, arguments.threads);
+  (arguments.json ? print_timing_as_json : print_timing)(measured, arguments.profile);
   return 0;
 }
 
 int write_report(const Arguments& arguments) {
-  CompileOptions options = compile_options(arguments, true);
+  const CompileOptions options = compile_options(arguments, true);
   ImportOptions importing = import_options(arguments);
   importing.outlines = true;
   const std::filesystem::path output = arguments.output;
@@ -87,12 +84,10 @@ int write_report(const Arguments& arguments) {
   std::optional<report::Measured> measured;
   if (imported.graph) {
     const std::vector<Tensor> inputs = make_up_inputs(*imported.graph, arguments.batch);
-    // The launches are only listed, so no GPU is needed.
-    std::optional<gpu::Plan> launches;
-    if (options.for_cuda) launches = ingot::compile(remove_dead_code(*imported.graph), options).cuda->plan;
-    options.for_cuda = false;
-    measured = measure(std::move(*imported.graph), options, inputs, true);
-    measured->launches = std::move(launches);
+    measured = report::Measured{compile_with_progress(remove_dead_code(*imported.graph), options)};
+    // The launches are only listed, so no GPU is needed. Without them, it is the CPU's code that runs.
+    if (auto cuda = std::exchange(measured->compiled.cuda, {})) measured->launches = std::move(cuda->plan);
+    measure(*measured, std::move(*imported.graph), options, inputs, true);
   }
   write_together({{output, report::make_page(arguments.model, imported, measured)}});
   if (!measured) fmt::print(stderr, "ingot: note: the model will not compile; the report shows why\n");
