@@ -7,7 +7,8 @@ namespace ingot {
 // Which tensors are cut when separate calls of net_run compute parts of a batch.
 class BatchSplit {
  public:
-  // Nothing, unless a part needs only its own stretch of each tensor that has the batch axis.
+  // Nothing, unless a part needs only its own stretch of each tensor that has the batch axis, and every
+  // output has it.
   static std::optional<BatchSplit> of(const loops::Program& program);
 
   const Dim& axis() const { return axis_; }

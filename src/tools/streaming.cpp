@@ -59,7 +59,7 @@ std::optional<Failure> run_to_file(const Compiled& compiled, const std::vector<S
     }
     for (size_t i = 0; i < result.outputs.size(); ++i) {
       const auto first = std::ranges::find(program.outputs, program.outputs[i].name, &loops::Port::name);
-      if (&*first == &program.outputs[i] && (done == 0 || split->cuts(*first)))
+      if (&*first == &program.outputs[i])
         split ? writer.append(first->name, result.outputs[i]) : writer.add(first->name, result.outputs[i]);
     }
   }

@@ -13,17 +13,18 @@ std::string_view title_of_sizes(bool is_linked) {
                    : "Bytes that survive a link, estimated; --link gives the true figure";
 }
 
+void print_sizes(int64_t before, int64_t after, std::string_view what) {
+  fmt::print("{:>10} {:>10} {:>+7.2f}%  {}\n", before, after, 100 * relative_change(before, after), what);
+}
+
 double Comparison::change() const { return relative_change(before.total(), after.total()); }
 
 void Comparison::print(std::string_view title) const {
-  fmt::print("{}\n{:>10} {:>10} {:>8}\n", title, "Default", "Policy", "Change");
-  const auto row = [](int64_t old_size, int64_t size, std::string_view what) {
-    fmt::print("{:>10} {:>10} {:>+7.2f}%  {}\n", old_size, size, 100 * relative_change(old_size, size), what);
-  };
-  row(before.code, after.code, "code");
-  row(before.unwind, after.unwind, "unwind tables");
-  row(before.data, after.data, "data and symbols");
-  row(before.total(), after.total(), "total");
+  fmt::print("{}\n{}\n", title, kSizeColumns);
+  print_sizes(before.code, after.code, "code");
+  print_sizes(before.unwind, after.unwind, "unwind tables");
+  print_sizes(before.data, after.data, "data and symbols");
+  print_sizes(before.total(), after.total(), "total");
 }
 
 nlohmann::ordered_json Comparison::to_json() const {

@@ -18,6 +18,10 @@ struct Comparison {
 
 double relative_change(int64_t before, int64_t after);
 
+// The heading of a table of sizes, and one of its rows.
+inline constexpr std::string_view kSizeColumns = "   Default     Policy   Change";
+void print_sizes(int64_t before, int64_t after, std::string_view what);
+
 // What the figures are, with or without the user's command that links.
 std::string_view title_of_sizes(bool is_linked);
 

@@ -43,12 +43,11 @@ Evaluation compare(const Program& program, const std::vector<size_t>& compiled,
 }
 
 void print_table(const std::vector<Module>& modules, const Evaluation& evaluation, bool is_linked) {
-  fmt::print("{:>10} {:>10} {:>8}  Module\n", "Default", "Policy", "Change");
+  fmt::print("{}  Module\n", kSizeColumns);
   auto row = evaluation.modules.begin();
   for (const Module& module : modules) {
     if (!module.failure.empty()) continue;
-    fmt::print("{:>10} {:>10} {:>+7.2f}%  {}\n", row->before.total(), row->after.total(), 100 * row->change(),
-               module.name);
+    print_sizes(row->before.total(), row->after.total(), module.name);
     ++row;
   }
   fmt::print("\n");

@@ -130,8 +130,7 @@ LinkRules rules_of(const Binary& binary, const Objects& objects, bool is_told_to
     rules.drops_unused |= !binary.defined.empty() && !binary.defined.contains(symbol.name);
   });
   // What is there without a reason that we know is needed by a linker script, or by code from elsewhere.
-  const LinkRules known = rules;
-  const Linker linker(objects, known);
+  const Linker linker(objects, rules);
   for_each_strong_symbol(objects, [&](size_t object, const Symbol& symbol) {
     if (binary.defined.contains(symbol.name) && !linker.keeps(object, symbol))
       rules.roots.insert(symbol.name);
@@ -140,8 +139,7 @@ LinkRules rules_of(const Binary& binary, const Objects& objects, bool is_told_to
 }
 
 LinkRules rules_for_a_part(const Objects& whole, LinkRules rules) {
-  const LinkRules of_whole = rules;
-  const Linker linker(whole, of_whole);
+  const Linker linker(whole, rules);
   for_each_strong_symbol(whole, [&](size_t object, const Symbol& symbol) {
     if (linker.keeps(object, symbol)) rules.roots.insert(symbol.name);
   });

@@ -5,6 +5,7 @@
 
 #include "support/file.h"
 #include "support/process.h"
+#include "support/text.h"
 #include "tools/report/markup.h"
 
 namespace ingot::report {
@@ -28,13 +29,7 @@ std::string last_part(const std::string& name) {
 }
 
 // Graphviz resolves entities first, and would then take a backslash for an escape of its own.
-std::string for_graphviz(const std::string& text) {
-  constexpr std::string_view kBackslash = "&#92;";
-  std::string safe = escaped(text);
-  for (size_t at = 0; (at = safe.find(kBackslash, at)) != std::string::npos;)
-    safe.replace(at, kBackslash.size(), "\\\\");
-  return safe;
-}
+std::string for_graphviz(const std::string& text) { return replace_all(escaped(text), "&#92;", "\\\\"); }
 
 std::string statement_for(const Box& box, size_t number, double slowest) {
   std::string label =

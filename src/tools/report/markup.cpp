@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 
 namespace ingot::report {
+namespace {
 
+// Valid UTF-8, with control characters spelt out.
 std::string legible(const std::string& text) {
   using nlohmann::json;
   std::string shown;
@@ -18,6 +20,8 @@ std::string legible(const std::string& text) {
   }
   return shown;
 }
+
+}  // namespace
 
 std::string escaped(const std::string& text) {
   constexpr std::string_view kSpecial = "&<>\"'\\";

@@ -4,9 +4,6 @@
 
 namespace ingot::report {
 
-// Valid UTF-8, with control characters spelt out.
-std::string legible(const std::string& text);
-
 // Text that stays text in an HTML element, in a quoted attribute, and in a quoted string of Graphviz's.
 std::string escaped(const std::string& text);
 
