@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-// Stand-ins for the tools of TensorFlow and CMS. Each takes its arguments, and returns the exit status or
-// throws an Error.
 #include "support/process.h"
 
+// Stand-ins for the tools of TensorFlow and CMS. Each takes its arguments, and returns the exit status or
+// throws an Error.
 namespace ingot::compat {
 
 // `ingot compat`: one of the tools by name, or a flag that asks for a folder.

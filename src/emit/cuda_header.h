@@ -9,7 +9,7 @@ namespace ingot {
 std::string cuda_declarations(const std::string& name);
 std::string cuda_definitions(const std::string& name);
 
-// For net.hpp. The patterns are those of its Model: lists of the axes, and of the inputs and outputs.
+// For net.hpp. Lists of the axes, and of the inputs and outputs.
 struct CudaClassParts {
   std::string parameters, arguments, input_list, output_list;
 };

@@ -74,8 +74,8 @@ class Library {
   // Returns the first check that failed, if one did.
   std::optional<Failure> run(std::span<const int64_t> dims, const void* const* inputs, void* const* outputs,
                              void* state, Memory& scratch, abi::ThreadPool* pool = nullptr) const;
-  // Likewise, on one thread. The tensors are the inputs and then the outputs.
   bool takes_strides() const { return run_strided_ != nullptr; }
+  // The same call with strides, on one thread. The tensors are the inputs and then the outputs.
   std::optional<Failure> run(std::span<const int64_t> dims, const ingot_strided* tensors, void* state,
                              Memory& scratch) const;
 
@@ -108,7 +108,7 @@ class Library {
   decltype(abi::kScratchBytesStrided)::Pointer scratch_bytes_strided_;
   decltype(abi::kRunStrided)::Pointer run_strided_;
   std::vector<TensorInfo> inputs_, outputs_;
-  std::shared_ptr<const MappedFile> weights_;  // Last, so that it goes before the code does.
+  std::shared_ptr<const MappedFile> weights_;  // After handle_, so that it goes before the code does.
   std::optional<abi::CudaFunctions> cuda_;
   mutable std::mutex devices_mutex_;
   mutable std::map<int, std::shared_ptr<const abi::Device>> devices_;
