@@ -108,6 +108,26 @@ int main() {
     assert subprocess.check_output([tmp_path / "client"], text=True) == f"{weighted} 1023 1 0 9"
 
 
+def test_an_output_may_be_named_like_the_result_of_another(tmp_path):
+    graph = TextGraph()
+    x = graph.input("x", [None])
+    graph.node("Where", graph.node("Greater", x, graph.constant(0)), name="y")
+    graph.node("Neg", x, name="y_result")
+    ingot("compile", graph.save(tmp_path / "model.pbtxt"), "-o", tmp_path, "--fetch=y", "--fetch=y_result")
+    (tmp_path / "main.cpp").write_text("""
+#include "net.hpp"
+int main() {
+  float x[] = {1, -1, 2}, negated[3];
+  std::int64_t places[3];
+  net::Model model;
+  if (model.run(3, {x}, {places, negated}) != net::Status::Ok) return 1;
+  return model.y_result_shape(3)[0] == 3 && model.y_result_2_shape(3)[0] == 2 ? 0 : 2;
+}
+""")
+    shell("g++", "-std=c++17", *STRICT, "main.cpp", "net.o", "-o", "client", cwd=tmp_path)
+    shell(tmp_path / "client")
+
+
 def test_headers_compile_for_a_model_with_no_inputs_or_axes(tmp_path):
     graph = TextGraph()
     graph.node("Neg", graph.constant(2), name="y")

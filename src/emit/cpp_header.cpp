@@ -265,7 +265,7 @@ constexpr std::string_view kShapeFunction =
 
 constexpr std::string_view kResultShapeFunction =
     R"(  // Of the latest call, which had these sizes. The function above gives only a bound.
-  std::array<std::int64_t, {rank}> {output}_result_shape({parameters}) const {{
+  std::array<std::int64_t, {rank}> {result}_shape({parameters}) const {{
     const std::array<std::int64_t, {axis_count}> dims{{{arguments}}};
     std::array<std::int64_t, {rank}> shape{{}};
     const auto& lines = this->latest_work().scratch;
@@ -416,9 +416,12 @@ class CppHeader {
     std::string shapes;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Shape& shape = program_.outputs[i].type.shape;
+      // Another output's shape may have this function's name.
+      std::string result = outputs[i] + "_result";
+      while (std::ranges::count(outputs, result) > 0) result += "_2";
       const auto add = [&](std::string_view pattern) {
-        shapes += fill(pattern, fmt::arg("output", outputs[i]), fmt::arg("index", i),
-                       fmt::arg("rank", shape.size()));
+        shapes += fill(pattern, fmt::arg("output", outputs[i]), fmt::arg("result", result),
+                       fmt::arg("index", i), fmt::arg("rank", shape.size()));
       };
       add(axes_.empty() && !is_measured(shape) ? kFixedShapeFunction : kShapeFunction);
       if (is_measured(shape)) add(kResultShapeFunction);
