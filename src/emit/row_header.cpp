@@ -112,7 +112,7 @@ class RowWriter {
     if (program.chunking) sizes_ = {{program.chunking->axis.text(), 1}, {loops::kFirstRow, 0}};
     std::vector<std::string> names;
     for (const loops::Port& port : joined(program.inputs, program.outputs)) names.push_back(port.name);
-    ports_ = identifiers_for(names, {"row_detail", "add_product", "floor_div", "least"});
+    ports_ = identifiers_for(names, {"row_detail", "add_product", "bits_as", "floor_div", "least"});
   }
 
   bool is_small() const {
