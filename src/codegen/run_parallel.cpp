@@ -60,13 +60,11 @@ llvm::Function* ParallelRun::define_part(Module& module, const Cpu& baseline, ll
     const Vec first = row_at(kFrom);
     const Vec end = row_at(kTo);
     builder.when(first < end, [&] {
-      const Vec none = builder.integer(0);
-      const Pointer team =
-          stacked_words(builder, {none.ir, none.ir, builder.integer(1).ir, first.ir, end.ir, none.ir});
+      const Pointer team = team_with(builder, {{kFirstRowOfTeam, first.ir}, {kEndRowOfTeam, end.ir}});
       const Vec status = builder.call(run, {given(kRunDims).ir, given(kRunInputs).ir, given(kRunOutputs).ir,
                                             given(kRunState).ir, scratch.ir, team.ir});
       const auto recorded = [&](int slot) {
-        return plan_.checks.empty() ? none
+        return plan_.checks.empty() ? builder.integer(0)
                                     : builder.load(builder.advance(scratch, DType::I64, slot), DType::I64);
       };
       const Vec rank = (recorded(0) << 32) + builder.argument(kFrom);
@@ -101,10 +99,9 @@ Vec ParallelRun::first_outcome(Pointer outcomes) const {
 }
 
 Vec ParallelRun::run(Module& module, const Cpu& baseline, Teamwork& teamwork, llvm::Function* run) const {
-  const Pointer team = stacked_words(
-      builder_,
-      {builder_.pointer_argument(kExecutorArgument).ir, builder_.pointer_argument(kContextArgument).ir,
-       tasks_.ir, builder_.integer(0).ir, builder_.integer(INT64_MAX).ir, builder_.integer(0).ir});
+  const Pointer team = team_with(builder_, {{kExecutor, builder_.pointer_argument(kExecutorArgument).ir},
+                                            {kContext, builder_.pointer_argument(kContextArgument).ir},
+                                            {kWorkers, tasks_.ir}});
   const auto by_steps = [&] { return Vecs{builder_.call(run, run_arguments(builder_, team))}; };
   if (!threading_.splits_batch) return by_steps()[0];
   const auto by_chunks = [&] {

@@ -234,8 +234,7 @@ Vec Staging::run(VectorBuilder& builder, DimEmitter& dims, llvm::Function* run) 
   const Pointer words = stacked_words(builder, {given(kCallDims), given(kCallInputs), given(kCallOutputs),
                                                 given(kCallState), given(kCallScratch), pointers.ir});
   const Vec none = builder.integer(0);
-  const Pointer team = stacked_words(
-      builder, {none.ir, none.ir, builder.integer(1).ir, none.ir, builder.integer(INT64_MAX).ir, words.ir});
+  const Pointer team = team_with(builder, {{kStridedCall, words.ir}});
   move_ports(builder, dims, words, Phase::Enter, none, {});
   const Pointer outputs = builder.advance(pointers, DType::I64, int64_t{std::ssize(plan_.inputs)});
   const Vec status = builder.call(

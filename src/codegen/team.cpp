@@ -9,6 +9,7 @@ constexpr int kFractionBits = 16;
 constexpr int64_t kWhole = 1 << kFractionBits;
 // A task that is done takes over the pieces of slower ones.
 constexpr int64_t kMostPiecesOfTask = 16;
+const std::vector<int64_t> kLoneTeam{0, 0, 1, 0, INT64_MAX, 0};
 
 // After these come the tasks' counts of pieces taken, each in a cache line of its own.
 enum JobField { kFunction, kJobWords, kTasks, kPiecesOfTask };
@@ -24,7 +25,14 @@ Pointer word(VectorBuilder& builder, Pointer words, int position) {
 }  // namespace
 
 Pointer lone_team(VectorBuilder& builder) {
-  return builder.table(Tensor::from_integers(DType::I64, {kTeamFields}, {0, 0, 1, 0, INT64_MAX, 0}));
+  return builder.table(Tensor::from_integers(DType::I64, {kTeamFields}, kLoneTeam));
+}
+
+Pointer team_with(VectorBuilder& builder, const std::map<TeamField, llvm::Value*>& changes) {
+  std::vector<llvm::Value*> words;
+  for (const int64_t value : kLoneTeam) words.push_back(builder.integer(value).ir);
+  for (const auto& [field, value] : changes) words[field] = value;
+  return stacked_words(builder, words);
 }
 
 Vec field_of(VectorBuilder& builder, Pointer team, TeamField field) {

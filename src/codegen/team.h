@@ -11,6 +11,8 @@ enum TeamField { kExecutor, kContext, kWorkers, kFirstRowOfTeam, kEndRowOfTeam, 
 
 // One thread, for all rows.
 Pointer lone_team(VectorBuilder& builder);
+// The same on the stack, but for these words.
+Pointer team_with(VectorBuilder& builder, const std::map<TeamField, llvm::Value*>& changes);
 Vec field_of(VectorBuilder& builder, Pointer team, TeamField field);
 
 // A shared function does the stretch [from, to) of its work, counted in 65,536ths, for the task of this
