@@ -32,7 +32,7 @@ ParallelRun::ParallelRun(const cpu::Plan& plan, const cpu::Threading& threading,
   Vec work = builder.integer(threading_.least_task_work);
   for (const Dim& one : threading.greatest_works) work = greater(work, dims.emit(one));
   const Vec in_steps = lesser(work / threading_.least_task_work, most);
-  const Vec in_batch = lesser(dims.emit(threading.splits_batch ? chunk_count(*plan.chunking) : 1), most);
+  const Vec in_batch = lesser(dims.emit(plan.chunks_do_all() ? chunk_count(*plan.chunking) : 1), most);
   splits_batch_ = (in_batch > 1) & (in_steps <= in_batch * 2);
   tasks_ = select(splits_batch_, in_batch, in_steps);
 }
@@ -103,7 +103,7 @@ Vec ParallelRun::run(Module& module, const Cpu& baseline, Teamwork& teamwork, ll
                                             {kContext, builder_.pointer_argument(kContextArgument).ir},
                                             {kWorkers, tasks_.ir}});
   const auto by_steps = [&] { return Vecs{builder_.call(run, run_arguments(builder_, team))}; };
-  if (!threading_.splits_batch) return by_steps()[0];
+  if (!plan_.chunks_do_all()) return by_steps()[0];
   const auto by_chunks = [&] {
     const Pointer outcomes = builder_.stack_bytes(8 * cpu::kMostTasks * kOutcomeFields);
     builder_.loop(tasks_, [&](const Vec& task) {

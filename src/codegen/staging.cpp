@@ -105,20 +105,17 @@ class RowCopier {
 };
 
 Dim rows_of(const Shape& shape) { return shape.empty() ? 1 : shape[0]; }
-Dim width_of(const Shape& shape) {
-  return shape.empty() ? 1 : product(Shape(shape.begin() + 1, shape.end()));
-}
+Dim width_of(const Shape& shape) { return product(shape, 1); }
 
 }  // namespace
 
 Staging::Staging(Module& module, const cpu::Plan& plan, const Cpu& baseline)
     : module_(module), plan_(plan), baseline_(baseline) {
-  const bool chunks_do_all = plan.chunking && plan.once.steps.empty() && plan.measures.empty();
   for (const auto* ports : {&plan.inputs, &plan.outputs}) {
     for (const loops::Port& port : *ports) {
       const Shape& shape = port.type.shape;
       ports_.push_back({&port.type, ports == &plan.outputs,
-                        chunks_do_all && rows_of(shape) == plan.chunking->axis &&
+                        plan.chunks_do_all() && rows_of(shape) == plan.chunking->axis &&
                             !width_of(shape).mentions(plan.chunking->axis.text())});
     }
   }

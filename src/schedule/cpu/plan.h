@@ -31,6 +31,9 @@ struct Plan : Program {
   std::vector<int64_t> initial_state;  // For each slot, an offset in the weights.
   Dim scratch_bytes;
 
+  // Whether a call is over with its last chunk. A later routine, or a caller who asks for a size from the
+  // data, needs what all chunks have left.
+  bool chunks_do_all() const { return chunking && once.steps.empty() && measures.empty(); }
   VectorKernel with_vectors(const Kernel& kernel) const { return {kernel, vectors.at(&kernel)}; }
 };
 

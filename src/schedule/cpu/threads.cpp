@@ -44,8 +44,6 @@ class ThreadPlanner {
 
   Threading run() {
     threading_.first_bytes = aligned_size(plan_.scratch_bytes, kMachine.cache_line);
-    // A later routine, or a caller who asks for a size from the data, would need every task's scratch.
-    threading_.splits_batch = plan_.chunking && plan_.once.steps.empty() && plan_.measures.empty();
     for (const Routine* routine : plan_.routines()) {
       std::set<const Step*> inside_strips;
       for_each_step(routine->steps, [&](const Step& step) {

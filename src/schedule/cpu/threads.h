@@ -20,7 +20,6 @@ struct SharedStrips {
 
 struct Threading {
   int64_t least_task_work = kLeastTaskWork;
-  bool splits_batch = false;
   std::unordered_map<const Step*, Dim> work;  // Of the kernels and strips that can be shared.
   std::unordered_map<const Step*, SharedStrips> strips;
   Shape greatest_works;  // In terms of the model's axes. No step has more than the greatest of them.
