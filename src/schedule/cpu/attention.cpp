@@ -69,8 +69,7 @@ class AttentionCutter {
   std::optional<Chain> chain_along(Steps& steps, int loop) const {
     Chain chain(routine_, traffic_, std::get<Kernel>(steps[0]).extent(loop));
     for (Step& step : steps) {
-      const Axes tried = chain.length() == 0 ? Axes{loop} : axis_range(0, std::get<Kernel>(step).parallel);
-      if (std::ranges::none_of(tried, [&](int own) { return chain.extend(step, own); })) return std::nullopt;
+      if (!chain.extend(step, loop)) return std::nullopt;
     }
     return chain.can_be_repeated() ? std::optional(chain) : std::nullopt;
   }

@@ -10,6 +10,13 @@ constexpr int64_t kTallStrip = 3 * kRoundStrip;
 constexpr int64_t kFewestTallStrips = 6;
 constexpr int64_t kMostWeightsOfTallStrips = 8 << 20;
 
+void count_traffic(const Step& step, std::map<int, Traffic>& traffic) {
+  const std::vector<int> touched = buffers_of(step);
+  const std::vector<int> written = part(touched, buffers_read_by(step).size());
+  for (const int buffer : std::set(touched.begin(), touched.end())) ++traffic[buffer].users;
+  for (const int buffer : std::set(written.begin(), written.end())) ++traffic[buffer].writers;
+}
+
 }  // namespace
 
 int axis_along(const Index& position, const Dim& loop) {
@@ -19,18 +26,24 @@ int axis_along(const Index& position, const Dim& loop) {
   return found == position.end() || mentions > 1 ? -1 : static_cast<int>(found - position.begin());
 }
 
-void count_traffic(const Step& step, std::map<int, Traffic>& traffic) {
-  const std::vector<int> touched = buffers_of(step);
-  const std::vector<int> written = part(touched, buffers_read_by(step).size());
-  for (const int buffer : std::set(touched.begin(), touched.end())) ++traffic[buffer].users;
-  for (const int buffer : std::set(written.begin(), written.end())) ++traffic[buffer].writers;
+std::map<int, Traffic> traffic_in(const Steps& steps) {
+  std::map<int, Traffic> traffic;
+  for_each_step(steps, [&](const Step& step) { count_traffic(step, traffic); });
+  return traffic;
 }
 
 Dim equal_parts(const Dim& extent, int64_t longest) {
   return min(ceil_div(extent, max(ceil_div(extent, longest), 1)), longest);
 }
 
-bool Chain::extend(Step& step, int loop) {
+bool Chain::extend(Step& step, int first_loop) {
+  const auto* kernel = std::get_if<Kernel>(&step);
+  if (!kernel) return false;
+  const Axes tried = loops_.empty() ? Axes{first_loop} : axis_range(0, kernel->parallel);
+  return std::ranges::any_of(tried, [&](int loop) { return extend_along(step, loop); });
+}
+
+bool Chain::extend_along(Step& step, int loop) {
   auto& kernel = std::get<Kernel>(step);
   if (kernel.mode != Kernel::Mode::Plain || kernel.extent(loop) != extent_) return false;
   // A strip of the weights could not be packed.

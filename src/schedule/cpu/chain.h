@@ -10,11 +10,12 @@ namespace ingot::cpu {
 inline constexpr int64_t kStripBytes = kMachine.near_bytes() / 4;
 inline constexpr size_t kMostKernelsInStrips = 64;
 
-// How many kernels of the routine touch a buffer, and write it.
+// How many steps touch a buffer, and write it.
 struct Traffic {
   int users = 0, writers = 0;
 };
-void count_traffic(const Step& step, std::map<int, Traffic>& traffic);
+// By buffer, with the steps inside these.
+std::map<int, Traffic> traffic_in(const Steps& steps);
 
 // The one axis along which the position is the loop's own, or -1.
 int axis_along(const Index& position, const Dim& loop);
@@ -31,7 +32,8 @@ class Chain {
   size_t length() const { return loops_.size(); }
   int axis_of(int buffer) const { return axes_.at(buffer); }
 
-  bool extend(Step& step, int loop);
+  // The first kernel joins along `first_loop`, and a later one along any loop that can.
+  bool extend(Step& step, int first_loop);
   // The last strip overlaps its neighbour, so a chain must not update what others wrote.
   bool can_be_repeated() const;
   // The bytes that would no longer leave the cache.
@@ -40,6 +42,7 @@ class Chain {
   Strips cut(std::span<Step> steps, const Dim& length, std::string start) const;
 
  private:
+  bool extend_along(Step& step, int loop);
   bool hands_on(int buffer) const { return own_.at(buffer).writers > 0 && read_.contains(buffer); }
   // Whether it needs room for only one strip.
   bool is_private(int buffer) const;

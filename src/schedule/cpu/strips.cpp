@@ -17,9 +17,7 @@ std::optional<Chain> best_chain(Routine& routine, const std::map<int, Traffic>& 
   for (int loop = 0; loop < first->parallel && !best; ++loop) {
     Chain chain(routine, traffic, first->extent(loop));
     for (Step& step : steps.first(std::min(steps.size(), kMostKernelsInStrips))) {
-      const auto* kernel = std::get_if<Kernel>(&step);
-      const Axes tried = chain.length() == 0 ? Axes{loop} : axis_range(0, kernel ? kernel->parallel : 0);
-      if (std::ranges::none_of(tried, [&](int own) { return chain.extend(step, own); })) break;
+      if (!chain.extend(step, loop)) break;
       if (chain.gain() > 0 && (!best || chain.gain() >= best->gain())) best = chain;
     }
   }
@@ -29,8 +27,7 @@ std::optional<Chain> best_chain(Routine& routine, const std::map<int, Traffic>& 
 }  // namespace
 
 void cut_into_strips(Routine& routine) {
-  std::map<int, Traffic> traffic;
-  for_each_step(routine.steps, [&](const Step& step) { count_traffic(step, traffic); });
+  const std::map<int, Traffic> traffic = traffic_in(routine.steps);
   for_each_list(routine.steps, [&](Steps& steps, int) {
     cut_attention(steps, routine, traffic);
     Steps all = std::exchange(steps, {});

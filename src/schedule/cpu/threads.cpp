@@ -2,6 +2,7 @@
 
 #include "loops/repairs.h"
 #include "schedule/arena.h"
+#include "schedule/cpu/chain.h"
 #include "schedule/cpu/tile_search.h"
 
 namespace ingot::cpu {
@@ -111,10 +112,8 @@ class ThreadPlanner {
   // Those that several strips write in the same place. Nothing if that, or a check, ties the strips together.
   static std::optional<std::set<int>> own_buffers(const SharedStrips& shared, const Routine& routine) {
     std::set<int> own;
-    std::set<const Step*> inside;
     bool is_tied = false;
     for_each_step(shared.levels[0]->body, [&](const Step& step) {
-      inside.insert(&step);
       const auto* kernel = std::get_if<Kernel>(&step);
       if (!kernel) return;
       is_tied |= kernel->has_checks();
@@ -123,10 +122,11 @@ class ThreadPlanner {
         if (!std::ranges::all_of(shared.levels, moves)) own.insert(store.buffer);
       }
     });
-    for (const int buffer : own) is_tied |= routine.buffers[buffer].kind != Buffer::Kind::Scratch;
-    for_each_step(routine.steps, [&](const Step& step) {
-      for (const int buffer : buffers_of(step)) is_tied |= own.contains(buffer) && !inside.contains(&step);
-    });
+    const std::map<int, Traffic> inside = traffic_in(shared.levels[0]->body);
+    const std::map<int, Traffic> all = traffic_in(routine.steps);
+    for (const int buffer : own)
+      is_tied |= routine.buffers[buffer].kind != Buffer::Kind::Scratch ||
+                 inside.at(buffer).users < all.at(buffer).users;
     return is_tied ? std::nullopt : std::optional(own);
   }
 

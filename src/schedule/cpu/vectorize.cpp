@@ -3,6 +3,7 @@
 #include "loops/repairs.h"
 #include "loops/tidy.h"
 #include "schedule/cpu/byte_dots.h"
+#include "schedule/cpu/chain.h"
 #include "schedule/cpu/hints.h"
 #include "schedule/cpu/lane_costs.h"
 #include "schedule/cpu/segments.h"
@@ -139,14 +140,6 @@ class KernelVectorizer {
   Kernel whole_;          // Only its loops, at their longest in any strip.
 };
 
-std::set<int> buffers_written_in(const Steps& steps) {
-  std::set<int> written;
-  for_each_step(steps, [&](const Step& step) {
-    for (const int buffer : part(buffers_of(step), buffers_read_by(step).size())) written.insert(buffer);
-  });
-  return written;
-}
-
 }  // namespace
 
 void vectorize(Routine& routine, Plan& plan, Packer& packer, const PlanOptions& options) {
@@ -157,15 +150,15 @@ void vectorize(Routine& routine, Plan& plan, Packer& packer, const PlanOptions& 
   std::map<const Step*, std::vector<VectorKernel>> ahead;  // Of the strips whose body starts there.
   for_each_list(routine.steps, [&](Steps& steps, int) {
     const Strips* strips = owners.contains(&steps) ? owners.at(&steps) : nullptr;
-    const std::set<int> written = strips ? buffers_written_in(steps) : std::set<int>{};
+    std::map<int, Traffic> traffic = strips ? traffic_in(steps) : std::map<int, Traffic>{};
     std::vector<VectorKernel> hoisted;
     std::map<size_t, Vectors> chosen;  // By place in the list.
     const std::function<void(VectorKernel)> add = [&](VectorKernel kernel) {
       for (VectorKernel& copy :
            KernelVectorizer(kernel, routine, plan.weights, packer, options, strips).run()) {
         // Every strip would make the same copy, as of the keys for some queries.
-        const bool is_common =
-            strips && !copy.exprs[0].index.mentions(strips->start) && !written.contains(copy.exprs[0].buffer);
+        const bool is_common = strips && !copy.exprs[0].index.mentions(strips->start) &&
+                               traffic[copy.exprs[0].buffer].writers == 0;
         is_common ? hoisted.push_back(std::move(copy)) : add(std::move(copy));
       }
       chosen.emplace(steps.size(), static_cast<Vectors&>(kernel));
