@@ -56,8 +56,7 @@ class AmxEmitter {
 
  private:
   Shape shared_rounds() const {
-    Shape rounds{0};
-    for (const cpu::Segment& columns : nest_.columns) rounds[0] += columns.trips;
+    Shape rounds{trips_of(nest_.columns)};
     for (int loop = 0; loop < kernel_.parallel; ++loop) {
       if (loop != nest_.row_loop && loop != kernel_.vector_loop) rounds.push_back(kernel_.extent(loop));
     }
@@ -168,7 +167,7 @@ class AmxEmitter {
   }
 
   void emit_step() {
-    const std::vector<int>& factors = kernel_.exprs[kernel_.reduction->term].operands;
+    const std::vector<int>& factors = kernel_.term().operands;
     instruction(llvm::Intrinsic::x86_tileloadd64, {kInputRegister}, tile_.address(factors[0], cell_of(0)),
                 nest_.row_stride);
     for (int panel = 0; panel < panels(); ++panel) {

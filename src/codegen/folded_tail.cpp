@@ -45,7 +45,7 @@ Vecs FoldedSums::weights_for(Cell cell, const Lanes& steps) const {
   const int width = tile_.lanes_at(cell).width;
   Vecs by_step;
   for (; cell.back() < steps.count; ++cell.back())
-    by_step.push_back(tile_.wide_value(kernel_.exprs[kernel_.reduction->term].operands[1], cell, width));
+    by_step.push_back(tile_.wide_value(kernel_.term().operands[1], cell, width));
   by_step.resize(steps.width, broadcast(by_step[0].like(0), width));
   const Vec all = joined_vectors(by_step);
   Vecs folded;
@@ -66,9 +66,7 @@ Vecs FoldedSums::add_steps(Vecs totals) const {
   for (const Cell& cell : cells_) {
     const size_t column = cell[kernel_.vector_loop];
     if (column == weights.size()) weights.push_back(weights_for(cell, steps));
-    if (column == 0)
-      inputs = repeated(tile_.load_run(kernel_.exprs[kernel_.reduction->term].operands[0], cell, steps),
-                        tiles_.lanes);
+    if (column == 0) inputs = repeated(tile_.load_run(kernel_.term().operands[0], cell, steps), tiles_.lanes);
     for (const Vec& own : weights[column]) {
       *total = mul_add(inputs, own, *total);
       ++total;

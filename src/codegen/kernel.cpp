@@ -55,10 +55,9 @@ class LoopNest {
   FoldedSums folded() { return {kernel_, tiles_, tile_, results_}; }
 
   Shape shared_rounds() const {
-    Shape rounds(tiles_.shared_loops);
-    for (int depth = 0; depth < tiles_.shared_loops; ++depth) {
-      for (const Segment& segment : tiles_.segments[tiles_.order[depth]]) rounds[depth] += segment.trips;
-    }
+    Shape rounds;
+    for (const int loop : part(tiles_.order, 0, tiles_.shared_loops))
+      rounds.push_back(trips_of(tiles_.segments[loop]));
     return rounds;
   }
 
@@ -226,7 +225,7 @@ class LoopNest {
 
   Vec identity() const {
     const ScalarOp op = kernel_.reduction->op;
-    return builder_.element(identity_of(op, kernel_.exprs[kernel_.reduction->term].dtype));
+    return builder_.element(identity_of(op, kernel_.term().dtype));
   }
 
   Vec combine(const Vec& a, const Vec& b) const {
@@ -345,7 +344,7 @@ class LoopNest {
     // With the vector loop outermost, what is loaded for each column serves all its rows.
     Axes loops = axis_range(0, kernel_.parallel);
     std::ranges::sort(loops, {}, [&](int loop) { return std::pair(loop != kernel_.vector_loop, loop); });
-    if (reduces_lanes() || kernel_.vector_loop < 0) return finish_spilled(loops, 0, dtype);
+    if (!kernel_.lanes_hold_results()) return finish_spilled(loops, 0, dtype);
     // Two narrow vectors side by side hide each other's latency, and pack into bytes together.
     const Block apart = tile_.block(kernel_.vector_loop);
     const int width = 2 * apart.stride;

@@ -58,9 +58,7 @@ class SparseEmitter {
     totals_ = builder_.stack_bytes(size_of(DType::F32) * kMostRows * pitch_);
     if (nest_.slabs_in_block > 0) earlier_ = builder_.stack_bytes(size_of(DType::F32) * kMostRows * pitch_);
     const Dim groups = ceil_div(rows_, kMostRows);
-    Dim all_columns;
-    for (const cpu::Segment& columns : nest_.columns) all_columns += columns.trips;
-    Stretch stretch(builder_, dims_, nest_.is_shared ? Shape{groups, all_columns} : Shape{});
+    Stretch stretch(builder_, dims_, nest_.is_shared ? Shape{groups, trips_of(nest_.columns)} : Shape{});
     stretch.loop(0, groups, [&](const Dim& group) {
       const auto start = [&](const Dim& number) {
         return dims_.emit(number) * dims_.emit(rows_) / dims_.emit(groups);

@@ -16,7 +16,7 @@ std::optional<double> literal_in(const Kernel& kernel, int expr) {
 
 std::optional<Dim> as_position(const Kernel& kernel, int number) {
   const Expr& expr = kernel.exprs[number];
-  if (!is_signed(expr.dtype) || !is_integer(expr.dtype) || size_of(expr.dtype) < 4) return std::nullopt;
+  if (!is_signed(expr.dtype) || size_of(expr.dtype) < 4) return std::nullopt;
   if (expr.kind == Expr::Kind::Index)
     return kernel.looks_up(expr.index) ? std::nullopt : std::optional(expr.index);
   if (expr.literal)

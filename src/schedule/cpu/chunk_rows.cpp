@@ -114,9 +114,7 @@ std::optional<Dim> uses_of_far_weights(const Routine& single) {
     if (!kernel || !kernel->is_contraction() || repair_in(*kernel)) continue;
     const std::optional<Tensor>& weights = single.buffers[kernel->factor(1).buffer].constant;
     if (!weights) continue;
-    Dim uses = 1;
-    for (int loop = 0; loop < kernel->parallel; ++loop)
-      uses *= kernel->factor(1).index.mentions(kernel->name(loop)) ? 1 : kernel->extent(loop);
+    const Dim uses = rows_of_product(*kernel);
     auto found = std::ranges::find(bytes_by_uses, uses, &std::pair<Dim, int64_t>::first);
     if (found == bytes_by_uses.end()) found = bytes_by_uses.emplace(found, uses, 0);
     found->second += weights->bytes();

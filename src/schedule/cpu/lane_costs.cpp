@@ -58,7 +58,7 @@ LaneCosts::Choice LaneCosts::cheapest() const {
 
 bool LaneCosts::is_allowed(int loop) const {
   if (loop >= kernel_.parallel) {
-    const bool order_matters = is_float(kernel_.exprs[kernel_.reduction->term].dtype);
+    const bool order_matters = is_float(kernel_.term().dtype);
     return kernel_.mode == Kernel::Mode::Plain && !(options_.reproducible && order_matters);
   }
   // Lanes must store to different addresses.
@@ -209,7 +209,7 @@ double LaneCosts::cost_with(int loop) const {
     cost += results * store_cost(store.address, epilogue_loop);
   double penalty =
       kernel_.sparse && kernel_.parallel == 1 && kernel_.loop_count() > 2 ? kPenaltyIfZerosCount : 1;
-  if (is_contraction_ && std::ranges::all_of(kernel_.exprs[kernel_.reduction->term].operands,
+  if (is_contraction_ && std::ranges::all_of(kernel_.term().operands,
                                              [&](int factor) { return has(dependences_[factor], loop); }))
     penalty *= kPenaltyIfBothAreVectors;
   if (loop >= 0 && may_be_shorter_than(kernel_.extent(loop), kMachine.lanes * 3 / 4))

@@ -87,12 +87,9 @@ class LayoutChooser {
   }
 
   static void lay_out(Kernel& kernel, int buffer, const Layout& layout) {
-    for (Expr& expr : kernel.exprs) {
-      if (expr.kind == Expr::Kind::Load && expr.buffer == buffer) expr.index = layout.address(expr.position);
-    }
-    for (Kernel::Store& store : kernel.stores) {
-      if (store.buffer == buffer) store.address = layout.address(store.position);
-    }
+    kernel.for_each_access([&](const Kernel::Access& access) {
+      if (access.buffer == buffer) access.address = layout.address(access.position);
+    });
   }
 
   LaneCosts::Choice cheapest(Kernel kernel) const {

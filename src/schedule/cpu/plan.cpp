@@ -18,7 +18,7 @@ void verify_vectors(const VectorKernel& kernel) {
   expect(kernel.vector_loop < kernel.loop_count(), "the vector loop exists");
   for (const int load : kernel.padded_loads)
     expect(kernel.exprs.at(load).kind == Expr::Kind::Load, "only loads are padded");
-  if (kernel.vector_loop < 0 || kernel.vector_loop >= kernel.parallel) return;
+  if (!kernel.lanes_hold_results()) return;
   for (const Kernel::Store& store : kernel.stores)
     expect(store.address.mentions(kernel.name(kernel.vector_loop)), "lanes store to different addresses");
 }

@@ -43,6 +43,12 @@ std::vector<Segment> balanced_segments(const Dim& extent, int unroll) {
 
 }  // namespace
 
+Dim trips_of(const std::vector<Segment>& segments) {
+  Dim trips;
+  for (const Segment& segment : segments) trips += segment.trips;
+  return trips;
+}
+
 std::vector<Segment> fixed_segments(int64_t extent, int unroll, int lanes) {
   std::vector<Segment> segments;
   const int64_t tile = int64_t{unroll} * lanes;
@@ -58,7 +64,7 @@ bool balances_last_tiles(const VectorKernel& kernel, int loop) {
   if (!kernel.is_contraction() || loop >= kernel.parallel || loop == kernel.vector_loop ||
       repair_in(kernel) || !may_be_shorter_than(kernel.extent(loop), kLongestBalancedLoop))
     return false;
-  const bool across_results = kernel.vector_loop >= 0 && kernel.vector_loop < kernel.parallel;
+  const bool across_results = kernel.lanes_hold_results();
   const int64_t columns = across_results ? estimate(kernel.extent(kernel.vector_loop)) : 1;
   if (!kernel.factor(1).index.mentions(kernel.name(loop)))
     return columns * typical_steps(kernel) >= kFewestWeightsToBalance;

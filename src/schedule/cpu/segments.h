@@ -15,6 +15,8 @@ struct Segment {
   Dim last_lanes;  // How many lanes of the last vector lie inside the loop.
 };
 
+Dim trips_of(const std::vector<Segment>& segments);
+
 // Covers a loop with tiles of `unroll` vectors, and what is left with a smaller one.
 std::vector<Segment> fixed_segments(int64_t extent, int unroll, int lanes);
 

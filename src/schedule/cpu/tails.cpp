@@ -30,8 +30,8 @@ int loop_of_rows(const VectorKernel& kernel, LoopSet weight_loops) {
 bool can_fold(const VectorKernel& kernel) {
   const int column = kernel.vector_loop;
   const int step = kernel.loop_count() - 1;
-  if (!kernel.is_contraction() || kernel.decodes || kernel.mode != Kernel::Mode::Plain || column < 0 ||
-      column >= kernel.parallel || step < kernel.parallel || !kernel.extent(column).is_constant() ||
+  if (!kernel.is_contraction() || kernel.decodes || kernel.mode != Kernel::Mode::Plain ||
+      !kernel.lanes_hold_results() || step < kernel.parallel || !kernel.extent(column).is_constant() ||
       !kernel.extent(step).is_constant())
     return false;
   const Expr& inputs = kernel.factor(0);
@@ -66,9 +66,7 @@ std::optional<Tiles> folded_tiles(const VectorKernel& kernel, const Cpu& cpu, co
   tiles.segments[kernel.vector_loop] = {
       {kernel.extent(kernel.vector_loop) - columns, 1, cells, tiles.lanes, (columns - 1) % tiles.lanes + 1}};
 
-  double terms = 1;
-  for (int loop = kernel.parallel; loop < kernel.loop_count(); ++loop)
-    terms *= static_cast<double>(estimate(kernel.extent(loop)));
+  const auto terms = static_cast<double>(typical_steps(kernel));
   const int64_t length = kernel.extent(kernel.loop_count() - 1).value();
   const double rounds_in_step =
       static_cast<double>(ceil_div(length, steps).value()) / static_cast<double>(length);
@@ -98,8 +96,7 @@ std::optional<VectorKernel> without_tail(VectorKernel kernel, int columns) {
 std::optional<Tiles> tiles_for_tail(const VectorKernel& kernel, const Cpu& cpu, const Tiles& plain) {
   const int lanes = cpu.vector_bytes / size_of(DType::F32);
   if (lanes < kFewestFoldedLanes || !can_fold(kernel) || repair_in(kernel)) return std::nullopt;
-  const int row =
-      loop_of_rows(kernel, kernel.dependences()[kernel.exprs[kernel.reduction->term].operands[1]]);
+  const int row = loop_of_rows(kernel, kernel.dependences()[kernel.term().operands[1]]);
   if (row < 0) return std::nullopt;
   const int64_t width = kernel.extent(kernel.vector_loop).value();
   const auto in_last_vector = static_cast<int>((width - 1) % lanes + 1);

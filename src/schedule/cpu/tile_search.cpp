@@ -49,9 +49,9 @@ class TileSearch {
   }
 
   void run(const Variant& variant, Tiles& tiles) const {
-    const bool across_results = kernel_.vector_loop >= 0 && kernel_.vector_loop < kernel_.parallel;
     std::multimap<double, std::pair<Side, Side>> shapes;  // By cost. Among equals, the first stays first.
-    for (const Side& column : sides(across_results ? std::optional(kernel_.vector_loop) : std::nullopt)) {
+    for (const Side& column :
+         sides(kernel_.lanes_hold_results() ? std::optional(kernel_.vector_loop) : std::nullopt)) {
       for (const Side& row : sides(std::nullopt)) {
         if ((row.loop >= 0 && row.loop == column.loop) || !fits(row, column)) continue;
         shapes.emplace(cycles_per_result(row, column) * doubt(row) * doubt(column) * split_panels(column),

@@ -22,7 +22,7 @@ constexpr int64_t kMostFetchedOfRow = 512;  // From there on the CPU sees where 
 bool has_long_epilogue(const VectorKernel& kernel) {
   std::vector<bool> counted = kernel.in_epilogue();
   const int whole = cost_of(kernel, counted);
-  if (kernel.vector_loop < 0 || kernel.vector_loop >= kernel.parallel) return whole >= kLongEpilogue;
+  if (!kernel.lanes_hold_results()) return whole >= kLongEpilogue;
   const std::vector<LoopSet> dependences = kernel.dependences();
   for (size_t i = 0; i < counted.size(); ++i)
     counted[i] = counted[i] && has(dependences[i], kernel.vector_loop);
@@ -49,7 +49,7 @@ int choose_lanes(const VectorKernel& kernel, const Cpu& cpu) {
   const auto is_wide = [](const Expr& expr) { return size_of(expr.dtype) == 8; };
   const bool wide =
       kernel.reduction
-          ? is_wide(kernel.exprs[kernel.reduction->term])
+          ? is_wide(kernel.term())
           : is_wide(kernel.exprs[kernel.stores[0].value]) ||
                 std::ranges::any_of(kernel.exprs, [](const Expr& expr) { return expr.dtype == DType::F64; });
   const int lane_bytes = wide ? 8 : only_passes_bytes(kernel) ? 1 : 4;
@@ -128,9 +128,7 @@ Prefetch plan_prefetch(const VectorKernel& kernel, const Tiles& tiles, bool is_t
   const int64_t column = typical_steps(kernel) * tiles.unroll[kernel.vector_loop] * tiles.lanes;
   Prefetch prefetch{column / kernel.weights_in_element, Shape(kernel.loops.size())};
   Dim left = prefetch.distance;
-  Dim rows = 1;
-  for (int loop = 0; loop < kernel.parallel; ++loop)
-    rows *= weights.index.mentions(kernel.name(loop)) ? 1 : kernel.extent(loop);
+  const Dim rows = rows_of_product(kernel);
   for (const int loop :
        part(tiles.order, std::ranges::find(tiles.order, kernel.vector_loop) - tiles.order.begin() + 1)) {
     if (loop < kernel.parallel && weights.index.mentions(kernel.name(loop))) return {};
@@ -191,7 +189,7 @@ Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible
     plan_segments(kernel, cpu, tiles);
     return tiles;
   }
-  const DType dtype = kernel.exprs[kernel.reduction->term].dtype;
+  const DType dtype = kernel.term().dtype;
   const bool any_order = !reproducible || !is_float(dtype);
   tiles.always_fuses = reproducible && kernel.is_contraction() && dtype == DType::F32;
   tiles.skips_zeros = can_skip_zeros(kernel);

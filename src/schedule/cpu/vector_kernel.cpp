@@ -27,4 +27,11 @@ int64_t typical_steps(const Kernel& kernel) {
   return steps;
 }
 
+Dim rows_of_product(const Kernel& kernel) {
+  Dim rows = 1;
+  for (int loop = 0; loop < kernel.parallel; ++loop)
+    rows *= kernel.factor(1).index.mentions(kernel.name(loop)) ? 1 : kernel.extent(loop);
+  return rows;
+}
+
 }  // namespace ingot::cpu

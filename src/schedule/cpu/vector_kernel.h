@@ -39,12 +39,16 @@ struct Vectors {
 };
 
 struct VectorKernel : Kernel, Vectors {
+  // Whether the vector loop is a parallel one, so that each lane has a result of its own.
+  bool lanes_hold_results() const { return vector_loop >= 0 && vector_loop < parallel; }
   // Whether the contraction's second factor lies in panels.
   bool has_panels() const { return is_padded(factor_load(1)); }
 };
 
 // The steps of a kernel's reduction, at typical sizes.
 int64_t typical_steps(const Kernel& kernel);
+// How many of a contraction's results use each element of its second factor.
+Dim rows_of_product(const Kernel& kernel);
 
 // A loop along which an address is contiguous while lanes along `lane_loop` stride through it, so that blocks
 // can be loaded and transposed in registers. -1 if there is none.
