@@ -5,6 +5,16 @@
 
 namespace ingot::codegen {
 
+// By expression: how many operands and stores it is.
+inline std::vector<int> count_users(const loops::Kernel& kernel) {
+  std::vector<int> users(kernel.exprs.size());
+  for (const loops::Expr& expr : kernel.exprs) {
+    for (const int operand : expr.operands) ++users[operand];
+  }
+  for (const loops::Kernel::Store& store : kernel.stores) ++users[store.value];
+  return users;
+}
+
 // A sum or difference as one multiply-add, if an operand is a product that has no other user. Otherwise
 // empty.
 template <class ValueOf>

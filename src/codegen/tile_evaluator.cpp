@@ -60,14 +60,9 @@ TileEvaluator::TileEvaluator(const cpu::VectorKernel& kernel, DimEmitter& dims, 
       buffers_(std::move(buffers)),
       status_(status),
       dependences_(kernel.dependences()),
-      users_(kernel.exprs.size()),
+      users_(count_users(kernel)),
       calls_maths_(calls_maths),
-      blocks_(kernel.loops.size()) {
-  for (const Expr& expr : kernel.exprs) {
-    for (const int operand : expr.operands) ++users_[operand];
-  }
-  for (const loops::Kernel::Store& store : kernel.stores) ++users_[store.value];
-}
+      blocks_(kernel.loops.size()) {}
 
 std::vector<Cell> TileEvaluator::cells(loops::LoopSet loops, const Cell& base) const {
   std::vector<int> order = axis_range(0, kernel_.loop_count());

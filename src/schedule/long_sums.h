@@ -11,6 +11,11 @@ inline bool sums_floats(const loops::Kernel& kernel) {
          kernel.mode == loops::Kernel::Mode::Plain && kernel.parallel < kernel.loop_count();
 }
 
+// Whether each step rounds once, even on a CPU that has no instruction for it.
+inline bool always_fuses(const loops::Kernel& kernel, bool reproducible) {
+  return reproducible && kernel.is_contraction() && kernel.term().dtype == DType::F32;
+}
+
 // The additions that one total takes in a block. A product's tile has many totals to move, and other
 // runtimes' matrix kernels take blocks of this size too.
 inline int64_t steps_in_block(const loops::Kernel& kernel) { return kernel.is_contraction() ? 256 : 64; }

@@ -40,13 +40,8 @@ ThreadTile::ThreadTile(const BlockFrame& frame, const loops::Kernel& kernel, con
       kernel_(kernel),
       tiling_(tiling),
       dependences_(kernel.dependences()),
-      users_(kernel.exprs.size()),
-      lines_(kernel.loops.size(), CellLine::from(0, 1)) {
-  for (const Expr& expr : kernel.exprs) {
-    for (const int operand : expr.operands) ++users_[operand];
-  }
-  for (const loops::Kernel::Store& store : kernel.stores) ++users_[store.value];
-}
+      users_(count_users(kernel)),
+      lines_(kernel.loops.size(), CellLine::from(0, 1)) {}
 
 void ThreadTile::set_line(int loop, CellLine line) {
   lines_[loop] = std::move(line);

@@ -1,6 +1,7 @@
 #include "codegen/gpu/totals.h"
 
 #include "codegen/elementwise.h"
+#include "schedule/long_sums.h"
 
 namespace ingot::codegen {
 
@@ -10,7 +11,7 @@ ThreadTotals::ThreadTotals(VectorBuilder& builder, const loops::Kernel& kernel, 
       kernel_(kernel),
       tiling_(tiling),
       cells_(cells),
-      always_fuses_(builder.reproducible() && kernel.is_contraction() && kernel.term().dtype == DType::F32) {}
+      always_fuses_(always_fuses(kernel, builder.reproducible())) {}
 
 Vecs ThreadTotals::identities() const {
   if (!kernel_.reduction) return {};

@@ -23,7 +23,7 @@ class ThreadTotals {
   const loops::Kernel& kernel_;
   const gpu::Tiling& tiling_;
   size_t cells_;
-  bool always_fuses_;  // As the CPU does under --reproducible.
+  bool always_fuses_;
 };
 
 }  // namespace ingot::codegen

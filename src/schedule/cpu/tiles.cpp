@@ -1,6 +1,7 @@
 #include "schedule/cpu/tiles.h"
 
 #include "schedule/cpu/tile_search.h"
+#include "schedule/long_sums.h"
 
 namespace ingot::cpu {
 namespace {
@@ -189,9 +190,8 @@ Tiles choose_tiles(const VectorKernel& kernel, const Cpu& cpu, bool reproducible
     plan_segments(kernel, cpu, tiles);
     return tiles;
   }
-  const DType dtype = kernel.term().dtype;
-  const bool any_order = !reproducible || !is_float(dtype);
-  tiles.always_fuses = reproducible && kernel.is_contraction() && dtype == DType::F32;
+  const bool any_order = !reproducible || !is_float(kernel.term().dtype);
+  tiles.always_fuses = always_fuses(kernel, reproducible);
   tiles.skips_zeros = can_skip_zeros(kernel);
   const bool may_chain = any_order && !tiles.skips_zeros && kernel.mode == Kernel::Mode::Plain;
   search_register_tile(kernel, cpu, cpu.has_fma && (!reproducible || tiles.always_fuses), may_chain, variant,
