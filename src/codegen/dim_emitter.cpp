@@ -149,6 +149,11 @@ void DimEmitter::scope(llvm::BasicBlock* mark, const std::function<void()>& body
   levels_.pop_back();
 }
 
+void DimEmitter::when(const Vec& condition, const std::function<void()>& body) {
+  llvm::BasicBlock* before = builder_.mark();
+  builder_.when(condition, [&] { scope(before, body); });
+}
+
 void DimEmitter::fenced(const std::function<void()>& body) {
   const size_t outer = std::exchange(fence_, levels_.size());
   scope(builder_.mark(), body);

@@ -27,6 +27,7 @@ class DimEmitter {
   // VectorBuilder::loop, with the counter as an index variable.
   Vecs loop(const Dim& count, const Vecs& initial, const std::function<Vecs(const Dim&, const Vecs&)>& body);
   void loop(const Dim& count, const std::function<void(const Dim&)>& body);
+  void when(const Vec& condition, const std::function<void()>& body);
   // Wraps any other control flow: what is emitted inside `body` is forgotten after it. `mark` lies just
   // before.
   void scope(llvm::BasicBlock* mark, const std::function<void()>& body);

@@ -45,16 +45,12 @@ void bind_measured(const loops::Program& program, const Dim& size, Pointer recor
   }
 }
 
-void with_measured(const Dim& axis, const Vec& count, VectorBuilder& builder, DimEmitter& dims,
-                   const std::function<void()>& body) {
+void with_measured(const Dim& axis, const Vec& count, DimEmitter& dims, const std::function<void()>& body) {
   const Vec limit = dims.emit(upper_limit(axis), DType::I64);
   const Vec fits = bits_as(count, DType::U64) <= bits_as(limit, DType::U64);
-  llvm::BasicBlock* before = builder.mark();
-  builder.when(fits, [&] {
-    dims.scope(before, [&] {
-      dims.bind(axis.text(), count);
-      body();
-    });
+  dims.when(fits, [&] {
+    dims.bind(axis.text(), count);
+    body();
   });
 }
 

@@ -35,7 +35,6 @@ void bind_measured(const loops::Program& program, const Dim& size, Pointer recor
                    DimEmitter& dims);
 
 // What a Measured step does with its count.
-void with_measured(const Dim& axis, const Vec& count, VectorBuilder& builder, DimEmitter& dims,
-                   const std::function<void()>& body);
+void with_measured(const Dim& axis, const Vec& count, DimEmitter& dims, const std::function<void()>& body);
 
 }  // namespace ingot::codegen

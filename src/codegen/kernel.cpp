@@ -304,7 +304,7 @@ class LoopNest {
     }
     const Lanes& lanes = tile_.lanes_at(cell);
     if (!reduces_lanes() || (lanes.all() && lanes.width == total.lanes)) return next;
-    return select(tile_.active({total.lanes, lanes.count, lanes.mask}), next, total);
+    return select(builder_.mask_of({total.lanes, lanes.count, lanes.mask}), next, total);
   }
 
   // Joins the chains, and the lanes if they lie along the reduction.

@@ -150,7 +150,7 @@ Vec RoutineEmitter::count_of(Frame& frame, const loops::Measured& measured) {
 }
 
 void RoutineEmitter::emit_measured(Frame& frame, const loops::Measured& measured) {
-  with_measured(measured.axis, count_of(frame, measured), frame.builder, frame.dims, [&] {
+  with_measured(measured.axis, count_of(frame, measured), frame.dims, [&] {
     around_.push_back(&measured);
     emit_steps(frame, measured.body);
     around_.pop_back();

@@ -84,10 +84,6 @@ const Lanes& TileEvaluator::lanes_at(const Cell& cell) const {
   return cell[kernel_.vector_loop] == block.count - 1 ? block.last : block.whole;
 }
 
-Vec TileEvaluator::active(const Lanes& lanes) const {
-  return lanes.mask ? lanes.mask : builder_.ramp(DType::I32, lanes.width) < lanes.count;
-}
-
 TileEvaluator::Key TileEvaluator::key_of(int expr, Cell cell) const {
   for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
     if (!loops::has(dependences_[expr], loop)) cell[loop] = 0;
@@ -274,7 +270,7 @@ Vec TileEvaluator::apply(const Expr& expr, const Cell& cell) {
   }
   if (expr.op != ScalarOp::Check) return emit_elementwise(expr.op, operands, expr.dtype);
   const Vec fails = ~operands[0];
-  builder_.when(any(fails.lanes == 1 ? fails : fails & active(lanes_at(cell))),
+  builder_.when(any(fails.lanes == 1 ? fails : fails & builder_.mask_of(lanes_at(cell))),
                 [&] { builder_.store(status_, lesser(builder_.load(status_, DType::I32), operands[1])); });
   return operands[0];
 }

@@ -28,8 +28,6 @@ class TileEvaluator {
   // The cells of the tile along the given loops, the vector loop fastest.
   std::vector<Cell> cells(loops::LoopSet loops, const Cell& base) const;
   const Lanes& lanes_at(const Cell& cell) const;
-  // True in the lanes that lie inside the loop.
-  Vec active(const Lanes& lanes) const;
   loops::LoopSet dependence(int expr) const { return dependences_[expr]; }
 
   Vec value(int expr, const Cell& cell);

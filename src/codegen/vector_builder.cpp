@@ -16,10 +16,6 @@ Vec from_memory(const Vec& value, DType dtype) {
 }
 llvm::Align alignment_of(DType dtype) { return llvm::Align(size_of(dtype)); }
 
-Vec mask_of(VectorBuilder& builder, const Lanes& lanes) {
-  return lanes.mask ? lanes.mask : builder.ramp(DType::I32, lanes.width) < lanes.count;
-}
-
 // A partial access by a fixed count is made of plain ones where masks cost something, or where one will do.
 bool uses_mask(const Cpu& cpu, const Lanes& lanes) {
   return lanes.mask ||
@@ -80,6 +76,10 @@ Vec VectorBuilder::ramp(DType dtype, int lanes, int64_t start, int64_t step) {
   return {this, llvm::ConstantVector::get(elements), dtype, lanes};
 }
 
+Vec VectorBuilder::mask_of(const Lanes& lanes) {
+  return lanes.mask ? lanes.mask : ramp(DType::I32, lanes.width) < lanes.count;
+}
+
 Pointer VectorBuilder::table(const Tensor& contents) {
   const Tensor dense = contents.dense();
   const llvm::ArrayRef bytes(reinterpret_cast<const uint8_t*>(dense.data()), dense.bytes());
@@ -111,7 +111,7 @@ Vec VectorBuilder::load(Pointer at, DType dtype, const Lanes& lanes) {
   const DType stored = in_memory(dtype);
   if (uses_mask(cpu_, lanes)) {
     llvm::Type* type = llvm_->type_of(stored, lanes.width);
-    llvm::Value* loaded = llvm_->CreateMaskedLoad(type, at.ir, alignment_of(dtype), mask_of(*this, lanes).ir,
+    llvm::Value* loaded = llvm_->CreateMaskedLoad(type, at.ir, alignment_of(dtype), mask_of(lanes).ir,
                                                   llvm::Constant::getNullValue(type));
     return from_memory({this, loaded, stored, lanes.width}, dtype);
   }
@@ -129,7 +129,7 @@ Vec VectorBuilder::load(Pointer at, DType dtype, const Lanes& lanes) {
 void VectorBuilder::store(Pointer at, const Vec& value, const Lanes& lanes) {
   const Vec stored = to_memory(broadcast(value, lanes.width));
   if (uses_mask(cpu_, lanes)) {
-    llvm_->CreateMaskedStore(stored.ir, at.ir, alignment_of(value.dtype), mask_of(*this, lanes).ir);
+    llvm_->CreateMaskedStore(stored.ir, at.ir, alignment_of(value.dtype), mask_of(lanes).ir);
   } else {
     const Vec active = lanes.all() ? stored : permute(stored, stored, axis_range(0, lanes.count));
     llvm_->CreateAlignedStore(active.ir, at.ir, alignment_of(value.dtype));

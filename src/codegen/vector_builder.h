@@ -170,6 +170,8 @@ class VectorBuilder {
   Vec element(const Tensor& scalar);
   // start, start + step, ...
   Vec ramp(DType dtype, int lanes, int64_t start = 0, int64_t step = 1);
+  // True in the lanes that take part.
+  Vec mask_of(const Lanes& lanes);
   // A read-only array, shared by all functions that ask for the same contents.
   Pointer table(const Tensor& contents);
   // 64-byte aligned.

@@ -12,10 +12,6 @@ Vec BlockFrame::all_hold(const Shape& slacks) const {
   return all ? all : builder.integer(1, DType::Bool);
 }
 
-void BlockFrame::when(const Vec& condition, const std::function<void()>& body) const {
-  unless_else(condition, [&] { return body(), Vecs{}; }, {});
-}
-
 Vecs BlockFrame::unless_else(const Vec& condition, const std::function<Vecs()>& body,
                              const Vecs& otherwise) const {
   llvm::BasicBlock* before = builder.mark();

@@ -36,7 +36,7 @@ struct BlockFrame {
   }
   // Whether none of these is negative.
   Vec all_hold(const Shape& slacks) const;
-  void when(const Vec& condition, const std::function<void()>& body) const;
+  void when(const Vec& condition, const std::function<void()>& body) const { dims.when(condition, body); }
   Vecs unless_else(const Vec& condition, const std::function<Vecs()>& body, const Vecs& otherwise) const;
   // Gives each thread of the part its numbers among `wanted`, and some beyond, in rounds that a block goes
   // through together.

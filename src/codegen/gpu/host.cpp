@@ -63,7 +63,7 @@ class Enqueuer {
     if (!plan_.program.chunking)
       valid = valid & equal(word_at(builder_, call_, offsetof(ingot_cuda_call, rows)), 0);
     builder_.store(status_, builder_.integer(abi::kInvalidSizes, DType::I32));
-    when(valid, [&] {
+    dims_.when(valid, [&] {
       builder_.store(status_, builder_.integer(abi::kDone, DType::I32));
       fill_parameters();
       enqueue(plan_.before, 0);
@@ -74,7 +74,7 @@ class Enqueuer {
         chosen = select(has_rows & (shared_bytes >= plan_.chunked[i].shared_bytes()), i, chosen);
       }
       for (int i = 0; i < std::ssize(plan_.chunked); ++i)
-        when(equal(chosen, i), [&] { enqueue_chunks(plan_.chunked[i]); });
+        dims_.when(equal(chosen, i), [&] { enqueue_chunks(plan_.chunked[i]); });
       enqueue(plan_.once, 0);
     });
     return builder_.load(status_, DType::I32);
@@ -84,11 +84,6 @@ class Enqueuer {
   using Word = KernelParameters::Word;
 
   const Dim& batch() const { return plan_.program.chunking->axis; }
-
-  void when(const Vec& condition, const std::function<void()>& body) {
-    llvm::BasicBlock* before = builder_.mark();
-    builder_.when(condition, [&] { dims_.scope(before, body); });
-  }
 
   void set_word(int word, const Vec& value) {
     builder_.store(builder_.advance(words_, DType::I64, word), value);
@@ -146,7 +141,7 @@ class Enqueuer {
       const bool slots_along_x = course.is_whole && course.rows > 0;
       const Dim blocks = slots_along_x ? slots : launch.blocks();
       const Vec has_blocks = dims_.emit(blocks) > 0;
-      when(has_blocks & equal(builder_.load(status_, DType::I32), int{abi::kDone}), [&] {
+      dims_.when(has_blocks & equal(builder_.load(status_, DType::I32), int{abi::kDone}), [&] {
         set_field(offsetof(ingot_cuda_launch, kernel), kernels_);
         set_field(offsetof(ingot_cuda_launch, blocks_x), blocks);
         set_field(offsetof(ingot_cuda_launch, blocks_y), slots_along_x || course.rows == 0 ? 1 : slots);

@@ -189,7 +189,7 @@ class LaunchEmitter {
   void emit_measured(const BlockFrame& frame, const loops::Measured& measured, const gpu::Phases& body) {
     const Vec count = builder_.load(
         frame.address(frame.buffers.at(measured.record), DType::I64, measured.slot), DType::I64);
-    with_measured(measured.axis, count, builder_, frame.dims, [&] {
+    with_measured(measured.axis, count, frame.dims, [&] {
       emit_phases(frame, body);
       barrier(builder_);
     });
