@@ -19,7 +19,7 @@ class ThreadNest {
         kernel_(kernel),
         tiling_(tiling),
         tile_(frame, kernel, tiling),
-        totals_(frame.builder, kernel, tiling, cell_count()) {}
+        totals_(frame.builder, kernel, tiling) {}
 
   void emit() {
     const Dim wanted = gpu::threads_for(kernel_, tiling_);
@@ -35,12 +35,6 @@ class ThreadNest {
   }
 
  private:
-  size_t cell_count() const {
-    size_t cells = 1;
-    for (const int loop : tiling_.order) cells *= tiling_.cuts[loop].cells;
-    return cells;
-  }
-
   // Returns the number of tiles.
   Dim set_lines(Dim number) {
     Shape places(kernel_.parallel);
@@ -204,7 +198,8 @@ class ThreadNest {
   Vecs take_steps(Vecs carried) {
     const ThreadTile::Cells all = tile_.cells(kernel_.loop_count());
     if (!kernel_.reduction) return tile_.store(all, {}), carried;
-    const size_t steps = all.size() / cell_count();
+    const size_t cells = tiling_.cell_count();
+    const size_t steps = all.size() / cells;
     carried = totals_.make_room(carried, static_cast<int>(steps));
     const bool multiplies = kernel_.is_contraction();
     // The assembler moves loads ahead as far as registers allow, but seldom back.
@@ -214,13 +209,13 @@ class ThreadNest {
     for (size_t first = 0; first < steps; first += at_once) {
       ThreadTile::Cells some;
       for (size_t step = first; step < std::min(first + at_once, steps); ++step) {
-        for (size_t cell = 0; cell < cell_count(); ++cell) some.push_back(all[cell * steps + step]);
+        for (size_t cell = 0; cell < cells; ++cell) some.push_back(all[cell * steps + step]);
       }
       const Vecs terms =
           tile_.values(multiplies ? kernel_.term().operands[0] : kernel_.reduction->term, some);
       const Vecs factors = multiplies ? tile_.values(kernel_.term().operands[1], some) : Vecs{};
       for (size_t i = 0; i < some.size(); ++i) {
-        Vec& total = carried[i % cell_count()];
+        Vec& total = carried[i % cells];
         total =
             multiplies ? totals_.add_product(terms[i], factors[i], total) : totals_.combine(total, terms[i]);
       }

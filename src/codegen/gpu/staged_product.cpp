@@ -15,7 +15,7 @@ class StagedProduct {
         tiling_(tiling),
         depth_(tiling.staging->depth),
         tile_(frame, kernel, tiling),
-        totals_(frame.builder, kernel, tiling, static_cast<size_t>(cells(0)) * cells(1)) {}
+        totals_(frame.builder, kernel, tiling) {}
 
   void emit() {
     const Dim wanted = gpu::threads_for(kernel_, tiling_);

@@ -5,12 +5,11 @@
 
 namespace ingot::codegen {
 
-ThreadTotals::ThreadTotals(VectorBuilder& builder, const loops::Kernel& kernel, const gpu::Tiling& tiling,
-                           size_t cells)
+ThreadTotals::ThreadTotals(VectorBuilder& builder, const loops::Kernel& kernel, const gpu::Tiling& tiling)
     : builder_(builder),
       kernel_(kernel),
       tiling_(tiling),
-      cells_(cells),
+      cells_(tiling.cell_count()),
       always_fuses_(always_fuses(kernel, builder.reproducible())) {}
 
 Vecs ThreadTotals::identities() const {

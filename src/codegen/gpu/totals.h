@@ -8,7 +8,7 @@ namespace ingot::codegen {
 // the number of steps in its block.
 class ThreadTotals {
  public:
-  ThreadTotals(VectorBuilder& builder, const loops::Kernel& kernel, const gpu::Tiling& tiling, size_t cells);
+  ThreadTotals(VectorBuilder& builder, const loops::Kernel& kernel, const gpu::Tiling& tiling);
 
   Vecs identities() const;
   Vecs start() const;

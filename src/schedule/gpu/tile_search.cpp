@@ -118,12 +118,6 @@ class Candidates {
     }
   }
 
-  int cells_in(const Tiling& tiling) const {
-    int cells = 1;
-    for (const int loop : tiling.order) cells *= tiling.cuts[loop].cells;
-    return cells;
-  }
-
   void plan_blocks(Tiling& tiling) const {
     const int64_t steps = traits_.most_steps / tiling.splits;
     // A second set of totals halves a product's tile, so where the bits are free it does without them for
@@ -134,7 +128,7 @@ class Candidates {
   }
 
   void consider(Tiling tiling) {
-    const int cells = cells_in(tiling);
+    const int cells = tiling.cell_count();
     if (tiling.split_warps() > 1 &&
         int64_t{4} * traits_.total_words * cells * crew_.threads / tiling.splits_in_warp() >
             kMostWorkspaceBytes)

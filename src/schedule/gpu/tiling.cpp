@@ -2,6 +2,12 @@
 
 namespace ingot::gpu {
 
+int Tiling::cell_count() const {
+  int cells = 1;
+  for (const int loop : order) cells *= cuts[loop].cells;
+  return cells;
+}
+
 int Tiling::tile_length(int loop) const {
   const auto from_end = std::ssize(cuts) - loop;
   return cuts[loop].cells * (!staging        ? 1
@@ -50,10 +56,8 @@ int64_t workspace_bytes(const Step& step, const Tiling& tiling, int threads) {
   if (tiling.staging)
     return int64_t{2} * tiling.staging->depth * (tiling.staged_pitch(0) + tiling.staged_pitch(1)) * 4;
   if (tiling.split_warps() == 1) return 0;
-  const auto& kernel = std::get<Kernel>(step);
-  int64_t totals = int64_t{threads} / tiling.splits_in_warp();
-  for (int loop = 0; loop < kernel.parallel; ++loop) totals *= tiling.cuts[loop].cells;
-  return totals * size_of(kernel.term().dtype);
+  const int64_t totals = int64_t{threads} / tiling.splits_in_warp() * tiling.cell_count();
+  return totals * size_of(std::get<Kernel>(step).term().dtype);
 }
 
 }  // namespace ingot::gpu

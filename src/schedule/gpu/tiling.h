@@ -43,6 +43,8 @@ struct Tiling {
   // Of the threads that share a reduction: those in one warp, and the warps.
   int splits_in_warp() const { return std::min(splits, kWarp / between); }
   int split_warps() const { return splits / splits_in_warp(); }
+  // Of one thread, along all the parallel loops.
+  int cell_count() const;
   // The cells of a tile along a loop. A staged tile is that of a whole block.
   int tile_length(int loop) const;
   // The words from one step of a staged factor to the next.
