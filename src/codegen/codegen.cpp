@@ -181,7 +181,7 @@ class Interface {
       std::map<const loops::Routine*, llvm::Function*> defined;
       const auto call = [&](const loops::Routine& routine, const Vec& first, const Vec& rows) {
         if (routine.steps.empty()) return Vecs{};
-        if (schedule_.next_chunk && program_.chunking && &routine == program_.full_chunks()) {
+        if (schedule_.next_chunk && &routine == program_.full_chunks()) {
           DimEmitter dims(builder);
           bind_axes(program_, {argument(kRunDims)}, builder, dims);
           // Threads cannot share the queue, and a staged chunk has no neighbour in memory.

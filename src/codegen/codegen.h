@@ -14,8 +14,7 @@ struct CodegenOptions {
   bool shares_weights = false;  // As in CompileOptions.
 };
 
-// Emits the functions of the C interface. Returns the plan's steps in the order of their counters. The module
-// refers to the plan's weights until it is compiled.
+// Emits the functions of the C interface. Returns the plan's steps in the order of their counters.
 std::vector<const loops::Step*> generate(Module& module, const cpu::Plan& plan, const cpu::Schedule& schedule,
                                          const CodegenOptions& options);
 

@@ -5,7 +5,7 @@
 namespace ingot::codegen {
 namespace {
 
-// What the movers know of a call. The kernels find the tensors by the array kPointers.
+// What the movers know of a call. The kernels find the tensors by the array kCallPointers.
 enum CallWord { kCallDims, kCallInputs, kCallOutputs, kCallState, kCallScratch, kCallPointers };
 
 // A tensor is dense if its row stride is kDenseWidth.

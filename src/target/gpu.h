@@ -21,12 +21,11 @@ inline constexpr int64_t kMostSharedBytes = 227 << 10;
 // To the code for scalar ops and maths functions, a thread is a CPU with one lane.
 inline constexpr Cpu kThread{"sm_75", "nvptx64", "sm_75", "", 4, kMostRegisters, true, true, true, false, {}};
 
-// The cost model's device, an H100. Times are in cycles.
+// The cost model's device, an H100. Times are in cycles, at 1.75 GHz.
 struct Device {
   int64_t processors = 132;
   int64_t threads_of_processor = 2048;
   double schedulers = 4;  // Each issues one instruction of a warp in a cycle.
-  double cycles_in_microsecond = 1750;
   double launch = 4500;
   double barrier = 40;
   double shuffle = 30;

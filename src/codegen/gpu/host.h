@@ -5,8 +5,7 @@
 
 namespace ingot::codegen {
 
-// Adds the kernels' text, their weights and the functions that choose their launches. The module refers to
-// the plan's weights until it is compiled.
+// Adds the kernels' text, their weights and the functions that choose their launches.
 void generate_cuda_host(Module& module, const gpu::Plan& plan, const std::string& ptx,
                         const std::string& name, const Cpu& cpu);
 
