@@ -11,7 +11,7 @@ constexpr int64_t kBestVectors = 8;
 constexpr int64_t kMostVectors = 12;
 constexpr int64_t kShortestSlab = 48;
 constexpr int64_t kMostSlabs = 72;  // Their words are on the stack.
-constexpr int64_t kFewestRows = 12;
+constexpr int64_t kFewestSparseRows = 12;
 
 // Whether each loop of the sum moves all rows alike.
 bool has_plain_steps(const VectorKernel& kernel) {
@@ -49,7 +49,7 @@ std::optional<SparseRows> sparse_rows(const VectorKernel& kernel, const Cpu& cpu
   const int64_t slabs = ceil_div(channels, SparseRows::kSlabSteps).value();
   const int64_t steps = typical_steps(kernel);
   const bool has_blocks = needs_blocks(steps, steps_in_block(kernel));
-  if (estimate(rows) < kFewestRows || vectors < kFewestVectors || channels < kShortestSlab * slabs ||
+  if (estimate(rows) < kFewestSparseRows || vectors < kFewestVectors || channels < kShortestSlab * slabs ||
       steps / channels * slabs > kMostSlabs ||
       (has_blocks && steps > channels && channels % SparseRows::kSlabSteps != 0))
     return std::nullopt;
