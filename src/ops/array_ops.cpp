@@ -214,8 +214,7 @@ Value bucketize(Value x, const std::vector<double>& boundaries) {
   require(std::ranges::is_sorted(boundaries), "the boundaries are not sorted");
   // TensorFlow compares integers as float32.
   const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::F32;
-  return search_sorted(constant(Tensor::from_reals(dtype, {std::ssize(boundaries)}, boundaries)),
-                       cast(x, dtype), true);
+  return search_sorted(real_vector(dtype, boundaries), cast(x, dtype), true);
 }
 
 // The width comes first, as in TensorFlow's kernels.

@@ -58,7 +58,7 @@ struct OrderedBits {
 Value chosen_columns(Value x, const std::vector<int64_t>& places) {
   const int64_t count = std::ssize(places);
   if (places.back() - places.front() + 1 == count) return slice(x, 1, places.front(), count);
-  return gather(x, {constant(Tensor::from_integers(DType::I32, {count}, places))}, 1);
+  return gather(x, {integer_vector(DType::I32, places)}, 1);
 }
 
 }  // namespace
@@ -162,7 +162,7 @@ Value ForestKeys::compute(const Kind& kind, const Columns& columns) const {
   const Value ranks = search_sorted(constant(marks), by_column, false);
   if (!kind.has_sets) return select(bits.is_missing, Trees::kMissing, transpose(ranks, {1, 0}));
   const Value is_member = equal(gather(constant(marks), {ranks}, 1, 1), by_column);
-  const Value other = constant(Tensor::from_integers(DType::I32, {std::ssize(counts)}, counts));
+  const Value other = integer_vector(DType::I32, counts);
   return select(bits.is_missing, other + 1,
                 select(transpose(is_member, {1, 0}), transpose(ranks, {1, 0}), other));
 }

@@ -3,6 +3,8 @@
 #include <bit>
 #include <random>
 
+#include "ops/maths.h"
+
 namespace ingot {
 namespace {
 
@@ -24,7 +26,7 @@ KeyIndex::KeyIndex(const std::vector<int64_t>& keys)
     factors_ = {random() | 1, random() | 1};
     Tensor slots(DType::I32, {int64_t{1} << bits_});
     if (try_to_place(keys, slots)) {
-      keys_ = constant(Tensor::from_integers(DType::I64, {std::ssize(keys)}, keys));
+      keys_ = integer_vector(DType::I64, keys);
       slots_ = constant(slots);
       return;
     }

@@ -45,7 +45,7 @@ Value nonzero_positions(Value x) {
   for (int64_t i = 0, size = known.size(); i < size; ++i) {
     if (known.real(i) != 0) positions.push_back(i);
   }
-  return constant(Tensor::from_integers(DType::I64, {std::ssize(positions)}, positions));
+  return integer_vector(DType::I64, positions);
 }
 
 Values nonzero_coordinates(Value x) {

@@ -46,6 +46,14 @@ Value rounds_up(Value remainder, Value divisor) {
 Value widen(Value x) { return is_half(x.dtype()) ? cast(x, DType::F32) : x; }
 Value size_as(const Dim& size, DType dtype) { return cast(size_scalar(size, DType::I64), dtype); }
 
+Value integer_vector(DType dtype, const std::vector<int64_t>& values) {
+  return constant(Tensor::from_integers(dtype, {std::ssize(values)}, values));
+}
+
+Value real_vector(DType dtype, const std::vector<double>& values) {
+  return constant(Tensor::from_reals(dtype, {std::ssize(values)}, values));
+}
+
 Value lowest(DType dtype) {
   return is_float(dtype) ? cast(-widen(highest(dtype)), dtype) : integer_scalar(dtype, min_integer(dtype));
 }

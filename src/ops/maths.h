@@ -9,6 +9,9 @@ namespace ingot {
 Value widen(Value x);
 // A size as a scalar of any type.
 Value size_as(const Dim& size, DType dtype);
+// Constants of one axis.
+Value integer_vector(DType dtype, const std::vector<int64_t>& values);
+Value real_vector(DType dtype, const std::vector<double>& values);
 // The least and the greatest finite value of a type.
 Value lowest(DType dtype);
 Value highest(DType dtype);

@@ -37,9 +37,7 @@ Value run_procedure(Name name, const Values& operands, const Type& result) {
   return value;
 }
 
-Value settings(const std::vector<int64_t>& words) {
-  return constant(Tensor::from_integers(DType::I64, {std::ssize(words)}, words));
-}
+Value settings(const std::vector<int64_t>& words) { return integer_vector(DType::I64, words); }
 
 Value spans_of(Value starts, Value lengths) { return cast(starts << kSpanBits | lengths, DType::U64); }
 

@@ -217,9 +217,8 @@ class LightGbm {
         concat({select(abs(x) <= Ensemble::kTiny, 0, x), zeros({DType::F32, {x.dim(0), 1}})}, 1);
     const Value taken = cast(gather(padded, {of_leaf(constant(used))}, 1, 1), DType::F64);
     const Value values = select(
-        sum(cast(is_nan(taken), DType::I32), {2}) > 0,
-        of_leaf(real_constant(DType::F64, {count}, ensemble_.leaves)),
-        of_leaf(real_constant(DType::F64, {count}, constants)) + sum(taken * of_leaf(constant(slopes)), {2}));
+        sum(cast(is_nan(taken), DType::I32), {2}) > 0, of_leaf(real_vector(DType::F64, ensemble_.leaves)),
+        of_leaf(real_vector(DType::F64, constants)) + sum(taken * of_leaf(constant(slopes)), {2}));
     return sum(reshape(values, {x.dim(0), iterations(), outputs}), {1});
   }
 

@@ -5,6 +5,7 @@
 #include "import/forest/source.h"
 #include "import/inputs.h"
 #include "ir/builder.h"
+#include "ops/maths.h"
 #include "support/text_file.h"
 
 namespace ingot::forest {
@@ -138,7 +139,7 @@ class ForestModel : public Model {
 }  // namespace
 
 Value named_leaves(const Ensemble& ensemble, const Values& features, const std::vector<int64_t>& names) {
-  return gather(index_constant(names), {forest_leaves(ensemble, features)}, 0);
+  return gather(integer_vector(DType::I32, names), {forest_leaves(ensemble, features)}, 0);
 }
 
 bool is_model(const fs::path& file) { return format_of(file).has_value(); }

@@ -33,8 +33,5 @@ Value named_leaves(const Ensemble& ensemble, const Values& features, const std::
 inline Value real_constant(DType dtype, const Extents& shape, const std::vector<double>& values) {
   return constant(Tensor::from_reals(dtype, shape, values));
 }
-inline Value index_constant(const std::vector<int64_t>& values) {
-  return constant(Tensor::from_integers(DType::I32, {std::ssize(values)}, values));
-}
 
 }  // namespace ingot::forest

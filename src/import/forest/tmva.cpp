@@ -132,7 +132,7 @@ class WeightsFile {
     std::vector<std::function<Value()>> leaves;
     for (const Xml category : setup_.child("Weights").children("SubMethod")) {
       const Xml setup = setup_of(category);
-      const Value variables = gather(x, {index_constant(columns_read_by(setup))}, 1);
+      const Value variables = gather(x, {integer_vector(DType::I32, columns_read_by(setup))}, 1);
       const Scores own = score_forest(setup, analysis_, outputs, transform(setup, variables));
       const Value passes = passes_cut(category.attribute("Cut").value(), [&](const std::string& name) {
         return slice(x, 1, column_named(name), 1);

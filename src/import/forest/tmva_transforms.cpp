@@ -97,9 +97,8 @@ Value made_gaussian(Xml node, Value variables) {
     widths.push_back(distribution.width());
   }
   require(std::ssize(lows) == count, "the transformation Gauss has too few variables");
-  const auto [low, span, width] =
-      std::array{real_constant(DType::F64, {count}, lows), real_constant(DType::F64, {count}, spans),
-                 real_constant(DType::F64, {count}, widths)};
+  const auto [low, span, width] = std::array{real_vector(DType::F64, lows), real_vector(DType::F64, spans),
+                                             real_vector(DType::F64, widths)};
   const Value x = cast(variables, DType::F64);
   const auto centre = [&](Value bin) { return low + cast(bin, DType::F64) * width + 0.5 * width; };
   const auto height = [&](Value bin) {
@@ -135,15 +134,14 @@ class Transformer {
             "the transformation {} of the target is not supported; one Normalize is", name);
     std::vector<int64_t> variables = sources;
     std::erase(variables, kTarget);
-    Value x = gather(result.variables, {index_constant(variables)}, 1);
+    Value x = gather(result.variables, {integer_vector(DType::I32, variables)}, 1);
     if (name == "Normalize") {
       x = normalized(node, x, sources);
     } else if (name == "Decorrelation") {
       x = times_matrix(cast(x, DType::F64), last_child(node, "Matrix"), {1, 2});
     } else if (name == "PCA") {
-      const int64_t count = std::ssize(variables);
       const Value means =
-          real_constant(DType::F64, {count}, numbers_inside(last_child(node, "Statistics"), count));
+          real_vector(DType::F64, numbers_inside(last_child(node, "Statistics"), std::ssize(variables)));
       x = times_matrix(cast(x, DType::F64) - means, last_child(node, "Eigenvectors"), {2, 1});
     } else if (name == "Gauss" || name == "Uniform") {
       x = made_gaussian(node, x);
@@ -189,7 +187,7 @@ class Transformer {
     const bool replaces_all =
         std::ssize(places) == count_ && std::ranges::equal(sources, axis_range(0, static_cast<int>(count_)));
     result.variables =
-        replaces_all ? x : gather(concat({x, result.variables}, 1), {index_constant(sources)}, 1);
+        replaces_all ? x : gather(concat({x, result.variables}, 1), {integer_vector(DType::I32, sources)}, 1);
   }
 
   Value normalized(Xml node, Value x, const std::vector<int64_t>& sources) {
@@ -211,8 +209,7 @@ class Transformer {
       }
     }
     require(place == sources.size(), "the transformation Normalize has too few ranges");
-    const Extents shape{std::ssize(lows)};
-    return (x - real_constant(DType::F32, shape, lows)) * real_constant(DType::F32, shape, scales) * 2 - 1;
+    return (x - real_vector(DType::F32, lows)) * real_vector(DType::F32, scales) * 2 - 1;
   }
 
   int64_t count_;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "import/forest/tmva.h"
+#include "ops/maths.h"
 #include "ops/normalization.h"
 #include "ops/ordering.h"
 #include "support/text.h"
@@ -67,7 +68,7 @@ class BoostedTrees {
     const Value forms =
         contract(cast(x, DType::F64), {0, 2}, real_constant(DType::F64, {count, variables_}, fisher_slopes_),
                  {1, 2}, {0, 1});
-    return {x, forms + real_constant(DType::F64, {count}, fisher_offsets_)};
+    return {x, forms + real_vector(DType::F64, fisher_offsets_)};
   }
 
   std::string boosting;
@@ -141,11 +142,11 @@ class BoostedTrees {
 Value around_median(const BoostedTrees& trees, const Values& features) {
   const int64_t count = std::ssize(trees.weights);
   const std::vector<double>& leaves = trees.ensemble.leaves;
-  const Value responses = gather(real_constant(DType::F32, {std::ssize(leaves)}, leaves),
-                                 {forest_leaves(trees.ensemble, features)}, 0);
+  const Value responses =
+      gather(real_vector(DType::F32, leaves), {forest_leaves(trees.ensemble, features)}, 0);
   const Ranked sorted = top_k(responses, count, 1, false);
-  const Value weights = scan(
-      ScalarOp::Add, gather(real_constant(DType::F64, {count}, trees.weights), {sorted.positions}, 0), 1);
+  const Value weights =
+      scan(ScalarOp::Add, gather(real_vector(DType::F64, trees.weights), {sorted.positions}, 0), 1);
   const Value places = iota(DType::I32, count);
   const Value past_median =
       reduce(ScalarOp::Min, select(weights > trees.all_weights / 2, places + 1, count), {1}, true);

@@ -25,7 +25,7 @@ Value digit_multipliers(int digit) {
   for (int i = 0; i < digit * kDigitBits; ++i) base = base * base % kMinstdModulus;
   Extents powers{1};
   while (std::ssize(powers) < kDigits) powers.push_back(powers.back() * base % kMinstdModulus);
-  return constant(Tensor::from_integers(DType::U64, {kDigits}, powers));
+  return integer_vector(DType::U64, powers);
 }
 
 int steps_per_number(DType dtype) { return dtype == DType::F64 ? 2 : 1; }

@@ -91,7 +91,7 @@ std::vector<float> symmetric_scales(const schema::Tensor& declared, Value weight
 }
 
 Value scale_vector(const std::vector<float>& scales) {
-  return constant(Tensor::from_reals(DType::F32, {std::ssize(scales)}, {scales.begin(), scales.end()}));
+  return real_vector(DType::F32, {scales.begin(), scales.end()});
 }
 
 }  // namespace ingot::tflite

@@ -63,7 +63,7 @@ Value with_six_bit_scales(const Blocks& b, Value codes) {
 }
 
 Value level_of(const Extents& levels, Value codes) {
-  return gather(constant(Tensor::from_integers(DType::I32, {std::ssize(levels)}, levels)), {codes}, 0);
+  return gather(integer_vector(DType::I32, levels), {codes}, 0);
 }
 Value nonlinear_level(Value codes) {
   return level_of({-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}, codes);

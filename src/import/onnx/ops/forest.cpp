@@ -1,6 +1,7 @@
 // The tree ensembles of ai.onnx.ml. Where its text leaves a classifier open, these follow ONNX Runtime.
 #include "import/onnx/ops/listed_trees.h"
 #include "import/onnx/ops/scores.h"
+#include "ops/maths.h"
 #include "ops/ordering.h"
 
 namespace ingot::onnx {
@@ -23,7 +24,7 @@ Value plus_bases(Value scores, const std::vector<double>& bases) {
   if (bases.empty()) return scores;
   require(scores.dim(1) == std::ssize(bases), "there are {} base_values for {} targets", bases.size(),
           scores.dim(1));
-  return scores + constant(Tensor::from_reals(scores.dtype(), {std::ssize(bases)}, bases));
+  return scores + real_vector(scores.dtype(), bases);
 }
 
 Value lower_tree_regressor(const Call& c) {

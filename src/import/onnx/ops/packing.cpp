@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "import/onnx/op_table.h"
+#include "ops/maths.h"
 #include "ops/movement.h"
 
 namespace ingot::onnx {
@@ -33,9 +34,7 @@ struct CodeGroups {
     width = static_cast<int>(std::bit_width(static_cast<uint64_t>(values - 1)));
   }
 
-  Value units() const {
-    return constant(Tensor::from_integers(unsigned_holding(width), {size}, digit_values));
-  }
+  Value units() const { return integer_vector(unsigned_holding(width), digit_values); }
 
   int64_t radix = 0, size = 1;
   Extents digit_values;

@@ -3,6 +3,7 @@
 
 #include "import/onnx/ops/scores.h"
 #include "ops/checks.h"
+#include "ops/maths.h"
 #include "ops/ordering.h"
 
 namespace ingot::onnx {
@@ -120,7 +121,7 @@ Value lower_label_encoder(const Call& c) {
     return is_float(keys.dtype()) ? std::pair(keys.real(a), a) < std::pair(keys.real(b), b)
                                   : std::pair(keys.integer(a), a) < std::pair(keys.integer(b), b);
   });
-  const Value sorted = constant(Tensor::from_integers(DType::I64, {std::ssize(order)}, order));
+  const Value sorted = integer_vector(DType::I64, order);
   return look_up(gather(vector_of(keys), {sorted}, 0), gather(vector_of(values), {sorted}, 0), c[0], missing);
 }
 

@@ -230,8 +230,7 @@ std::vector<ResizedAxis> resized_by_scales(Value x, const Axes& axes, Value scal
 
 Value lower_upsample(const Call& c) {
   const std::vector<double> listed = c.reals("scales");
-  const Value scales =
-      c.has(1) ? c[1] : constant(Tensor::from_reals(DType::F32, {std::ssize(listed)}, listed));
+  const Value scales = c.has(1) ? c[1] : real_vector(DType::F32, listed);
   return Resizer(c, true).resize(c[0], resized_by_scales(c[0], axis_range(0, c[0].rank()), scales));
 }
 

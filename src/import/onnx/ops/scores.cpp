@@ -1,5 +1,6 @@
 #include "import/onnx/ops/scores.h"
 
+#include "ops/maths.h"
 #include "ops/normalization.h"
 
 namespace ingot::onnx {
@@ -61,8 +62,7 @@ Datum ClassLabels::of(const Call& call, Value places) const {
     return call.fault(
         Error("labels that are strings are not supported; give --fetch with the name of the scores, which "
               "are in the labels' order"));
-  return gather(constant(Tensor::from_integers(DType::I64, {std::ssize(integers)}, integers)),
-                {cast(places, DType::I32)}, 0);
+  return gather(integer_vector(DType::I64, integers), {cast(places, DType::I32)}, 0);
 }
 
 }  // namespace ingot::onnx

@@ -19,11 +19,10 @@ Value lower_constant(const Call& c) {
   if (c.has_attribute("value_int")) return integer_scalar(DType::I64, c.integer("value_int"));
   if (c.has_attribute("value_float")) return scalar(DType::F32, c.real("value_float"));
   const Extents integers = c.integers("value_ints");
-  if (c.has_attribute("value_ints"))
-    return constant(Tensor::from_integers(DType::I64, {std::ssize(integers)}, integers));
+  if (c.has_attribute("value_ints")) return integer_vector(DType::I64, integers);
   const std::vector<double> reals = c.reals("value_floats");
   require(c.has_attribute("value_floats"), "constants must be dense tensors of numbers");
-  return constant(Tensor::from_reals(DType::F32, {std::ssize(reals)}, reals));
+  return real_vector(DType::F32, reals);
 }
 
 Value lower_constant_of_shape(const Call& c) {

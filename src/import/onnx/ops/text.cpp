@@ -1,6 +1,7 @@
 // Counting the n-grams of a sequence of integers.
 #include "import/onnx/op_table.h"
 #include "ops/hash_table.h"
+#include "ops/maths.h"
 #include "ops/movement.h"
 
 namespace ingot::onnx {
@@ -52,8 +53,7 @@ Value lower_tf_idf(const Call& c) {
     const int64_t count = std::ssize(own) / length;
     require(std::ssize(own) % length == 0 && first + count <= std::ssize(columns),
             "the pool does not consist of whole n-grams");
-    const Value targets =
-        constant(Tensor::from_integers(DType::I32, {count}, part(columns, first, first + count)));
+    const Value targets = integer_vector(DType::I32, part(columns, first, first + count));
     first += count;
     for (int64_t step = 1; count > 0 && length >= shortest && step <= (length == 1 ? 1 : skips + 1); ++step) {
       const Dim windows = max(rows.dim(1) - (length - 1) * step, 0);

@@ -117,7 +117,7 @@ Value sharded_lookup(const Call& c, const Values& positions, const Values& parts
   }
   // An index need not have been checked against its own shard.
   const auto of_shard = [&](const Extents& each) {
-    return gather(constant(Tensor::from_integers(DType::I64, {std::ssize(each)}, each)), {shards}, 0);
+    return gather(integer_vector(DType::I64, each), {shards}, 0);
   };
   const Value start = of_shard(starts);
   const Value last = of_shard(joined(part(starts, 1), Extents{rows})) - start - 1;

@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "import/tensorflow/op_table.h"
+#include "ops/maths.h"
 #include "support/parse_number.h"
 #include "support/text.h"
 
@@ -89,7 +90,7 @@ Data fill_from_buckets(const Call& c, const Data& unused_keys) {
     if (std::ranges::count(unused, key) == 0) used.push_back(bucket);
     ++bucket;
   }
-  const auto in_use = [&](Value rows) { return gather(rows, {settings(used)}, 0); };
+  const auto in_use = [&](Value rows) { return gather(rows, {integer_vector(DType::I64, used)}, 0); };
   const auto shaped = [&](Value rows) {
     return reshape(in_use(rows), joined(Shape{std::ssize(used)}, value_shape));
   };
