@@ -92,6 +92,8 @@ Value merge_axes(Value x, int first, int count) {
   return reshape(x, joined(part(shape, 0, first), Shape{product(shape, first, end)}, part(shape, end)));
 }
 
+Value with_trailing_axes(Value x, size_t count) { return reshape(x, joined(x.shape(), Shape(count, 1))); }
+
 Value insert_repeats(Value x, int axis, const Dim& count) {
   View repeated = View::identity(x.shape());
   repeated.axes.insert(repeated.axes.begin() + normalize_axis(axis, x.rank() + 1), {count});

@@ -18,6 +18,8 @@ Value pad_with_edge(Value x, int axis, const Dim& before, const Dim& after);
 // Replaces one axis by several, or `count` neighbouring axes by one.
 Value split_axis(Value x, int axis, const Shape& sizes);
 Value merge_axes(Value x, int first, int count);
+// Appends axes of size 1, so that a broadcast aligns x with the leading axes of another tensor.
+Value with_trailing_axes(Value x, size_t count);
 // Inserts an axis along which nothing varies.
 Value insert_repeats(Value x, int axis, const Dim& count);
 

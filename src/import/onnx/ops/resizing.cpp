@@ -3,6 +3,7 @@
 #include "import/onnx/op_table.h"
 #include "ir/fold.h"
 #include "ops/maths.h"
+#include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/resize.h"
 
@@ -209,8 +210,7 @@ class Resizer {
     if (inside_only_) weights = select((taps >= 0) & (taps < length_of(one.from)), weights, 0);
     weights = cast(weights / sum(weights, {1}, true), x.dtype());
     const Value samples = gather(x, {cast(taps, DType::I32)}, one.axis);
-    return sum(samples * reshape(weights, joined(weights.shape(), Shape(x.rank() - one.axis - 1, 1))),
-               {one.axis + 1});
+    return sum(samples * with_trailing_axes(weights, x.rank() - one.axis - 1), {one.axis + 1});
   }
 
   std::string mode_, placing_, rounding_;

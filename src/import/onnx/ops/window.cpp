@@ -133,8 +133,7 @@ Values lower_max_pool(const Call& c) {
 
   const Value nowhere = highest(DType::I64);
   const Value taps = sliding_windows(x, windows, lowest(x.dtype()));
-  const Value found =
-      equal(taps, reshape(greatest, joined(greatest.shape(), Shape(windows.size(), 1)))) | is_nan(taps);
+  const Value found = equal(taps, with_trailing_axes(greatest, windows.size())) | is_nan(taps);
   const Value places = sliding_windows(flat_positions(x.shape()), windows, nowhere);
   const Value first = reduce(ScalarOp::Min, select(found, places, nowhere), tap_axes(windows));
   if (!column_major) return {greatest, first};

@@ -93,7 +93,7 @@ Value select_rows(const Call& c) {
         side = with_size(side, axis, condition.dim(axis), "the condition does not fit the values");
     }
   }
-  return select(reshape(condition, joined(condition.shape(), Shape(missing, 1))), sides[0], sides[1]);
+  return select(with_trailing_axes(condition, missing), sides[0], sides[1]);
 }
 
 Value add_all(const Call& c) {

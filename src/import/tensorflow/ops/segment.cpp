@@ -8,6 +8,7 @@
 #include "ops/indexing.h"
 #include "ops/masks.h"
 #include "ops/maths.h"
+#include "ops/movement.h"
 #include "ops/unique.h"
 
 namespace ingot::tensorflow {
@@ -155,7 +156,7 @@ Op unsorted_segments(std::string_view names, ScalarOp op) {
 // Divides by the number of a segment's terms, or by its root.
 Value averaged(Value sums, Value ids, bool by_root) {
   const Value sizes = maximum(segment_sizes(as_index(ids), sums.dim(0)), 1);
-  const Value divisors = reshape(cast(sizes, sums.dtype()), joined(sizes.shape(), Shape(sums.rank() - 1, 1)));
+  const Value divisors = with_trailing_axes(cast(sizes, sums.dtype()), sums.rank() - 1);
   return sums / (by_root ? sqrt(divisors) : divisors);
 }
 
@@ -170,7 +171,7 @@ Op sorted_segments(std::string_view name, ScalarOp op) {
             if (c.node.op == "SegmentMean") return averaged(totals, c[1], false);
             if (op == ScalarOp::Add || op == ScalarOp::Mul) return totals;
             const Value sizes = segment_sizes(as_index(c[1]), count);
-            return select(reshape(sizes > 0, joined(Shape{count}, Shape(shape.size() - 1, 1))), totals, 0);
+            return select(with_trailing_axes(sizes > 0, shape.size() - 1), totals, 0);
           }};
 }
 

@@ -2,6 +2,7 @@
 
 #include "ir/subsets.h"
 #include "ops/indexing.h"
+#include "ops/movement.h"
 
 namespace ingot::tensorflow {
 namespace {
@@ -42,8 +43,7 @@ Value gather_slices(const Call& c, Value data, Value indices) {
   for (int i = 0; i < std::ssize(components); ++i)
     inside =
         inside & (components[i] >= 0) & (components[i] < size_scalar(data.dim(i), components[i].dtype()));
-  return select(reshape(inside, joined(inside.shape(), Shape(gathered.rank() - inside.rank(), 1))), gathered,
-                0);
+  return select(with_trailing_axes(inside, gathered.rank() - inside.rank()), gathered, 0);
 }
 
 Value scatter_slices(const Call& c, Value data, Value indices, Value updates,

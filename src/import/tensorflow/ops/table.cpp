@@ -3,6 +3,7 @@
 
 #include "import/tensorflow/op_table.h"
 #include "ops/maths.h"
+#include "ops/movement.h"
 #include "support/parse_number.h"
 #include "support/text.h"
 
@@ -157,7 +158,7 @@ KeyIndex::Found find_keys(const Table& table, const Call& c) {
 Datum look_up_keys(const Call& c) {
   const Table table = table_of(c);
   const auto [places, is_present] = find_keys(table, c);
-  const Value has_row = reshape(is_present, joined(places.shape(), Shape(table.values.rank() - 1, 1)));
+  const Value has_row = with_trailing_axes(is_present, table.values.rank() - 1);
   if (!table.heap) return select(has_row, gather(table.values, {places}, 0), c[2]);
   const std::vector<Texts> both = on_one_heap({{table.heap, table.values}, c.texts_at(2)});
   return both[0].with_spans(select(has_row, gather(both[0].spans, {places}, 0), both[1].spans));
