@@ -44,6 +44,10 @@ Value wrap_negative(Value index, const Dim& extent) {
   return select(index < 0, index + size_scalar(extent, index.dtype()), index);
 }
 
+Value valid_index(Value index, const Dim& extent) {
+  return checked_index(wrap_negative(index, extent), extent);
+}
+
 Value dynamic_slice(Value x, int axis, Value start, const Dim& count) {
   const Dim& size = x.dim(normalize_axis(axis, x.rank()));
   const std::string outside =
@@ -69,8 +73,7 @@ Values index_components(Value indices, const Shape& data, int first_axis, bool a
   for (int i = 0; i < indices.dim(-1).value(); ++i) {
     const Dim& extent = data[first_axis + i];
     const Value component = take(indices, -1, i);
-    components.push_back(
-        checked_index(allow_negative ? wrap_negative(component, extent) : component, extent));
+    components.push_back(allow_negative ? valid_index(component, extent) : checked_index(component, extent));
   }
   return components;
 }

@@ -9,12 +9,14 @@ namespace ingot {
 Value as_index(Value index);
 // Counts negative positions from the end.
 Value wrap_negative(Value index, const Dim& extent);
+// Likewise, and checks that they are in range.
+Value valid_index(Value index, const Dim& extent);
 
 // `count` elements from a scalar start, which may be known only at run time and is then checked.
 Value dynamic_slice(Value x, int axis, Value start, const Dim& count);
 
-// to - from for two integer scalars. Both may depend on data if their difference does not, as in x[i : i +
-// 3].
+// to - from for two integer scalars. Both may depend on data if their difference does not,
+// as in x[i : i + 3].
 Dim distance_between(Value from, Value to);
 // Likewise, but nothing if their difference is not plain from their sums and products.
 std::optional<Dim> fixed_distance(Value from, Value to);

@@ -19,14 +19,14 @@ bool depends_on_sizes(Value x) {
   return false;
 }
 
+}  // namespace
+
 // Each goes to the place that the number of those before it gives, and the scatter drops the others.
 Value compacted_positions(Value x, const Dim& count) {
   const Value kept = cast(flatten(x), DType::Bool);
   const Value places = select(kept, scan(ScalarOp::Add, cast(kept, DType::I64), 0) - 1, -1);
   return scatter(zeros({DType::I64, {count}}), iota(DType::I64, kept.dim(0)), {places}, std::nullopt);
 }
-
-}  // namespace
 
 Value nonzero_positions(Value x) {
   if (is_found_in_data(x, true)) {

@@ -11,6 +11,8 @@ std::optional<Dim> count_nonzero(Value x);
 
 // Their row-major positions, as int64.
 Value nonzero_positions(Value x);
+// The first `count` of those, and zeros if there are too few.
+Value compacted_positions(Value x, const Dim& count);
 // Their positions along each axis.
 Values nonzero_coordinates(Value x);
 

@@ -70,7 +70,7 @@ RandomStream next_stream(Value& state, int64_t seed, int64_t seed2, const Dim& b
           integer_scalar(DType::U64, seed2)};
 }
 
-Dim blocks_reserved_for(const Dim& numbers) { return numbers * 256; }
+Dim blocks_reserved_for(const Dim& numbers) { return numbers * kBlocksPerNumber; }
 
 Dim blocks_reserved_for_categories(const Dim& rows, const Dim& samples) {
   return blocks_reserved_for(rows * ceil_div(samples, 4) * 8);

@@ -20,7 +20,8 @@ RandomStream next_stream(Value& state);
 // used. Gives the stream of TensorFlow's generator for those seeds if the variable's key is 0, and otherwise
 // another. Advances `state` by `blocks`.
 RandomStream next_stream(Value& state, int64_t seed, int64_t seed2, const Dim& blocks);
-// The blocks that TensorFlow's kernels set aside for so many numbers, and for those of random_categories.
+// The blocks that TensorFlow's kernels set aside for a number, for so many, and for random_categories.
+inline constexpr int kBlocksPerNumber = 256;
 Dim blocks_reserved_for(const Dim& numbers);
 Dim blocks_reserved_for_categories(const Dim& rows, const Dim& samples);
 

@@ -3,6 +3,7 @@
 #include "ir/equal_sizes.h"
 #include "ir/fold.h"
 #include "ir/measuring.h"
+#include "ops/array_ops.h"
 #include "ops/checks.h"
 #include "ops/ordering.h"
 
@@ -57,12 +58,8 @@ Value Ragged::longest() const { return maximum(reduce(ScalarOp::Max, counts, {0}
 Value Ragged::dense_shape() const { return stack({size_scalar(counts.dim(0), DType::I64), longest()}, 0); }
 
 Shape dense_shape_from(Value sizes, const Dim& entries) {
-  if (derived_sizes(sizes) || !may_hold_sizes(sizes.shape()) || !is_found_in_data(sizes, true)) {
-    const Shape shape = dims_of(sizes);
-    for (const Dim& size : shape)
-      require_at_most(0, size, fmt::format("the shape {} has a negative size", shape));
-    return shape;
-  }
+  if (derived_sizes(sizes) || !may_hold_sizes(sizes.shape()) || !is_found_in_data(sizes, true))
+    return shape_from(sizes);
   Shape shape;
   for (int64_t i = 0; i < product(sizes.shape()).value(); ++i)
     shape.push_back(size_in_data(element_of(sizes, i), i == 0 ? entries : 0));

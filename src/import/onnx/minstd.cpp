@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "import/onnx/op_table.h"
+#include "ops/masks.h"
 #include "ops/maths.h"
 
 namespace ingot::onnx {
@@ -72,10 +73,7 @@ Value Minstd::normal(const Type& type) {
   const Value coordinates = 2 * canonical_numbers(all, 2 * points, type.dtype) - 1;
   const Value x = slice(coordinates, 0, 0, points, 2), y = slice(coordinates, 0, 1, points, 2);
   const Value squares = unfused_product(x, x) + unfused_product(y, y);
-  const Value inside = (squares <= 1) & (squares > 0);
-  const Value places = select(inside, scan(ScalarOp::Add, cast(inside, DType::I64), 0) - 1, -1);
-  const Value chosen =
-      scatter(zeros({DType::I64, {pairs}}), iota(DType::I64, points), {places}, std::nullopt);
+  const Value chosen = compacted_positions((squares <= 1) & (squares > 0), pairs);
   const Value used = maximum(reduce(ScalarOp::Max, chosen + 1, {0}), 0);
   state_ = gather(all, {used * steps_per_point}, 0);
 

@@ -10,10 +10,6 @@
 namespace ingot::onnx {
 namespace {
 
-Value valid_index(Value index, const Dim& extent) {
-  return checked_index(wrap_negative(index, extent), extent);
-}
-
 Value lower_gather(const Call& c) {
   const Value data = c[0], indices = c[1];
   const int axis = c.axis(data.rank(), 0);

@@ -119,8 +119,7 @@ Value likelihood_loss(const Call& c, Value log_probabilities) {
   const Value labels = cast(c[1], DType::I64);
   const Value ignored = c.has_attribute("ignore_index") ? equal(labels, c.integer("ignore_index"))
                                                         : zeros({DType::Bool, labels.shape()});
-  const Dim& count = log_probabilities.dim(1);
-  const Value classes = checked_index(wrap_negative(select(ignored, 0, labels), count), count);
+  const Value classes = valid_index(select(ignored, 0, labels), log_probabilities.dim(1));
   const Value picked = squeeze(gather_along(log_probabilities, expand_dims(classes, 1), 1), 1);
   const Value weights = select(ignored, 0, c.has(2) ? gather(c[2], {classes}, 0) : scalar(picked.dtype(), 1));
   const Value losses = select(ignored, 0, -picked * weights);

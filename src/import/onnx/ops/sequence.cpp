@@ -78,7 +78,7 @@ Value lower_sequence_at(const Call& c) {
   if (known || !std::ranges::all_of(readable(runs), is_like_the_first))
     return squeeze(as_one_run(cut_at(cut_at(runs, position_in(c, 1, 0)).second, 1).first), 0);
   const Value all = as_one_run(runs);
-  return gather(all, {checked_index(wrap_negative(reshape(c[1], {}), all.dim(0)), all.dim(0))}, 0);
+  return gather(all, {valid_index(reshape(c[1], {}), all.dim(0))}, 0);
 }
 
 Sequence lower_sequence_construct(const Call& c) {

@@ -89,10 +89,8 @@ Values key_and_counter(const Call& c) {
           integer_scalar(DType::I32, kPhilox)};
 }
 
-// A tf.random.Generator's variable starts with its 128-bit counter, and leaves 256 blocks for each number
-// drawn.
+// A tf.random.Generator's variable starts with its 128-bit counter.
 Value read_and_skip(const Call& c) {
-  constexpr int kBlocksPerNumber = 256;
   require_philox(c[1]);
   const Value before = reshape(c.variable(), {3});
   const Value state = cast(before, DType::U64);
