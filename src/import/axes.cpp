@@ -9,11 +9,6 @@
 namespace ingot {
 namespace {
 
-// Exporters write these for every axis that they know nothing about.
-bool is_no_name(const std::string& name) {
-  return name.empty() || name == "?" || name == "*" || name == "None" || name == "-1";
-}
-
 // The atoms of a size, and those inside them.
 void collect_atoms(const Dim& size, std::vector<Dim>& atoms) {
   for (const Dim::Term& term : size.terms()) {
@@ -35,6 +30,10 @@ std::vector<Dim> atoms_of(const Dim& size) {
 bool is_kind(const Dim& atom, Atom::Kind kind) { return atom.as_atom()->kind == kind; }
 
 }  // namespace
+
+bool is_no_name(const std::string& name) {
+  return name.empty() || name == "?" || name == "*" || name == "None" || name == "-1";
+}
 
 std::string invented_axis_name(const std::string& input, size_t position) {
   return fmt::format("{}_{}", input, position);

@@ -12,6 +12,8 @@ inline constexpr std::string_view kBatchAxis = "batch";
 // For inputs whose leading axis has no name and is not the batch, the name to give it.
 using LeadingAxes = std::map<std::string, std::string>;
 
+// Exporters write names such as "?" for every axis that they know nothing about, equal or not.
+bool is_no_name(const std::string& name);
 // The name of an axis that has none, unless it is the batch.
 std::string invented_axis_name(const std::string& input, size_t position);
 

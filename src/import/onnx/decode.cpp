@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "import/axes.h"
 #include "import/bulk_fields.h"
 #include "import/external_file.h"
 #include "onnx/onnx.pb.h"
@@ -67,11 +68,10 @@ TensorDeclaration declaration_of(const proto::ValueInfo& info) {
   if (!type.has_shape()) return declaration;
   std::vector<DeclaredAxis>& shape = declaration.shape.emplace();
   for (const auto& axis : type.shape().dim()) {
-    // Some exporters write -1, "?" or "None" for an open axis. That does not make two such axes equal.
-    const std::string& name = axis.dim_param();
-    const bool unnamed = name == "?" || name == "None" || name == "-1" || name == "*";
+    const std::string name = is_no_name(axis.dim_param()) ? "" : axis.dim_param();
+    // Some exporters write -1 for an open axis.
     const bool fixed = axis.has_dim_value() && axis.dim_value() >= 0;
-    shape.push_back(fixed ? DeclaredAxis{axis.dim_value(), ""} : DeclaredAxis{{}, unnamed ? "" : name});
+    shape.push_back(fixed ? DeclaredAxis{axis.dim_value(), ""} : DeclaredAxis{{}, name});
   }
   return declaration;
 }
