@@ -223,9 +223,7 @@ class LoopLowering {
 };
 
 List with_room(List list, const Dim& capacity) {
-  const Dim length = dim_of(list.length);
-  if (list.items) list.items = pad_with_zeros(slice(list.items, 0, 0, length), 0, 0, capacity - length);
-  list.reserved = list.items ? 0 : capacity;
+  list.set_capacity(capacity);
   list.has_room = true;
   return list;
 }

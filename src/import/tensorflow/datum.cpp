@@ -1,5 +1,7 @@
 #include "import/tensorflow/datum.h"
 
+#include "ops/movement.h"
+
 namespace ingot::tensorflow {
 namespace {
 
@@ -18,6 +20,12 @@ Value filled_constant(const Tensor& values, const Extents& shape) {
 }
 
 }  // namespace
+
+void List::set_capacity(const Dim& capacity) {
+  const Dim kept = dim_of(length);
+  if (items) items = pad_with_zeros(slice(items, 0, 0, kept), 0, 0, capacity - kept);
+  reserved = items ? 0 : capacity;
+}
 
 Datum datum_of(const Literal& literal) {
   require(literal.defect.empty(), "{}", literal.defect);
@@ -49,6 +57,12 @@ Texts as_texts(const Datum& datum, std::string_view what) {
   const Tensor spans = constant_of(given.spans);
   return given.with_spans(
       filled_constant(spans.view({std::min(spans.size(), product(literal.shape))}, {1}, 0), literal.shape));
+}
+
+Datum rearranged(const Datum& datum, const std::function<Value(Value)>& change, std::string_view what) {
+  if (!is_text(datum)) return change(as_kind<Value>(datum, what));
+  const Texts texts = as_texts(datum);
+  return texts.with_spans(change(texts.spans));
 }
 
 Values components_of(const Datum& datum) {

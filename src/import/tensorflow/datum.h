@@ -54,6 +54,9 @@ struct List {
   bool grows = false;             // Writing past the end lengthens it.
   bool has_room = false;          // The loop around has given it the capacity for all that it writes.
 
+  // Keeps the items up to its length, which must not depend on data.
+  void set_capacity(const Dim& capacity);
+
   bool operator==(const List&) const = default;
 };
 
@@ -66,6 +69,9 @@ Datum loaded(const Datum& datum);
 
 inline bool is_text(const Datum& datum) { return holds<Strings>(datum) || holds<Texts>(datum); }
 Texts as_texts(const Datum& datum, std::string_view what = "a value");
+// Applies a function that only moves elements to numbers, or to the spans of strings.
+Datum rearranged(const Datum& datum, const std::function<Value(Value)>& change,
+                 std::string_view what = "a value");
 
 // The values by which a datum passes through a branch or a loop. A list's items may be no value.
 Values components_of(const Datum& datum);

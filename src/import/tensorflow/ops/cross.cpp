@@ -23,8 +23,7 @@ Column dense_column(const Datum& matrix) {
   const Value x = numbers_or_spans(matrix);
   require(x.rank() == 2, "a dense column has the shape {} where a matrix is needed", x.shape());
   const Value counts = broadcast_to(size_scalar(x.dim(1), DType::I64), {x.dim(0)});
-  return {is_text(matrix) ? Datum(as_texts(matrix).with_spans(flatten(x))) : Datum(flatten(x)),
-          Ragged::of_counts_with_total(counts, product(x.shape())), x.dim(1)};
+  return {rearranged(matrix, flatten), Ragged::of_counts_with_total(counts, product(x.shape())), x.dim(1)};
 }
 
 Column sparse_column(Value indices, const Datum& values, Value shape) {

@@ -70,9 +70,7 @@ Value checked_place(const List& list, Value index) {
 
 List resized(List list, const Dim& length) {
   require_at_most(0, length, "a list cannot have a negative length");
-  const Dim old = dim_of(list.length);
-  if (list.items) list.items = pad_with_zeros(slice(list.items, 0, 0, old), 0, 0, length - old);
-  list.reserved = list.items ? 0 : length;
+  list.set_capacity(length);
   list.length = size_scalar(length, DType::I32);
   return list;
 }

@@ -48,10 +48,7 @@ Datum gather_from_variable(const Call& c) {
   const auto from = [&](Value data) {
     return gather_indexed(data, c[1], batch_dims < 0 ? batch_dims + c[1].rank() : batch_dims, batch_dims);
   };
-  const Datum contents = c.session.read(c.resource(0));
-  if (!is_text(contents)) return from(c.variable());
-  const Texts texts = as_texts(contents);
-  return texts.with_spans(from(texts.spans));
+  return rearranged(c.session.read(c.resource(0)), from, "the variable");
 }
 
 Data restore(const Call& c) {

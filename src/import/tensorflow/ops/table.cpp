@@ -25,12 +25,6 @@ Table make_table(const Datum& keys, const Datum& values) {
   return {index, string_keys, contents.spans, contents.heap};
 }
 
-Datum with_rows(const Datum& datum, const std::function<Value(Value)>& change) {
-  if (!is_text(datum)) return change(as_kind<Value>(datum));
-  const Texts texts = as_texts(datum);
-  return texts.with_spans(change(texts.spans));
-}
-
 // A column of a file, as the table's type.
 Datum parsed_column(const std::vector<std::string>& cells, ElementType type, const Shape& cell_shape = {}) {
   const Shape shape = joined(Shape{std::ssize(cells)}, cell_shape);
@@ -76,7 +70,7 @@ Resource new_table(const Call& c) {
 // A dense table is saved bucket by bucket, with a row of at least one value each.
 Data fill_from_buckets(const Call& c, const Data& unused_keys) {
   const Shape value_shape = part(as_kind<Table>(c.session.read(c.resource(0))).values.shape(), 1);
-  const Datum keys = with_rows(c.resolved(1), [](Value rows) {
+  const Datum keys = rearranged(c.resolved(1), [](Value rows) {
     require(product(rows.shape(), 1) == 1, "a table whose keys are vectors is not supported");
     return flatten(rows);
   });
@@ -95,7 +89,7 @@ Data fill_from_buckets(const Call& c, const Data& unused_keys) {
   const auto shaped = [&](Value rows) {
     return reshape(in_use(rows), joined(Shape{std::ssize(used)}, value_shape));
   };
-  c.session.write(c.resource(0), make_table(with_rows(keys, in_use), with_rows(c.resolved(2), shaped)));
+  c.session.write(c.resource(0), make_table(rearranged(keys, in_use), rearranged(c.resolved(2), shaped)));
   return {};
 }
 
