@@ -48,8 +48,7 @@ ExternalFile find_external_file(const fs::path& model, const std::string& locati
   require(!climbs_out(real.lexically_relative(fs::canonical(folder, error))) ||
               is_kept_with(fs::canonical(model, error), relative, real),
           "the external data '{}' is a link to {}, which lies outside the model's folder; if that file "
-          "belongs to "
-          "the model, put a copy of it in place of the link",
+          "belongs to the model, put a copy of it in place of the link",
           location, real.string());
   return {folder / relative, real};
 }

@@ -173,10 +173,8 @@ Description describe_by_mark(const fs::path& path, std::string_view head) {
   if (head.starts_with("root\0"sv)) {
     return fmt::format(
         "a ROOT file, which Ingot does not read. For a network, give the ONNX, TFLite or TensorFlow file "
-        "that it was "
-        "made from, and its events as an .npz file. For a GBRForest, give what this writes in a Python that "
-        "has ROOT: "
-        "python -m ingot.gbrforest {} forest.xml",
+        "that it was made from, and its events as an .npz file. For a GBRForest, give what this writes in a "
+        "Python that has ROOT: python -m ingot.gbrforest {} forest.xml",
         shell_word(path));
   }
   if (head.starts_with("\x80\x02\x8a\x0a")) return describe_torch_save();

@@ -21,7 +21,7 @@ struct Scope {
   std::unordered_map<std::string, Datum> names;
   std::string calls;  // Tells the names in one call of a function from those in another.
 
-  // No datum if the name is not defined.
+  // Null if the name is not defined.
   const Datum* find(const std::string& name) const;
   // The attribute, or the one of the call that it refers to. Null if the call leaves that out.
   const proto::Attribute* resolve(const proto::Attribute& attribute) const;

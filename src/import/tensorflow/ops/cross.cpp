@@ -180,8 +180,7 @@ Ops cross_ops() {
       {"SparseCrossV2: sparse_types dense_types", cross_by_joining, Plain, kSparse},
       {"SparseCrossHashed: sparse_types dense_types", cross_by_keyed_hash, Plain, kSparse},
       {"RaggedCross: Nsparse input_order hashed_output num_buckets hash_key ragged_values_types "
-       "ragged_splits_types "
-       "sparse_values_types dense_types out_values_type out_row_splits_type",
+       "ragged_splits_types sparse_values_types dense_types out_values_type out_row_splits_type",
        cross_ragged, Plain, "output_values output_row_splits"},
   };
 }

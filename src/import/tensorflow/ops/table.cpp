@@ -167,8 +167,7 @@ Ops table_ops() {
        "MutableHashTableOfTensorsV2: container shared_name use_node_name_sharing key_dtype value_dtype "
        "value_shape; "
        "MutableDenseHashTableV2: container shared_name use_node_name_sharing key_dtype value_dtype "
-       "value_shape "
-       "initial_num_buckets max_load_factor",
+       "value_shape initial_num_buckets max_load_factor",
        new_table, Plain},
       {"InitializeTableV2 LookupTableImportV2", fill_table, Writes},
       {"InitializeTableFromTextFileV2: key_index value_index vocab_size delimiter offset", fill_from_file,
