@@ -6,7 +6,6 @@
 #include "ir/equal_sizes.h"
 #include "ir/fold.h"
 #include "ops/indexing.h"
-#include "ops/movement.h"
 
 namespace ingot::tensorflow {
 namespace {
