@@ -30,6 +30,12 @@ def test_unique(attributes, tmp_path):
     check_at_each_size(tmp_path, nodes, lambda n: {"x": RANDOM.integers(-1, 3, [n, 2])}, "y,a,b,c")
 
 
+def test_a_range_between_int64s_that_float64_cannot_tell_apart(tmp_path):
+    ends = [node("ReduceMin", "x", "start", keepdims=0), node("ReduceMax", "x", "limit", keepdims=0)]
+    nodes = [*ends, node("Range", "start,limit,one")]
+    check_at_each_size(tmp_path, nodes, lambda n: {"x": 2**60 + np.arange(n)}, sizes=(1, 4, 37), one=np.int64(1))
+
+
 def test_bounds_and_counts_from_data(tmp_path):
     nodes = [
         node("ReduceMax", "k", "most", keepdims=0),

@@ -61,7 +61,11 @@ Value lower_range(const Call& c) {
   const auto is_data = [](Value x) { return !derived_sizes(x) && is_length_in_data(x); };
   if (std::ranges::any_of(c.tensors(), is_data)) {
     check_that(~equal(step, 0), "the step is 0");
-    const Value steps = ceil((cast(c[1], DType::F64) - cast(start, DType::F64)) / cast(step, DType::F64));
+    Value length = cast(c[1], DType::F64) - cast(start, DType::F64);
+    // float64 loses the gap between large int64s. Only those of opposite signs can overflow.
+    if (start.dtype() == DType::I64)
+      length = select((c[1] ^ start) < 0, length, cast(c[1] - start, DType::F64));
+    const Value steps = ceil(length / cast(step, DType::F64));
     return start + iota(start.dtype(), size_in_data(maximum(saturating_cast(steps, DType::I64), 0))) * step;
   }
   const auto first = whole_number(c[0]), limit = whole_number(c[1]), delta = whole_number(c[2]);
