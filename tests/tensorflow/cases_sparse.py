@@ -124,6 +124,7 @@ def ragged_tensors(g):
     g.op("RaggedTensorToSparse", [outer, inner], g.values(6))
     g.op("RaggedGather", [outer, inner], g.values(6), g.indices(3, 2, 2), OUTPUT_RAGGED_RANK=3)
     g.op("RaggedRange", g.values(5), g.values(5), np.array([0.5, -0.5, 1, -1, 0.25], np.float32))
+    g.op("RaggedRange", longs(0, 0, 7), longs(2**62 + 5, 9, 7), longs(2**62 + 1, 2**63 - 1, 2))
 
 
 @group

@@ -89,8 +89,10 @@ Values ragged_range(const Call& c) {
   check_that(~equal(step, 0), "a range's step is zero");
   const auto wide = [](Value x) { return is_float(x.dtype()) ? x : cast(x, DType::I64); };
   const Value distance = maximum((wide(c[1]) - wide(start)) * sign(wide(step)), 0);
-  const Value counts = is_float(step.dtype()) ? ceil(distance / abs(step))
-                                              : (distance + abs(wide(step)) - 1) / abs(wide(step));
+  // Rounding up by adding the step could overflow.
+  const Value counts = is_float(step.dtype())
+                           ? ceil(distance / abs(step))
+                           : maximum(distance - 1, 0) / abs(wide(step)) + minimum(distance, 1);
   const Ragged rows =
       Ragged::of_counts(maximum(saturating_cast(counts, DType::I64), 0), shape[0] * kEntriesOfARow);
   return {
