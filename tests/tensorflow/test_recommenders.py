@@ -206,3 +206,14 @@ def test_what_needs_the_distinct_elements_gets_them(function, tmp_path):
     inputs = {"x": np.int32([7, 7, 2, 9, 2, 4, 7])}
     library = Library(save(tmp_path, serving_default=signature), tmp_path / "out", "--cpu", "native")
     assert_matches(library(inputs)["scores"], results_of(signature, inputs)["scores"])
+
+
+@pytest.mark.parametrize("dtype", [tf.int32, tf.int64])
+def test_the_offset_of_a_tables_file_moves_int32_columns_alone(dtype, tmp_path):
+    (tmp_path / "table.txt").write_text("5\t10\n6\t20\n")
+    rows = tf.lookup.TextFileInitializer(str(tmp_path / "table.txt"), dtype, 0, dtype, 1, value_index_offset=1)
+    numbers = tf.lookup.StaticHashTable(rows, -1)
+    function = traced(lambda x: {"y": numbers.lookup(x)}, x=tf.TensorSpec([None], dtype, "x"))
+    model = save(tmp_path, [numbers], serving_default=function)
+    inputs = {"x": np.array([5, 6, 7], dtype.as_numpy_dtype)}
+    assert_matches(run(model, inputs, tmp_path)["y"], results_of(function, inputs)["y"])

@@ -126,7 +126,10 @@ Data fill_from_file(const Call& c) {
                           ? std::to_string((Dim(std::ssize(cells)) + c.integer("offset", 0)).value())
                           : fields[index]);
     }
-    return parsed_column(cells, type);
+    const Datum parsed = parsed_column(cells, type);
+    // TensorFlow also adds the offset to what it reads as int32, be that a key.
+    const bool is_shifted = type.code == ElementType::kInt32 && index != kLineNumber;
+    return is_shifted ? Datum(as_kind<Value>(parsed) + c.integer("offset", 0)) : parsed;
   };
   const auto [keys, values] = c.session.table_types[c.resource(0).slot];
   const Datum key_column = column("key_index", keys);
