@@ -51,6 +51,15 @@ Dim top_count(Value k, const Dim& length) {
   return size_within(k, length, "k is negative, or greater than the axis");
 }
 
+// The sort is stable, so it takes the last column first.
+Value dictionary_order(Value rows) {
+  const Dim count = rows.dim(0);
+  return repeat(rows.dim(1), {iota(DType::I32, count)}, [&](Value step, const Values& now) {
+    const Value column = gather(rows, {size_scalar(rows.dim(1) - 1, DType::I64) - step}, 1);
+    return Values{gather(now[0], {top_k(gather(column, now, 0), count, 0, false).positions}, 0)};
+  })[0];
+}
+
 Value search_sorted(Value table, Value values, bool after_equals) {
   const int batch_rank = table.rank() - 1;
   require(batch_rank >= 0 && batch_rank <= values.rank(),

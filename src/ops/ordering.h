@@ -22,6 +22,9 @@ Ranked top_k(Value x, const Dim& k, int axis = -1, bool largest = true);
 // The k of that, from an operand.
 Dim top_count(Value k, const Dim& length);
 
+// The positions of a matrix's rows, sorted as in a dictionary; of equals the earliest first.
+Value dictionary_order(Value rows);
+
 // How many elements of a sorted table [B.., n] come before each of the values [B.., J..]: those that are
 // less, or with `after_equals` those that are not greater.
 Value search_sorted(Value table, Value values, bool after_equals);

@@ -69,11 +69,7 @@ Distinct distinct(Value x) {
 Distinct sorted(const Distinct& found, Value x) {
   const Value rows = gather(as_rows(x), {found.firsts}, 0);
   const Dim count = rows.dim(0);
-  // The sort is stable, so it takes the last column first.
-  const Value order = repeat(rows.dim(1), {iota(DType::I32, count)}, [&](Value step, const Values& now) {
-    const Value column = gather(rows, {size_scalar(rows.dim(1) - 1, DType::I64) - step}, 1);
-    return Values{gather(now[0], {top_k(gather(column, now, 0), count, 0, false).positions}, 0)};
-  })[0];
+  const Value order = dictionary_order(rows);
   const Value ranks = scatter(zeros(order.type()), iota(DType::I32, count), {order}, std::nullopt);
   return {gather(found.firsts, {order}, 0), gather(ranks, {found.numbers}, 0)};
 }

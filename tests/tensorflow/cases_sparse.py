@@ -91,6 +91,7 @@ def sparse_tensors(g):
         g.op("SparseFillEmptyRows", indices[order], values, shape, 7.0)
         g.op("RaggedFillEmptyRows", indices[:, 0].copy(), values, np.array(6), 7.0)
         g.op("SparseReorder", indices[order], values, shape)
+        g.op("SparseReorder", indices[order], values, longs(6, 2**63 - 1))
         g.op("SparseSlice", indices, values, shape, [1, 1], [3, 9])
         g.op("SparseTensorDenseMatMul", indices, values, shape, g.values(4, 3))
         g.op("SparseTensorDenseMatMul", indices, values, shape, g.values(3, 6), adjoint_a=True, adjoint_b=True)

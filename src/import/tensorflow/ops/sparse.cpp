@@ -7,6 +7,7 @@
 #include "ops/indexing.h"
 #include "ops/masks.h"
 #include "ops/maths.h"
+#include "ops/ordering.h"
 #include "ops/unique.h"
 
 namespace ingot::tensorflow {
@@ -104,15 +105,24 @@ Values fill_ragged_rows(const Call& c) {
   return {filled.rows.rows(), placed(filled, c[1], c[3]), filled.is_empty, filled.places};
 }
 
-// The indices and the values in row-major order.
-Values in_order(Value indices, Value values, const Values& sizes) {
-  const Value places = sorted_places(row_major_places(indices, sizes));
+// The indices and the values, with each entry at its place.
+Values moved_to(Value places, Value indices, Value values) {
   const auto moved = [&](Value x) { return scatter(zeros(x.type()), x, {places}, std::nullopt); };
   return {moved(indices), moved(values)};
 }
 
 Values reorder_sparse(const Call& c) {
-  return in_order(indices_for(c[0], c[1].dim(0), c[2].dim(0)), c[1], elements_of(c[2]));
+  const Value indices = indices_for(c[0], c[1].dim(0), c[2].dim(0));
+  const Values sizes = elements_of(c[2]);
+  Value elements = scalar(DType::F64, 1);
+  for (const Value size : sizes) elements = elements * cast(size, DType::F64);
+  const auto by_one_key = [&] { return Values{sorted_places(row_major_places(indices, sizes))}; };
+  // An axis of hashes can make the shape so large that row-major places overflow.
+  const auto by_columns = [&] {
+    const Value own = iota(DType::I64, indices.dim(0));
+    return Values{scatter(zeros(own.type()), own, {dictionary_order(indices)}, std::nullopt)};
+  };
+  return moved_to(branch(elements < 0x1p62, by_one_key, by_columns)[0], indices, c[1]);
 }
 
 Values concat_sparse(const Call& c) {
@@ -129,8 +139,9 @@ Values concat_sparse(const Call& c) {
                       select(is_joined, sizes[axis], 0));
     sizes[axis] = sizes[axis] + element_of(shape, axis);
   }
-  return joined(in_order(concat(indices, 0), concat(c.tensors(count, 2 * count), 0), sizes),
-                Values{stack(sizes, 0)});
+  const Value all = concat(indices, 0);
+  const Value values = concat(c.tensors(count, 2 * count), 0);
+  return joined(moved_to(sorted_places(row_major_places(all, sizes)), all, values), Values{stack(sizes, 0)});
 }
 
 // A place without entries gets 0.
