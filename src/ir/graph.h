@@ -94,7 +94,7 @@ struct Graph {
   std::vector<std::string> output_names;
   std::vector<Variable> variables;
   std::vector<Condition> conditions;  // Those of every call.
-  // Along the last axis of the first input, if the model names them. Only an import gives them.
+  // Along the last axis of the first input, if the model names them.
   std::vector<std::string> feature_names;
 
   Values inputs() const { return part(body.parameters, 0, body.parameters.size() - variables.size()); }

@@ -94,7 +94,10 @@ class Rewriter final : Replay {
       if (replacement) RewriteLog::note(node);
       return replacement;
     });
-    return builder_.finish(parameters, copies_of(results), std::move(output_names), std::move(variables));
+    Graph copy =
+        builder_.finish(parameters, copies_of(results), std::move(output_names), std::move(variables));
+    copy.feature_names = graph_.feature_names;
+    return copy;
   }
 
  private:
