@@ -9,8 +9,7 @@ Tensor deferred_elementwise(const Elementwise& op, const std::vector<Tensor>& op
     std::vector<Tensor> pieces;
     pieces.reserve(operands.size());
     for (const Tensor& operand : operands) pieces.push_back(operand.elements(first, count));
-    bool failed = false;
-    op.evaluate({pieces, dtype, {count}, {}, failed}).copy_elements(0, count, to);
+    evaluate(op, pieces, dtype, {count}).copy_elements(0, count, to);
   };
   return Tensor::deferred(dtype, shape, make, operands);
 }

@@ -35,7 +35,6 @@ Tensor compute_unfolded(std::vector<const Node*> nodes) {
   std::ranges::sort(nodes, {}, &Node::id);
   std::unordered_map<const Node*, Tensor> known;
   int64_t elements = 0;
-  bool failed = false;
   for (const Node* node : nodes) {
     const Type& type = node->types[0];
     elements += product(type.shape).value();
@@ -43,7 +42,7 @@ Tensor compute_unfolded(std::vector<const Node*> nodes) {
             "an operand that decides a shape or an axis is too large to compute");
     std::vector<Tensor> operands;
     for (const Value operand : node->operands) operands.push_back(known.at(operand.node));
-    known[node] = evaluate(node->primitive, {operands, type.dtype, extents_of(type.shape), {}, failed});
+    known[node] = evaluate(node->primitive, operands, type.dtype, extents_of(type.shape));
   }
   return known.at(nodes.back());
 }

@@ -196,8 +196,7 @@ Tensor spelt_out(Value value) {
   const std::vector<Tensor> source{spelt_out(value.operand(0))};
   const Extents shape = extents_of(value.shape());
   if (auto deferred = deferred_result(value.node->primitive, source, value.dtype(), shape)) return *deferred;
-  bool failed = false;
-  return evaluate(value.node->primitive, {source, value.dtype(), shape, {}, failed});
+  return evaluate(value.node->primitive, source, value.dtype(), shape);
 }
 
 Value fold_constants(const Primitive& primitive, const Values& operands, const Type& type) {
@@ -260,9 +259,7 @@ std::optional<Tensor> known_tensor(Value value) {
   const View* view = value.as<View>();
   if (!view || !value.operand(0).as<Constant>() || !is_static(value.shape()) || !is_static(view->starts))
     return std::nullopt;
-  bool failed = false;
-  return view->evaluate(
-      {{value.operand(0).as<Constant>()->value}, value.dtype(), extents_of(value.shape()), {}, failed});
+  return evaluate(*view, {value.operand(0).as<Constant>()->value}, value.dtype(), extents_of(value.shape()));
 }
 
 bool is_number(Value value, double number) {

@@ -100,8 +100,7 @@ std::optional<std::vector<int64_t>> sources_of_elements(const Primitive& primiti
     }
     numbered.push_back(Tensor::from_integers(DType::I64, extents_of(operand.shape()), numbers));
   }
-  bool failed = false;
-  return evaluate(primitive, {numbered, DType::I64, extents_of(type.shape), {}, failed}).integers();
+  return evaluate(primitive, numbered, DType::I64, extents_of(type.shape)).integers();
 }
 
 std::optional<Dims> known_sizes(Value value) {

@@ -31,6 +31,11 @@ Tensor evaluate(const Primitive& primitive, const Evaluation& context) {
   return on_plain_primitive<Tensor>(primitive, [&](const auto& op) { return op.evaluate(context); });
 }
 
+Tensor evaluate(const Primitive& primitive, const std::vector<Tensor>& operands, DType dtype, Extents shape) {
+  bool failed = false;
+  return evaluate(primitive, {operands, dtype, std::move(shape), {}, failed});
+}
+
 std::string describe(const Primitive& primitive) {
   return std::visit(
       []<class T>(const T& op) {

@@ -294,6 +294,8 @@ Tensor identity_of(ScalarOp op, DType dtype);
 // These apply to every primitive but If and Loop, which have regions.
 Type infer(const Primitive& primitive, const std::vector<Type>& operands);
 Tensor evaluate(const Primitive& primitive, const Evaluation& context);
+// For one that reads no run-time size. The failure of a Check goes unseen.
+Tensor evaluate(const Primitive& primitive, const std::vector<Tensor>& operands, DType dtype, Extents shape);
 
 // Its name and attributes.
 std::string describe(const Primitive& primitive);

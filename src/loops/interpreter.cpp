@@ -145,9 +145,7 @@ class ProgramInterpreter {
     if (keys.size() == 0) return;
     std::ranges::copy(part_of(buffers_[source], 0, keys.bytes()), keys.data());
     const Type result = infer(primitive, {type});
-    bool failed = false;
-    Tensor found =
-        evaluate(primitive, {{keys}, result.dtype, extents_of(result.shape, sizes_), sizes_, failed});
+    Tensor found = evaluate(primitive, {keys}, result.dtype, extents_of(result.shape, sizes_));
     std::ranges::copy(bytes_of(found), part_of(buffers_[target], 0, found.bytes()).begin());
   }
 

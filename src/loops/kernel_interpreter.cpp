@@ -115,8 +115,7 @@ class KernelInterpreter {
   Tensor repeated(const Tensor& scalar) const { return scalar.view({count_}, {0}, 0); }
 
   Tensor apply(const Elementwise& op, const std::vector<Tensor>& operands, DType dtype) const {
-    bool failed = false;
-    return op.evaluate({operands, dtype, {count_}, sizes_, failed});
+    return evaluate(op, operands, dtype, {count_});
   }
 
   Tensor load(const Expr& expr) {

@@ -59,10 +59,7 @@ Value apply_matrix(Value x, int axis, const Tensor& matrix) {
 Tensor apply_matrix(const Tensor& x, int axis, const Tensor& matrix) {
   Extents shape = x.shape();
   shape[axis] = matrix.shape()[1];
-  bool failed = false;
-  return along_one_axis(x.rank(), axis)
-      .evaluate({{x, matrix}, DType::F64, shape, {}, failed})
-      .cast(x.dtype());
+  return evaluate(along_one_axis(x.rank(), axis), {x, matrix}, DType::F64, shape).cast(x.dtype());
 }
 
 }  // namespace ingot
