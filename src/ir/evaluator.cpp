@@ -84,12 +84,7 @@ class Evaluator {
   std::unordered_map<const Node*, std::vector<const Node*>> last_uses() const {
     std::unordered_map<const Node*, const Node*> last_user;
     for (const Node* user : graph_.body.nodes) {
-      for_each_node({.nodes = {user}}, [&](const Node& node) {
-        for (const Value operand : node.operands) last_user[operand.node] = user;
-        for (const Region& region : node.regions) {
-          for (const Value result : region.results) last_user[result.node] = user;
-        }
-      });
+      for (const Value value : values_read_by(*user)) last_user[value.node] = user;
     }
     for (const Value result : graph_.body.results) last_user.erase(result.node);
     std::unordered_map<const Node*, std::vector<const Node*>> finished;

@@ -1,8 +1,7 @@
 #include "ir/graph.h"
 
-#include <unordered_set>
-
 #include <algorithm>
+#include <unordered_set>
 
 #include "support/error.h"
 
@@ -28,6 +27,15 @@ void for_each_node(const Region& region, const std::function<void(const Node&)>&
     for (const Region& inner : node->regions) for_each_node(inner, visit);
     visit(*node);
   }
+}
+
+Values values_read_by(const Node& node) {
+  Values read;
+  for_each_node({.nodes = {&node}}, [&](const Node& each) {
+    read = joined(std::move(read), each.operands);
+    for (const Region& region : each.regions) read = joined(std::move(read), region.results);
+  });
+  return read;
 }
 
 bool has_checks(const Node& node) {
@@ -63,10 +71,9 @@ std::string failure_text(const std::string& origin, const std::string& cause) {
 
 std::vector<bool> inputs_in_use(const Graph& graph) {
   std::unordered_set<Value, ValueHash> read(graph.body.results.begin(), graph.body.results.end());
-  for_each_node(graph.body, [&](const Node& node) {
-    read.insert(node.operands.begin(), node.operands.end());
-    for (const Region& region : node.regions) read.insert(region.results.begin(), region.results.end());
-  });
+  for (const Node* node : graph.body.nodes) {
+    for (const Value value : values_read_by(*node)) read.insert(value);
+  }
   std::vector<bool> used;
   for (const Value input : graph.inputs()) used.push_back(read.contains(input));
   return used;

@@ -106,6 +106,8 @@ struct Graph {
 // Visits every node, a control-flow node after those inside it.
 void for_each_node(const Region& region, const std::function<void(const Node&)>& visit);
 
+// Its operands, and all that its regions use or give.
+Values values_read_by(const Node& node);
 // Whether the node is a Check or a guard, or has one in its regions.
 bool has_checks(const Node& node);
 bool has_checks(const Region& region);

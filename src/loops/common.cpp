@@ -4,20 +4,6 @@
 #include "loops/rows.h"
 
 namespace ingot::loops {
-namespace {
-
-// Its operands, and all that its regions use.
-Values inputs_of(const Node& outer) {
-  Values inputs;
-  for_each_node({.nodes = {&outer}}, [&](const Node& node) {
-    inputs.insert(inputs.end(), node.operands.begin(), node.operands.end());
-    for (const Region& region : node.regions)
-      inputs.insert(inputs.end(), region.results.begin(), region.results.end());
-  });
-  return inputs;
-}
-
-}  // namespace
 
 Values common_to_rows(const Graph& graph, const Values& results, const Dim& batch) {
   const auto has_rows = [&](const Type& type) { return row_axis(type.shape, batch).has_value(); };
@@ -26,7 +12,7 @@ Values common_to_rows(const Graph& graph, const Values& results, const Dim& batc
     const auto needs_rows = [&](Value input) {
       return by_row.contains(input.node) || has_rows(input.type());
     };
-    if (std::ranges::any_of(node->types, has_rows) || std::ranges::any_of(inputs_of(*node), needs_rows))
+    if (std::ranges::any_of(node->types, has_rows) || std::ranges::any_of(values_read_by(*node), needs_rows))
       by_row.insert(node);
   }
 
@@ -42,7 +28,7 @@ Values common_to_rows(const Graph& graph, const Values& results, const Dim& batc
     if (fusion.stored.contains(node) && !by_row.contains(node) && !has_checks(*node)) {
       common.insert(common.end(), own.begin(), own.end());
     } else if (!own.empty() || has_checks(*node)) {
-      for (const Value input : inputs_of(*node)) read.insert(input);
+      for (const Value input : values_read_by(*node)) read.insert(input);
     }
   }
   return common;

@@ -69,13 +69,7 @@ class LoopMerger {
   }
 
   static bool reads_any(const Node& node, const std::unordered_set<const Node*>& nodes) {
-    const auto listed = [&](Value value) { return nodes.contains(value.node); };
-    return std::ranges::any_of(node.operands, listed) ||
-           std::ranges::any_of(node.regions, [&](const Region& region) {
-             return std::ranges::any_of(region.results, listed) ||
-                    std::ranges::any_of(region.nodes,
-                                        [&](const Node* inner) { return reads_any(*inner, nodes); });
-           });
+    return std::ranges::any_of(values_read_by(node), [&](Value value) { return nodes.contains(value.node); });
   }
 
   bool merge_with_later(size_t first, const Mergeable& loop) {
