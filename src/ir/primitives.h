@@ -290,6 +290,8 @@ using Primitive =
 
 // The scalar that leaves a Reduce by `op` unchanged.
 Tensor identity_of(ScalarOp op, DType dtype);
+// Combines the element of `terms` at one offset into that of `totals` at another.
+void accumulate(ScalarOp op, Tensor& totals, int64_t total, const Tensor& terms, int64_t term);
 
 // These apply to every primitive but If and Loop, which have regions.
 Type infer(const Primitive& primitive, const std::vector<Type>& operands);

@@ -76,19 +76,12 @@ Tensor Scatter::evaluate(const Evaluation& context) const {
   Tensor result = context.operands[0].clone();
   const Tensor updates = context.operands[1].dense();
   if (result.size() == 0) return result;
-  walk_gathered(
-      layout, result, part(context.operands, 2), updates.shape(),
-      [&](int64_t update, int64_t offset, bool in_range) {
-        if (!in_range) return;
-        if (!combine) {
-          result.set_element(offset, updates, update);
-        } else if (is_float(result.dtype())) {
-          result.set_real(offset, info_of(*combine).on_reals(result.real(offset), updates.real(update)));
-        } else {
-          result.set_integer(offset, info_of(*combine).on_integers(result.integer(offset),
-                                                                   updates.integer(update), result.dtype()));
-        }
-      });
+  walk_gathered(layout, result, part(context.operands, 2), updates.shape(),
+                [&](int64_t update, int64_t offset, bool in_range) {
+                  if (!in_range) return;
+                  if (combine) return accumulate(*combine, result, offset, updates, update);
+                  result.set_element(offset, updates, update);
+                });
   return result;
 }
 

@@ -18,15 +18,6 @@ Tensor filled_with_identity(ScalarOp op, DType dtype, const Extents& shape) {
   return identity_of(op, dtype).view(shape, Extents(shape.size()), 0).clone();
 }
 
-void accumulate(ScalarOp op, Tensor& totals, int64_t total, const Tensor& terms, int64_t term) {
-  const ScalarOpInfo& info = info_of(op);
-  if (is_float(terms.dtype())) {
-    totals.set_real(total, info.on_reals(totals.real(total), terms.real(term)));
-  } else {
-    totals.set_integer(total, info.on_integers(totals.integer(total), terms.integer(term), terms.dtype()));
-  }
-}
-
 Extents strides_by_label(const Tensor& tensor, const Axes& labels, size_t label_count) {
   Extents strides(label_count);
   for (size_t axis = 0; axis < labels.size(); ++axis) strides[labels[axis]] = tensor.strides()[axis];
@@ -86,6 +77,15 @@ Tensor identity_of(ScalarOp op, DType dtype) {
     return Tensor::from_integers(dtype, {}, {op == ScalarOp::Mul});
   if (is_float(dtype)) return Tensor::from_reals(dtype, {}, {op == ScalarOp::Max ? -HUGE_VAL : HUGE_VAL});
   return Tensor::from_integers(dtype, {}, {op == ScalarOp::Max ? min_integer(dtype) : max_integer(dtype)});
+}
+
+void accumulate(ScalarOp op, Tensor& totals, int64_t total, const Tensor& terms, int64_t term) {
+  const ScalarOpInfo& info = info_of(op);
+  if (is_float(terms.dtype())) {
+    totals.set_real(total, info.on_reals(totals.real(total), terms.real(term)));
+  } else {
+    totals.set_integer(total, info.on_integers(totals.integer(total), terms.integer(term), terms.dtype()));
+  }
 }
 
 Type Reduce::infer(const std::vector<Type>& operands) const {
