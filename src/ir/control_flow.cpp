@@ -19,9 +19,7 @@ std::optional<Dim> slack_on_path(Value condition, bool side) {
   if (!condition.as<Elementwise>() || condition.node->operands.size() != 2) return std::nullopt;
   const auto left = known_sizes(condition.operand(0));
   const auto right = known_sizes(condition.operand(1));
-  const auto is_modest = [](const Dim& size) {
-    return size.least() >= -limits::kTensorElements && size.most() <= limits::kTensorElements;
-  };
+  const auto is_modest = [](const Dim& size) { return size.magnitude_is_at_most(limits::kTensorElements); };
   if (!left || !right || !is_modest(left->at(0)) || !is_modest(right->at(0))) return std::nullopt;
   const Dim gap = right->at(0) - left->at(0);
   if (condition.is(ScalarOp::Less)) return side ? gap - 1 : -gap;

@@ -60,6 +60,7 @@ class Dim {
   // Bounds that hold for all sizes and indices. They saturate.
   int64_t least() const;
   int64_t most() const;
+  bool magnitude_is_at_most(int64_t bound) const { return least() >= -bound && most() <= bound; }
 
   bool mentions(const std::string& variable) const;
   // Its axes and indices, in order of name.

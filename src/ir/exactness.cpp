@@ -12,16 +12,11 @@ constexpr int kFixedPointBits = 16;
 // How far back the operands of a choice or a singular function are followed.
 constexpr int kDeepestLook = 8;
 
-std::optional<double> number_in(Value value) {
-  const std::optional<Tensor> splat = known_splat(value);
-  return splat ? std::optional(splat->real(0)) : std::nullopt;
-}
-
 enum class Sign { Any, NotNegative, Positive };
 
 // A positive number that is added counts as the model's own guard against zero.
 Sign sign_of(Value value, int depth = kDeepestLook) {
-  if (const auto number = number_in(value))
+  if (const auto number = known_number(value))
     return *number > 0 ? Sign::Positive : *number == 0 ? Sign::NotNegative : Sign::Any;
   if (value.as<Sizes>() || value.is(ScalarOp::Exp) || value.is(ScalarOp::Sigmoid)) return Sign::Positive;
   if (value.is(ScalarOp::Abs) || (value.is(ScalarOp::Mul) && value.operand(0) == value.operand(1)))
@@ -32,7 +27,7 @@ Sign sign_of(Value value, int depth = kDeepestLook) {
       value.is(ScalarOp::Sqrt))
     return of(0);
   if (value.is(ScalarOp::Max)) return std::max(of(0), of(1));
-  if (value.is(ScalarOp::Add) && (number_in(value.operand(0)) > 0 || number_in(value.operand(1)) > 0))
+  if (value.is(ScalarOp::Add) && (known_number(value.operand(0)) > 0 || known_number(value.operand(1)) > 0))
     return Sign::Positive;
   const bool keeps_signs = value.is(ScalarOp::Add) || value.is(ScalarOp::Mul) || value.is(ScalarOp::Div);
   return keeps_signs ? std::min(of(0), of(1)) : Sign::Any;
@@ -41,7 +36,7 @@ Sign sign_of(Value value, int depth = kDeepestLook) {
 // What a function of x gives where x is `at`, if that can be told.
 std::optional<double> value_at(Value function, Value x, double at, int depth = kDeepestLook) {
   if (function == x) return at;
-  if (const auto number = number_in(function)) return number;
+  if (const auto number = known_number(function)) return number;
   const auto* op = function.as<Elementwise>();
   if (!op || depth == 0 || op->op == ScalarOp::Select || op->op == ScalarOp::Cast ||
       op->op == ScalarOp::Bitcast || !info_of(op->op).on_reals)
@@ -57,7 +52,7 @@ std::optional<double> value_at(Value function, Value x, double at, int depth = k
 bool is_continuous(Value choice) {
   const Value test = choice.operand(0);
   for (int side = 0; side < 2 && (test.is(ScalarOp::Less) || test.is(ScalarOp::LessEqual)); ++side) {
-    const std::optional<double> at = number_in(test.operand(side));
+    const std::optional<double> at = known_number(test.operand(side));
     const auto first = at ? value_at(choice.operand(1), test.operand(1 - side), *at) : std::nullopt;
     if (first && first == value_at(choice.operand(2), test.operand(1 - side), *at)) return true;
   }
@@ -67,13 +62,13 @@ bool is_continuous(Value choice) {
 // A test for NaN or infinity has no threshold to cross.
 bool has_threshold(Value test) {
   if (!test.as<Elementwise>() || !info_of(test.as<Elementwise>()->op).gives_bool) return false;
-  const auto is_infinite = [](Value value) { return std::isinf(number_in(value).value_or(0)); };
+  const auto is_infinite = [](Value value) { return std::isinf(known_number(value).value_or(0)); };
   return test.operand(0) != test.operand(1) && std::ranges::none_of(test.node->operands, is_infinite);
 }
 
 // Adding about 2^23 is how models round a float32.
 bool rounds_by_adding(Value addend) {
-  const double size = std::fabs(number_in(addend).value_or(0));
+  const double size = std::fabs(known_number(addend).value_or(0));
   return size >= 0x1p22 && size <= 0x1p24;
 }
 

@@ -262,9 +262,14 @@ std::optional<Tensor> known_tensor(Value value) {
   return evaluate(*view, {value.operand(0).as<Constant>()->value}, value.dtype(), extents_of(value.shape()));
 }
 
+std::optional<double> known_number(Value value) {
+  const std::optional<Tensor> splat = known_splat(value);
+  return splat ? std::optional(splat->real(0)) : std::nullopt;
+}
+
 bool is_number(Value value, double number) {
-  const auto splat = known_splat(value);
-  return splat && splat->real(0) == number && std::signbit(splat->real(0)) == std::signbit(number);
+  const std::optional<double> known = known_number(value);
+  return known && *known == number && std::signbit(*known) == std::signbit(number);
 }
 
 std::optional<Tensor> known_splat(Value value) {

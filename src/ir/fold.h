@@ -16,6 +16,7 @@ Value fold_sizes(const Primitive& primitive, const Values& operands, const Type&
 std::optional<Tensor> known_tensor(Value value);
 // The one element of a broadcast constant, whatever its shape.
 std::optional<Tensor> known_splat(Value value);
+std::optional<double> known_number(Value value);
 // Whether every element is known to be this number, with its sign if it is zero.
 bool is_number(Value value, double number);
 // The elements of a small integer tensor that depends on sizes alone.

@@ -79,7 +79,7 @@ std::optional<SizeNumber> chosen(const Dim& condition, const SizeNumber& a, cons
 // A whole number is taken to fit a float's digits if it does for long axes. Longer ones are then refused.
 bool SizeArithmetic::fits(const Dim& whole, DType dtype) {
   const int64_t largest = (int64_t{1} << (dtype == DType::F32 ? 24 : 53)) - 1;
-  if (whole.least() >= -largest && whole.most() <= largest) return true;
+  if (whole.magnitude_is_at_most(largest)) return true;
   const std::vector<Dim> axes = whole.variables();
   if (axes.empty() || axes.size() > 4) return false;
   AxisSizes sizes;

@@ -7,10 +7,8 @@
 namespace ingot::loops {
 
 bool is_repair(Value value) {
-  if (!value.is(ScalarOp::Select) || !value.operand(2).as<Contract>() || !value.operand(0).is(ScalarOp::Less))
-    return false;
-  const std::optional<Tensor> limit = known_splat(value.operand(0).operand(1));
-  return limit && limit->real(0) == HUGE_VAL;
+  return value.is(ScalarOp::Select) && value.operand(2).as<Contract>() &&
+         value.operand(0).is(ScalarOp::Less) && is_number(value.operand(0).operand(1), HUGE_VAL);
 }
 
 const Expr* repair_in(const Kernel& kernel) {

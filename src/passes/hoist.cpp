@@ -77,9 +77,7 @@ class StepIndexer {
     if (index.first != 0) value = value + size_scalar(index.first, DType::I64);
     value = cast(value, dtype);
     // Within these bounds nothing has wrapped, and products cannot.
-    const auto fits = [](const Dim& end) {
-      return end.least() >= -limits::kAxisSize && end.most() <= limits::kAxisSize;
-    };
+    const auto fits = [](const Dim& end) { return end.magnitude_is_at_most(limits::kAxisSize); };
     if (fits(index.first) && fits(last_of(index)) && fits(index.stride) && !step_.as<Constant>())
       known_.emplace(value, index);
     return value;
@@ -93,8 +91,7 @@ class StepIndexer {
       const auto sizes = known_sizes(operand);
       if (known != known_.end()) {
         parts.push_back(known->second);
-      } else if (sizes && sizes->at(0).least() >= -limits::kAxisSize &&
-                 sizes->at(0).most() <= limits::kAxisSize) {
+      } else if (sizes && sizes->at(0).magnitude_is_at_most(limits::kAxisSize)) {
         parts.push_back({sizes->at(0), 0});
       } else {
         return {};

@@ -81,10 +81,7 @@ bool mixes_signs(const Tensor& first, const Tensor& second) {
 
 // The index of a one-hot encoding along the axis, which has a size of 1 there.
 Value one_hot_index(Value x, int axis) {
-  const auto holds = [&](int operand, double number) {
-    const auto splat = known_splat(x.operand(operand));
-    return splat && splat->real(0) == number;
-  };
+  const auto holds = [&](int operand, double number) { return known_number(x.operand(operand)) == number; };
   if (!x.is(ScalarOp::Cast) && !(x.is(ScalarOp::Select) && holds(1, 1) && holds(2, 0))) return {};
   const Value match = x.operand(0);
   for (int side = 0; side < 2 && match.is(ScalarOp::Equal); ++side) {

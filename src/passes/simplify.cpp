@@ -24,10 +24,10 @@ Value simplify_power(Value x, Value exponent) {
 // Only a power of two has an exact reciprocal; any other would move results across floor and round.
 Value simplify_division(Value x, Value divisor) {
   if (is_number(divisor, 1)) return x;
-  const auto splat = known_splat(divisor);
+  const std::optional<double> number = known_number(divisor);
   int exponent = 0;
-  const bool exact = splat && is_float(x.dtype()) && std::fabs(std::frexp(splat->real(0), &exponent)) == 0.5;
-  return exact && std::abs(exponent) < 100 ? x * (1 / splat->real(0)) : Value{};
+  const bool exact = number && is_float(x.dtype()) && std::fabs(std::frexp(*number, &exponent)) == 0.5;
+  return exact && std::abs(exponent) < 100 ? x * (1 / *number) : Value{};
 }
 
 Value simplify_cast(Value x, DType to) {

@@ -38,13 +38,12 @@ Value unless_nan(Value choice) {
 
 // As attention divides its scores by the root of a width.
 Value scale_scores(Value scores, Value divisor) {
-  const std::optional<Tensor> number = known_splat(divisor);
+  const std::optional<double> number = known_number(divisor);
   const auto is_constant = [](Value factor) { return factor.before<View>().as<Constant>() != nullptr; };
   if (!number || !is_float(scores.dtype()) || !scores.as<Contract>() ||
       std::ranges::any_of(scores.node->operands, is_constant))
     return {};
-  return number->real(0) >= 1 && number->real(0) <= kLargestRootOfWidth ? scores * (1 / number->real(0))
-                                                                        : Value{};
+  return *number >= 1 && *number <= kLargestRootOfWidth ? scores * (1 / *number) : Value{};
 }
 
 Value scale_results(const Contract& op, Value probabilities, Value values) {
