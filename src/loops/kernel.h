@@ -124,7 +124,7 @@ struct Kernel {
   std::vector<LoopSet> dependences() const;
   // The loops on which the lookups in an index depend.
   LoopSet lookup_loops(const Dim& index, const std::vector<LoopSet>& dependences) const;
-  // Which expressions are needed to compute `root`, not looking behind Total.
+  // Which expressions are needed to compute the roots, not looking behind Total.
   std::vector<bool> needed_for(const std::vector<int>& roots) const;
   // Which expressions the reduction computes, and which the stores do.
   std::vector<bool> inside_reduction() const;

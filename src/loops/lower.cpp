@@ -91,9 +91,7 @@ class ProgramBuilder {
 
   Job make_job(const Graph& graph, std::vector<Endpoint> results, const Dim& batch,
                const CheckFilter& checks) const {
-    Values values;
-    for (const Endpoint& result : results) values.push_back(result.value);
-    Job job{with_outputs(graph, values, checks), {}, std::move(results)};
+    Job job{with_outputs(graph, values_of(results), checks), {}, std::move(results)};
     for (size_t i = 0; i < job.results.size(); ++i) job.results[i].value = job.graph.body.results[i];
     const int inputs = static_cast<int>(program_.inputs.size());
     for (int i = 0; i < std::ssize(job.graph.body.parameters); ++i) {
@@ -117,8 +115,7 @@ class ProgramBuilder {
 
   // Makes them parameters of the job.
   Routine lower_common_values(Job& job, const Dim& batch) {
-    Values wanted = job.graph.body.parameters;
-    for (const Endpoint& result : job.results) wanted.push_back(result.value);
+    const Values wanted = joined(job.graph.body.parameters, values_of(job.results));
     std::vector<Endpoint> common;
     for (const Value value : common_to_rows(job.graph, wanted, batch)) {
       common.push_back({value,

@@ -32,16 +32,14 @@ class Lowering {
       if (parameter.buffer.kind == Buffer::Kind::State)
         variables[parameter.buffer.port] = places_[parameter.value];
     }
-    Values values;
     std::vector<Place> destinations;
     for (const Endpoint& result : results) {
       const bool is_state = result.buffer.kind == Buffer::Kind::State;
       const auto variable = is_state ? variables.find(result.buffer.port) : variables.end();
-      values.push_back(result.value);
       destinations.push_back(variable == variables.end() ? place_for(result) : variable->second);
       if (!is_state) homes_.emplace(result.value, destinations.back());
     }
-    routine_.steps = lower_region(graph.body, values, destinations);
+    routine_.steps = lower_region(graph.body, values_of(results), destinations);
     return std::move(routine_);
   }
 
@@ -425,6 +423,12 @@ class Lowering {
 
 }  // namespace
 
+Values values_of(const std::vector<Endpoint>& endpoints) {
+  Values values;
+  for (const Endpoint& endpoint : endpoints) values.push_back(endpoint.value);
+  return values;
+}
+
 const Tensor& DenseConstants::of(const Tensor& tensor) {
   const auto [dense, added] = dense_.try_emplace(tensor);
   if (added) dense->second = tensor.dense();
@@ -440,14 +444,11 @@ const std::shared_ptr<const PackedTrees>& DenseConstants::of(const Forest& fores
 Routine lower_routine(const Graph& graph, const std::vector<Endpoint>& parameters,
                       const std::vector<Endpoint>& results, const ChunkScope& chunk, const Program& program,
                       DenseConstants& constants) {
-  Values wanted;
-  for (const Endpoint& result : results) wanted.push_back(result.value);
-  Values given;
-  for (const Endpoint& parameter : parameters) given.push_back(parameter.value);
+  Values wanted = values_of(results);
   // Only the routine that gives the variables their next values may overwrite them.
   const auto is_state = [](const Endpoint& result) { return result.buffer.kind == Buffer::Kind::State; };
   if (std::ranges::none_of(results, is_state)) wanted = joined(wanted, graph.body.parameters);
-  return Lowering(graph, fuse(graph, wanted, given), chunk, program, constants)
+  return Lowering(graph, fuse(graph, wanted, values_of(parameters)), chunk, program, constants)
       .run(graph, parameters, results);
 }
 

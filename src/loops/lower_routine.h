@@ -12,6 +12,8 @@ struct Endpoint {
   std::optional<Dim> row_step;  // As in RowProof, if it has the batch axis.
 };
 
+Values values_of(const std::vector<Endpoint>& endpoints);
+
 // Gives the same dense tensor each time it is asked for one, so that routines share their weights.
 class DenseConstants {
  public:
@@ -23,7 +25,7 @@ class DenseConstants {
   std::map<const Trees*, std::shared_ptr<const PackedTrees>> packed_;
 };
 
-// The kernels that compute the results from the parameters. `checks` are those of the Program.
+// The kernels that compute the results from the parameters. The program numbers their checks and measures.
 Routine lower_routine(const Graph& graph, const std::vector<Endpoint>& parameters,
                       const std::vector<Endpoint>& results, const ChunkScope& chunk, const Program& program,
                       DenseConstants& constants);

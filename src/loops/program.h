@@ -17,7 +17,7 @@ inline constexpr int32_t kNoFailure = INT32_MAX;
 inline constexpr int kFirstMeasureSlot = 2;
 
 struct Buffer {
-  // A common buffer is scratch that Chunking::before fills for all chunks.
+  // A common buffer is scratch that lasts the whole call, such as what Chunking::before fills for all chunks.
   enum class Kind { Input, Output, State, Scratch, Common, Weights };
   Kind kind;
   int port = 0;                    // Which input, output, variable or common buffer.

@@ -73,6 +73,16 @@ Values along_side(const Values& grid, size_t side, size_t inner,
   return result;
 }
 
+Values along_each_side(Values grid, const Transforms& transforms,
+                       Values (ToomCook::*step)(const Values&) const) {
+  size_t inner = grid.size();
+  for (const TransformedAxis& axis : transforms) {
+    inner /= axis.rule.points();
+    grid = along_side(grid, axis.rule.points(), inner, std::bind_front(step, &axis.rule));
+  }
+  return grid;
+}
+
 class FastConvolution {
  public:
   FastConvolution(const Contract& op, Value patches, const Tensor& weights)
@@ -234,13 +244,7 @@ class FastConvolution {
           grid.push_back(slice(whole, axis.source, i, pieces(axis), axis.rule.outputs()));
       }
     }
-    size_t inner = grid.size();
-    for (const TransformedAxis& axis : transforms) {
-      inner /= axis.rule.points();
-      grid = along_side(grid, axis.rule.points(), inner,
-                        [&](const Values& line) { return axis.rule.transform_data(line); });
-    }
-    return stack(grid, transforms.back().source + 1);
+    return stack(along_each_side(grid, transforms, &ToomCook::transform_data), transforms.back().source + 1);
   }
 
   int last_place(const Transforms& transforms) const {
@@ -270,12 +274,7 @@ class FastConvolution {
     Values grid;
     for (int point = 0; point < points_of(transforms); ++point)
       grid.push_back(take(products, last_place(transforms) + 1, point));
-    size_t inner = grid.size();
-    for (const TransformedAxis& axis : transforms) {
-      inner /= axis.rule.points();
-      grid = along_side(grid, axis.rule.points(), inner,
-                        [&](const Values& line) { return axis.rule.interpolate(line); });
-    }
+    grid = along_each_side(grid, transforms, &ToomCook::interpolate);
     // Each piece's outputs go on an axis of their own after the pieces', so that joining the two moves
     // nothing.
     Shape apart = grid[0].shape();
