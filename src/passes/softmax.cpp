@@ -67,7 +67,10 @@ Value scale_results(const Contract& op, Value probabilities, Value values) {
 
   // A row has NaN throughout if its maximum is not finite, and otherwise nowhere.
   if (guarded) weights = select(expand_dims(abs(greatest) < HUGE_VAL, keys), weights, 0);
-  const Value divisor = guarded ? maximum(sum(weights, {keys}), 1) : total;
+  // Without keys the total and the results are 0. Any other total is at least 1.
+  const auto is_empty_too = [&](const Dim& size) { return surely_at_most(size, weights.dim(keys)); };
+  const bool has_keys = weights.dim(keys).least() > 0 || std::ranges::any_of(total.shape(), is_empty_too);
+  const Value divisor = guarded || !has_keys ? maximum(sum(weights, {keys}), 1) : total;
   return contract(weights, op.labels[0], values, op.labels[1], axis_range(0, op.rank)) *
          expand_dims(1 / divisor, -1);
 }

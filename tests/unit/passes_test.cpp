@@ -9,6 +9,7 @@
 #include "ir/rewrite.h"
 #include "ir/verifier.h"
 #include "loops/rows.h"
+#include "ops/normalization.h"
 #include "pass_checks.h"
 #include "random_graph.h"
 #include "tools/accuracy.h"
@@ -102,6 +103,12 @@ TEST(Passes, ConstantsSizesAndRepeatsFold) {
     return first + pow(tanh(flat), 2);
   };
   EXPECT_EQ(work_left(graph_over({kRows, 3, 7}, model)), "tanh mul add");
+}
+
+TEST(Passes, AttentionOverNoKeysGivesZeros) {
+  const Graph graph = after_passes(graph_over(
+      {2, Dim::axis("keys")}, [](Value x) { return contract(softmax(x, 1), {0, 2}, x, {1, 2}, {0, 1}); }));
+  EXPECT_EQ(evaluate(graph, {Tensor(DType::F32, {2, 0})}, {}).outputs[0].reals(), std::vector<double>(4));
 }
 
 TEST(Passes, ASumOfZerosIsNotComputed) {
