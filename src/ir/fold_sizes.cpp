@@ -131,8 +131,11 @@ Value fold_sizes(const Primitive& primitive, const Values& operands, const Type&
     }
     elements.push_back(*known);
   }
-  const std::optional<Dims> result = compute_all(primitive, operands, elements, type);
+  std::optional<Dims> result = compute_all(primitive, operands, elements, type);
   if (!result) return {};
+  for (Dim& element : *result) {
+    if (element.is_constant()) element = wrap_to(type.dtype, element.value());
+  }
   const Extents shape = extents_of(type.shape);
   if (is_static(*result))
     return Builder::current().add(Constant{Tensor::from_integers(type.dtype, shape, extents_of(*result))},

@@ -111,6 +111,12 @@ TEST(Passes, AttentionOverNoKeysGivesZeros) {
   EXPECT_EQ(evaluate(graph, {Tensor(DType::F32, {2, 0})}, {}).outputs[0].reals(), std::vector<double>(4));
 }
 
+TEST(Passes, AConstantBesideARunTimeSizeWrapsInACast) {
+  const Graph graph = graph_over(
+      {kRows}, [](Value) { return cast(size_vector({kRows, INT64_MAX}, DType::I32), DType::I64); });
+  EXPECT_EQ(evaluate(graph, {Tensor(DType::F32, {5})}, {}).outputs[0].integers(), (Extents{5, -1}));
+}
+
 TEST(Passes, ASumOfZerosIsNotComputed) {
   const auto work = [](ScalarOp op, double fill) {
     return work_left(
