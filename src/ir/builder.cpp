@@ -1,6 +1,7 @@
 #include "ir/builder.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/fold.h"
 #include "ir/ops.h"
@@ -184,6 +185,11 @@ Graph Builder::finish(Values parameters, Values results, std::vector<std::string
   graph_.body = {std::move(parameters), std::move(scopes_.front().region.nodes), std::move(results)};
   graph_.output_names = std::move(output_names);
   graph_.variables = std::move(variables);
+  // A TFLite file may give several tensors one name.
+  std::set<std::string> taken;
+  for (Variable& variable : graph_.variables) {
+    while (!taken.insert(variable.name).second) variable.name += fmt::format("#{}", taken.size());
+  }
   graph_.conditions = conditions();
   return std::move(graph_);
 }

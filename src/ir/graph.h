@@ -74,7 +74,7 @@ struct Node {
 
 // A value that lasts from one call to the next.
 struct Variable {
-  std::string name;
+  std::string name;  // No two in a graph have the same: lowering finds their memory by it.
   Tensor initial;
   bool seeded = false;  // Its first eight bytes start as the seed given to net_init_state.
 };

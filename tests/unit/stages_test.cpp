@@ -1,6 +1,7 @@
 // The interpreter and the verifiers of the middle stages.
 #include "differential.h"
 #include "exact_kernels.h"
+#include "ir/builder.h"
 #include "ir/ops.h"
 #include "loops/verifier.h"
 #include "passes/passes.h"
@@ -21,6 +22,20 @@ TEST(Stages, LoopsAndPlansOfRandomGraphsAgreeWithTheEvaluator) {
     EXPECT_EQ(disagreement(interpret_loops(graph, inputs), wanted), "") << "seed " << seed;
     EXPECT_EQ(disagreement(interpret_plan(graph, plan, inputs), wanted), "") << "seed " << seed;
   }
+}
+
+TEST(Stages, VariablesOfOneNameKeepTheirOwnState) {
+  Builder builder;
+  const Value a = builder.add_parameter({DType::I32, {}});
+  const Value b = builder.add_parameter({DType::I32, {}});
+  const auto state = [](int64_t first) {
+    return Variable{"state", Tensor::from_integers(DType::I32, {}, {first})};
+  };
+  const Graph graph = builder.finish({a, b}, {a + b, a + 1, b + 2}, {"y"}, {state(10), state(20)});
+  const Evaluated found = interpret_loops(graph, {});
+  EXPECT_EQ(found.outputs[0].integer(0), 30);
+  EXPECT_EQ(found.variables[0].integer(0), 11);
+  EXPECT_EQ(found.variables[1].integer(0), 22);
 }
 
 Compiled three_layers() {
