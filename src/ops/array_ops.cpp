@@ -87,6 +87,9 @@ Value squeeze_axes(Value x, const std::vector<int64_t>& axes) {
   return x;
 }
 
+// Rounding up by adding the step could overflow.
+Value steps_in(Value distance, Value step) { return maximum(distance - 1, 0) / step + minimum(distance, 1); }
+
 Value range(Value start, Value limit, Value delta) {
   for (Value* operand : {&start, &limit, &delta}) *operand = reshape(*operand, {});
   const DType dtype = start.dtype();
@@ -104,7 +107,7 @@ Value range(Value start, Value limit, Value delta) {
     const Value step = cast(delta, DType::I64);
     check_that(~equal(step, 0) & (length * sign(step) >= 0), "a range runs away from its limit");
     count = size_in_data(known_sizes(step) == Shape{1} ? (start == integer_scalar(dtype, 0) ? limit : length)
-                                                       : (abs(length) + abs(step) - 1) / abs(step));
+                                                       : steps_in(abs(length), abs(step)));
   } else if (const Dim stride = dim_of(delta); !stride.is_constant()) {
     const Dim length = distance_between(start, limit);
     require_at_most(1, stride, "a range's step is not positive");

@@ -17,6 +17,8 @@ Shape shape_for_reshape(Value x, Value sizes);
 Value reshape_to(Value x, Shape shape);
 // Without axes, all those of size 1 leave.
 Value squeeze_axes(Value x, const std::vector<int64_t>& axes);
+// The integer quotient, rounded up. Neither may be negative.
+Value steps_in(Value distance, Value step);
 Value range(Value start, Value limit, Value delta);
 
 Values split_evenly(Value x, int64_t any_axis, int64_t count);

@@ -3,6 +3,7 @@
 #include "ir/equal_sizes.h"
 #include "ir/fold.h"
 #include "ir/measuring.h"
+#include "ops/array_ops.h"
 #include "ops/indexing.h"
 #include "ops/maths.h"
 
@@ -89,10 +90,8 @@ Values ragged_range(const Call& c) {
   check_that(~equal(step, 0), "a range's step is zero");
   const auto wide = [](Value x) { return is_float(x.dtype()) ? x : cast(x, DType::I64); };
   const Value distance = maximum((wide(c[1]) - wide(start)) * sign(wide(step)), 0);
-  // Rounding up by adding the step could overflow.
-  const Value counts = is_float(step.dtype())
-                           ? ceil(distance / abs(step))
-                           : maximum(distance - 1, 0) / abs(wide(step)) + minimum(distance, 1);
+  const Value counts =
+      is_float(step.dtype()) ? ceil(distance / abs(step)) : steps_in(distance, abs(wide(step)));
   const Ragged rows =
       Ragged::of_counts(maximum(saturating_cast(counts, DType::I64), 0), shape[0] * kEntriesOfARow);
   return {
