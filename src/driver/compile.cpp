@@ -18,7 +18,6 @@ namespace {
 // The result so far, and what only the next stage needs.
 struct Compilation : Compiled {
   const CompileOptions& options;
-  std::vector<std::string> feature_names;
   RewriteLog log{options.max_rewrites};
   loops::Program loops;
   std::optional<codegen::Module> module;
@@ -95,7 +94,7 @@ std::vector<Stage> stages() {
            [](Compilation& c) {
              c.options.show_progress(0, 1, "planning");
              c.loops = loops::lower(c.graph, cpu::preferences());
-             if (!c.loops.inputs.empty()) c.loops.inputs[0].features = c.feature_names;
+             if (!c.loops.inputs.empty()) c.loops.inputs[0].features = c.graph.feature_names;
            },
        .verify = [](const Compilation& c) { verify(c.loops); },
        .print = [](const Compilation& c) { return to_string(c.loops); }},
@@ -185,7 +184,6 @@ Compiled compile(Graph graph, const CompileOptions& options) {
     return std::ranges::count(names, name) > 0;
   };
   Compilation compilation{{options.name, std::move(graph)}, options};
-  compilation.feature_names = compilation.graph.feature_names;
   for (const Stage& stage : stages()) {
     if (has(options.skipped_passes, stage.name) || (stage.is_for_cuda && !options.for_cuda)) continue;
     stage.run(compilation);
