@@ -6,7 +6,7 @@ declare -A groups=(
   [build]="g++ cmake ninja-build pkg-config clang-19 llvm-19-dev liblld-19-dev libpolly-19-dev zlib1g-dev libzstd-dev libfmt-dev libcli11-dev
     nlohmann-json3-dev libzip-dev libprotobuf-dev protobuf-compiler libleveldb-dev libsnappy-dev libisal-dev
     libflatbuffers-dev flatbuffers-compiler libyaml-cpp-dev libpugixml-dev libxxhash-dev graphviz"
-  [test]="libgtest-dev libgmock-dev python3-venv python3-dev dpkg-dev file binutils time qemu-user libclang-rt-19-dev lld-19 clang-22 llvm-22-dev
+  [test]="libgtest-dev libgmock-dev python3-venv python3-dev dpkg-dev file binutils time qemu-user libclang-rt-19-dev lld lld-19 clang-22 llvm-22-dev
     chromium chromium-driver fonts-dejavu-core"
   [hip]="hipcc libamdhip64-dev"
   [lint]="clang-format-19 clang-tidy-22"

@@ -1,6 +1,7 @@
 // runtime.h for C++17: objects that free themselves, types taken from pointers, and exceptions.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>
