@@ -150,7 +150,7 @@ class Model {
  private:
   struct Port {
     nb::str name;
-    nb::object dtype;
+    nb::object dtype, features;
     size_t alignment;
     bool has_strings;
   };
@@ -159,8 +159,8 @@ class Model {
     std::vector<Port> ports;
     for (const TensorInfo& tensor : tensors) {
       ports.push_back({nb::str(tensor.name.data(), tensor.name.size()),
-                       helpers_.attr("dtype_named")(tensor.dtype), tensor.alignment(),
-                       tensor.dtype == "string"});
+                       helpers_.attr("dtype_named")(tensor.dtype), nb::cast(tensor.features),
+                       tensor.alignment(), tensor.dtype == "string"});
     }
     return ports;
   }
@@ -183,7 +183,7 @@ class Model {
       const Py_buffer* view = views.add(array);
       if (view && reinterpret_cast<uintptr_t>(view->buf) % port.alignment == 0) return *view;
     }
-    const nb::object converted = helpers_.attr("converted")(array, port.dtype, port.name);
+    const nb::object converted = helpers_.attr("converted")(array, port.dtype, port.name, port.features);
     if (const Py_buffer* view = views.add(converted)) return *view;
     // Threads share only a call without strides.
     if (const Py_buffer* view =

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -48,18 +49,45 @@ def as_array(value: Any) -> NDArray[Any]:
     """Without a copy, where the value allows that."""
     if getattr(value, "requires_grad", False):
         value = value.detach()
+    if str(getattr(value, "dtype", "")) == "torch.bfloat16":
+        bits: NDArray[Any] = np.asarray(value.view(sys.modules["torch"].int16))
+        return bits.view(dtype_named("bfloat16"))
     has_array_protocol = any(hasattr(value, name) for name in ("__array__", "__array_interface__", "__array_struct__"))
     return np.from_dlpack(value) if hasattr(value, "__dlpack__") and not has_array_protocol else np.asarray(value)
 
 
-def converted(value: ArrayLike, dtype: np.dtype[Any], name: str) -> NDArray[Any]:
+def in_order_of(features: list[str], frame: Any, name: str) -> Any:
+    """A data frame's columns are found by their names, if it has those that the model was trained on."""
+    # LightGBM stores names with underscores for spaces.
+    columns = {str(column).replace(" ", "_"): column for column in frame.columns}
+    columns |= {str(column): column for column in frame.columns}
+    missing = [feature for feature in features if feature not in columns]
+    if missing == features:
+        return frame
+    if missing:
+        raise TypeError(f"input '{name}' lacks the column '{missing[0]}'; to go by position, give a plain array")
+    return frame[[columns[feature] for feature in features]]
+
+
+def as_rows(frame: Any, features: list[str], name: str) -> NDArray[Any]:
+    frame = in_order_of(features, frame, name)
+    if features and any(str(dtype) == "category" for dtype in getattr(frame, "dtypes", [])):
+        raise TypeError(
+            f"input '{name}' has a column of categories; give their codes for XGBoost or LightGBM, or else their values"
+        )
+    rows = np.asarray(frame)
+    # Columns of booleans and of numbers have no common type in pandas.
+    return rows.astype(np.float64) if rows.dtype == object else rows
+
+
+def converted(value: ArrayLike, dtype: np.dtype[Any], name: str, features: list[str]) -> NDArray[Any]:
     """An array of the model's type. Floats may be rounded, but integers must keep their values."""
     if dtype == STRING:
         return as_strings(value, name)
-    array = as_array(value)
+    array = as_rows(value, features, name) if hasattr(value, "columns") else as_array(value)
     accepted = {"b": "b", "i": "biu", "u": "biu"}.get(dtype.kind, "biuf")
     if array.dtype != dtype and array.size:
-        if array.dtype.kind not in accepted:
+        if ("f" if array.dtype.name == "bfloat16" else array.dtype.kind) not in accepted:
             raise TypeError(f"input '{name}' is {array.dtype}, but the model takes {dtype}")
         if (
             dtype.kind in "iu"
@@ -73,6 +101,8 @@ def by_name(wanted: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     """The inputs of a call that has a positional argument."""
     if len(args) == 1 and isinstance(args[0], Mapping) and not args[0].keys() & kwargs.keys():
         return {**args[0], **kwargs}
+    if len(args) == 1 and not kwargs and {*wanted} <= {*getattr(args[0], "columns", [])} and len(wanted) > 1:
+        return {name: args[0][[name]] for name in wanted}
     if len(args) == len(wanted) == 1 and not kwargs:
         return {wanted[0]: args[0]}
     raise TypeError(f"give each input once, by its name, as a keyword or in one dict; they are {', '.join(wanted)}")

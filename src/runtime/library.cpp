@@ -31,7 +31,7 @@ std::string name_for_dlopen(const File& file) {
 }
 
 TensorInfo read_tensor(const abi::Manifest::Tensor& port, const std::vector<std::string>& dims) {
-  TensorInfo tensor{port.name, port.dtype, 1};
+  TensorInfo tensor{.name = port.name, .dtype = port.dtype, .element_bytes = 1, .features = port.features};
   if (tensor.dtype == "string")
     tensor.element_bytes = 16;
   else if (tensor.dtype != "bool")

@@ -24,6 +24,7 @@ struct TensorInfo {
   std::vector<std::string> axes;  // The names of those.
   std::vector<int> places;        // Of those in `dims`; otherwise -1.
   bool is_unused = false;
+  std::vector<std::string> features;  // The names of a row's elements, if the model has them.
 
   size_t alignment() const { return std::min<size_t>(element_bytes, 8); }
   std::string shape_text() const;

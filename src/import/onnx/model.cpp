@@ -78,8 +78,21 @@ class OnnxModel : public Model {
     if (imported.obstacles.empty()) {
       imported.graph = Builder::current().finish(all_parameters, tensors_in(random.appended_to(results)),
                                                  outputs, random.variables());
+      if (!parameters.empty()) imported.graph->feature_names = feature_names(parameters[0]);
     }
     return imported;
+  }
+
+  // ONNX has no place for the names of an input's columns, so they are in the metadata.
+  Names feature_names(Value input) const {
+    Names names;
+    for (const auto& entry : model_.metadata_props()) {
+      if (entry.key() == fmt::format("ingot.feature.{}", names.size())) names.push_back(entry.value());
+    }
+    const bool fits = graph().input_size() == 1 &&
+                      input.as<Parameter>()->input_name == graph().input(0).name() && input.rank() == 2 &&
+                      input.dim(1) == std::ssize(names);
+    return fits ? names : Names();
   }
 
   const proto::Graph& graph() const { return model_.graph(); }
@@ -144,19 +157,16 @@ class OnnxModel : public Model {
     return parameters;
   }
 
-  bool is_made_by(const std::string& name, std::string_view op) const {
-    const auto maker = std::ranges::find_if(
-        graph().node(), [&](const proto::Node& node) { return std::ranges::count(node.output(), name) > 0; });
-    return maker != graph().node().end() && maker->op_type() == op;
-  }
-
   std::optional<std::string> fault_of_output(const std::string& name, const Datum& result) const {
     if (holds<Poison>(result)) return std::nullopt;
     const auto* value = std::get_if<Value>(&result);
     if (!value) return fmt::format("output '{}' is not a tensor; choose others with --fetch", name);
     const std::string declared = declaration(name).dtype;
-    if (declared == "unknown" || declared == "undefined" || declared == name_of(value->dtype()) ||
-        is_made_by(name, "ZipMap"))
+    if (declared == "unknown" || declared == "undefined" || declared == name_of(value->dtype()))
+      return std::nullopt;
+    // The maps of a ZipMap stay a tensor.
+    if (!declared_.at(name)->type().has_tensor_type() &&
+        std::ranges::count(graph().node(), "ZipMap", &proto::Node::op_type) > 0)
       return std::nullopt;
     return fmt::format("output '{}' is declared as {}, but the graph computes {}", name, declared,
                        value->dtype());
