@@ -1,6 +1,8 @@
 """The checks of test_live_objects.py that need PyTorch, which has a Python of its own. Arguments name the checks."""
 
 import collections
+import dataclasses
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -69,6 +71,70 @@ def a_script():
         assert_close(ingot.load(script, x[:2])(x)["output"], script(x))
     found = ingot.load(Pair(), (x[:2], shift))(x=x, shift=shift)
     assert_close(found["second"], x + shift)
+
+
+def names_are_the_users():
+    @dataclasses.dataclass
+    class Results:
+        PV: torch.Tensor
+        same: torch.Tensor
+        linear: torch.Tensor
+        rows: int
+
+    class Names(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(4, 4)
+
+        def forward(self, PV, parts, unused):
+            return Results(2 * PV, parts[1], self.layer(parts[0]).relu(), PV.shape[0])
+
+    torch.export.register_dataclass(Results)
+    module, (a, b, c) = Names(), torch.randn(3, 3, 4)
+    rows = {0: torch.export.Dim.AUTO}
+    program = torch.export.export(module, (a, [b, c], a + 1), dynamic_shapes=(rows, [rows, rows], rows))
+    for model in (ingot.load(torch.compile(module), (a, [b, c], np.ones((3, 1)))), ingot.load(program)):
+        width = model.manifest["inputs"][-1]["shape"][1]
+        found = model(PV=a, parts_0=b, parts_1=c, unused=np.ones((3, width)))
+        for name, wanted in {"PV_out": 2 * a, "same": c, "linear": module.layer(b).relu()}.items():
+            assert_close(found[name], wanted)
+        assert found["rows"] == 3
+    assert_close(ingot.load(torch.jit.trace(lambda x: 2 * x, a), a)(b)["output"], 2 * b)
+
+
+def examples_and_buffers():
+    class Counts(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("calls", torch.zeros(1))
+
+        def forward(self, x):
+            self.calls += 1
+            return x + self.calls
+
+    counts, x = Counts(), torch.randn(5, 4)
+    assert "differs" in refusal(counts, x)
+    assert counts.calls == 0
+    layer = torch.nn.Linear(4, 2)
+    assert_close(ingot.load(layer, np.ones((2, 4)))(x)["output"], layer(x))
+    halves = x.bfloat16()
+    assert_close(ingot.load(torch.nn.ReLU(), halves)(halves)["output"].astype(np.float32), halves.relu().float())
+
+
+def a_recurrent_layer_takes_any_length():
+    layer, x = torch.nn.LSTM(4, 3, batch_first=True), torch.randn(3, 9, 4)
+    model = ingot.load(layer, x[:2, :5], feed={"input": ["batch", "steps", 4]})
+    assert_close(model(x)["output_0"], layer(x)[0])
+
+
+def keras_on_torch():
+    os.environ["KERAS_BACKEND"] = "torch"
+    import keras
+
+    tracks = keras.Input((None, 4), name="tracks")
+    pooled = keras.layers.GlobalAveragePooling1D()(keras.layers.Dense(3, "tanh")(tracks))
+    network, x = keras.Model(tracks, keras.layers.Dense(2, name="flavour")(pooled)), torch.randn(7, 5, 4)
+    assert_close(ingot.load(network)(tracks=x)["flavour"], network(x))
 
 
 def a_program_keeps_its_sizes():

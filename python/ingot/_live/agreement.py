@@ -18,11 +18,11 @@ ADVICE = "If the difference is meant, as with random numbers, give verify=False"
 
 
 def difference(found: NDArray[Any], wanted: NDArray[Any]) -> str:
-    """Empty if they agree but for rounding."""
+    """Empty if they agree but for rounding. Masked integers may be anything."""
     if found.shape != wanted.shape:
         return f"has the shape {found.shape}, but the original's has {wanted.shape}"
     if found.dtype.kind in "biuO":
-        agree = found == wanted
+        agree = (found == np.asarray(wanted)) | getattr(wanted, "mask", False)
     else:
         tolerance = 1e-3 if found.dtype.itemsize > 2 else 3e-2
         found, wanted = found.astype(np.float64), wanted.astype(np.float64)
@@ -101,9 +101,10 @@ class Comparison:
                 f"{start}, which takes those sizes: {error}. "
                 "Its exporter may have frozen a size; to accept that, give the size in feed"
             ) from None
-        for name in found.keys() & wanted.keys():
-            if fault := difference(found[name], wanted[name]):
-                raise Error(f"{start}: '{name}' {fault}. Its exporter may have frozen a size or a branch. {ADVICE}")
+        # Only what the user fetches from inside the model has no counterpart.
+        for name in found.keys() & wanted.keys() if "fetch" in self.options else found:
+            if fault := difference(found[name], wanted[name]) if name in wanted else "is no result of the original":
+                raise Error(f"{start}: '{name}' {fault}. {self.export.doubt}. {ADVICE}")
         return None
 
     def other_sizes(self, first: Sizes, axes: tuple[str, ...]) -> Iterator[Sizes]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Union
 
@@ -18,20 +18,22 @@ Arrays = dict[str, NDArray[Any]]
 Shape = list[Union[int, str]]
 
 
-@dataclass
+@dataclasses.dataclass
 class Export:
     path: Path
     original: Callable[[Arrays], Arrays]
     shapes: dict[str, Shape]
     """Of the inputs, with a name for each axis that is meant to be open."""
-    examples: Arrays = field(default_factory=dict)
-    options: Options = field(default_factory=Options)
+    examples: Arrays = dataclasses.field(default_factory=dict)
+    options: Options = dataclasses.field(default_factory=Options)
     """For the compiler. The user's come before these."""
     keeping_state: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
     """Undoes what calls of the original do to it."""
+    doubt: str = "Its exporter may have frozen a size or a branch"
+    """The likely cause, if the results differ."""
 
 
-@dataclass
+@dataclasses.dataclass
 class Request:
     folder: Path
     example_inputs: Any
@@ -46,14 +48,17 @@ class Request:
             return (), dict(given)
         return given if isinstance(given, tuple) else (given,), {}
 
+    def fed(self, name: str) -> Sequence[int | str] | None:
+        """The shape that `feed` gives an input, if any."""
+        feed = self.options.get("feed")
+        return feed.get(name) if isinstance(feed, Mapping) else None
+
     def open_shapes(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
         """As `feed` has them. Or else the first input's first axis is the batch, as is any first axis of its size."""
-        feed = self.options.get("feed")
-        named = feed if isinstance(feed, Mapping) else {}
         batch = next((shape[0] for shape in shapes.values() if shape), None)
         opened: dict[str, Shape] = {}
         for name, shape in shapes.items():
-            sizes = named.get(name)
+            sizes = self.fed(name)
             opened[name] = list(shape if sizes is None else sizes)
             if len(opened[name]) != len(shape):
                 raise Error(f"feed gives '{name}' {len(opened[name])} axes, but its example has {len(shape)}")
@@ -78,6 +83,8 @@ def named_results(result: Any, name: str = "") -> dict[str, Any]:
         parts = {f"{name}_{key}" if name else str(key): part for key, part in result.items()}
     elif hasattr(result, "_asdict"):
         return named_results(result._asdict(), name)
+    elif dataclasses.is_dataclass(result):
+        return named_results({each.name: getattr(result, each.name) for each in dataclasses.fields(result)}, name)
     elif isinstance(result, (list, tuple)):
         parts = {f"{name or 'output'}_{index}": part for index, part in enumerate(result)}
     else:

@@ -16,7 +16,7 @@ from ingot._native import Error
 
 @contextlib.contextmanager
 def keeping(variables: Iterable[Any]) -> Iterator[None]:
-    values = [(variable, np.asarray(variable).copy()) for variable in variables]
+    values = [(variable, np.asarray(variable).copy()) for variable in variables if hasattr(variable, "assign")]
     try:
         yield
     finally:
