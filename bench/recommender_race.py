@@ -8,7 +8,6 @@ import fnmatch
 import importlib.metadata
 import json
 import math
-import os
 import statistics
 import sys
 from collections.abc import Iterator
@@ -151,10 +150,7 @@ def start_workers(cache: Cache, race: Race, folder: Path) -> list[Worker]:
 
 
 def measure(fields: list[list[Worker]], rounds: int) -> list[list[float]]:
-    pin_to_cpus()
-    for workers in fields:
-        for worker in workers:
-            os.sched_setaffinity(worker.process.pid, os.sched_getaffinity(0))
+    pin_to_cpus(running=[worker for workers in fields for worker in workers])
     times = [[math.inf] * len(workers) for workers in fields]
     for _ in range(rounds):
         for workers, best in zip(fields, times, strict=True):

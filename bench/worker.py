@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -86,6 +87,8 @@ class Worker:
         self.log.close()
 
 
-def pin_to_cpus(count: int = 1) -> None:
-    """Workers inherit it, so all meet the same cores and none can use more."""
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-count:])
+def pin_to_cpus(count: int = 1, running: Iterable[Worker] = ()) -> None:
+    """Later workers inherit it, so all meet the same cores and none can use more."""
+    cpus = sorted(os.sched_getaffinity(0))[-count:]
+    for process in [0, *(worker.process.pid for worker in running)]:
+        os.sched_setaffinity(process, cpus)

@@ -4,7 +4,6 @@ import argparse
 import fnmatch
 import importlib.metadata
 import math
-import os
 import statistics
 import sys
 from dataclasses import replace
@@ -106,10 +105,7 @@ def main() -> None:
         for forest in FORESTS
         if fnmatch.fnmatch(forest.name, options.cases)
     }
-    pin_to_cpus()
-    for workers in fields.values():
-        for worker in workers.values():
-            os.sched_setaffinity(worker.process.pid, os.sched_getaffinity(0))
+    pin_to_cpus(running=[worker for workers in fields.values() for worker in workers.values()])
     print_table(measure(fields, options.rounds))
     for workers in fields.values():
         for worker in workers.values():
