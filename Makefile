@@ -17,7 +17,7 @@ GPU_PYTHON ?= python3
 
 .PHONY: all demo wheel deb build-tests build-fuzz test fuzz lint bench bench-networks bench-forests \
   bench-large bench-recommenders bench-scaling bench-kernels bench-threads bench-axes bench-weights bench-compile bench-load \
-  bench-columns bench-mlgo test-git-install test-gpu bench-gpu gpu-bundle clean
+  bench-columns bench-mlgo test-docs test-git-install test-gpu bench-gpu gpu-bundle clean
 
 all:
 	scripts/install_packages.sh build
@@ -57,6 +57,9 @@ fuzz: build-fuzz .venv/installed
 test: wheel build-fuzz
 	$(PYTHON) -m pip install --quiet --no-deps --force-reinstall dist/*.whl
 	$(PYTHON) -m pytest -q -n auto --dist loadfile
+
+test-docs: build-tests
+	INGOT_LONG_DOCS=1 $(PYTHON) -m pytest -q tests/test_docs_long.py
 
 test-git-install: .venv/installed
 	scripts/install_packages.sh build test
@@ -140,12 +143,12 @@ clean:
 	micromamba create --yes --quiet --override-channels --channel=conda-forge --prefix $(abspath .venv/root) root_base numpy
 
 # It exports models, and is their oracle. Its Python is of the same version, so that it can load the wheel.
-PYTHON_VERSION := $(patsubst /usr/bin/python%,%,$(realpath /usr/bin/python3))
-.venv/torch/bin/python: | .venv/torch/bin/python$(PYTHON_VERSION) ;
-.venv/torch/bin/python$(PYTHON_VERSION): | .venv/installed
+.venv/torch/bin/python: | .venv/torch/installed ;
+.venv/torch/installed: tests/onnx/torch_requirements.txt | .venv/installed
 	micromamba create --yes --quiet --override-channels --channel=conda-forge --prefix $(abspath .venv/torch) \
-	  pytorch-cpu=2.13 pytorch_geometric=2.7 pip python=$(PYTHON_VERSION)
-	$@ -m pip install --quiet onnxscript==0.7.2 onnx_ir==1.2.0
+	  pytorch-cpu=2.13 pytorch_geometric=2.7 pip python=$(patsubst /usr/bin/python%,%,$(realpath /usr/bin/python3))
+	.venv/torch/bin/python -m pip install --quiet -r $<
+	touch $@
 
 .venv/bench-installed: bench/requirements.txt .venv/installed
 	$(PYTHON) -m pip install --quiet --no-compile -r $<

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from harness import MODELS
+from harness import MODELS, lacking
 
 # The oracle is TensorFlow's own kernels, on one thread so that tests can run side by side.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -12,9 +12,9 @@ os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1
 
 @pytest.fixture(scope="session")
 def shared_models():
-    """The folder of real models. CI must have it; elsewhere the tests that need it are skipped."""
+    """The folder of real models."""
     if not MODELS.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{MODELS} is missing; set INGOT_MODELS")
+        lacking(f"{MODELS} is missing; set INGOT_MODELS")
     return MODELS
 
 

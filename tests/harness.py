@@ -14,6 +14,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 LIBC = ctypes.CDLL(None)
 BINARY = Path(os.environ.get("INGOT", ROOT / "build" / "ingot"))
+ENVIRONMENTS = ROOT / ".venv"
 SPIRALS = ROOT / "examples/spirals/model"
 MODELS = Path(os.environ.get("INGOT_MODELS", ROOT.parent / "shared" / "models"))
 
@@ -29,6 +30,19 @@ def shell(*command, status=0, **options):
     done = subprocess.run(words, capture_output=True, text=True, errors="replace", timeout=600, check=False, **options)
     assert status in (None, done.returncode), f"{' '.join(words)}\n{done.stdout}{done.stderr}"
     return done
+
+
+def lacking(what):
+    """Ends a test that cannot run here. CI must have all that the tests need; elsewhere they are skipped."""
+    import pytest  # The benchmarks use this module without it.
+
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
+def conda_python(name):
+    """That of conda-forge's `root` or `torch`."""
+    python = ENVIRONMENTS / name / "bin/python"
+    return python if python.exists() else lacking(f"{name} is missing; `make .venv/{name}/bin/python` installs it")
 
 
 def wait_until(condition):

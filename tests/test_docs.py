@@ -1,7 +1,6 @@
 """Runs the examples of the README and the docs as they stand, in a folder that holds what they name."""
 
 import gzip
-import os
 import re
 import shutil
 import sys
@@ -12,14 +11,11 @@ import plain_forest
 import pytest
 import tensorflow as tf
 from device import toolkit
-from harness import BINARY, ROOT, SPIRALS, shell
+from doc_pages import PAGES, blocks, commands, commands_in_the_checkout, with_ingot
+from harness import BINARY, ROOT, SPIRALS, conda_python, shell
+from launching import save_policy
 from onnx import TensorProto, helper, save
-
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-# Builds, tests and benchmarks have runs of their own. The others need CMSSW or ROOT, or are formulas and templates.
-NOT_RUN = r"make |pytest |(?!LD_)[A-Z_]+=\S+ |scram |python -m ingot.gbrforest |import ─|cmake -D.*\.\.\.|.* MODEL "
-# ml-compiler-opt's walk-through takes gigabytes; tests/mlgo covers its commands. The other has only a table's row.
-PAGES_NOT_RUN = {"mlgo-upstream.md", "extending.md"}
+from oracles import in_root
 
 MAIN = """#include <cstdlib>
 #include <iostream>
@@ -35,17 +31,6 @@ int main() {{
   {body}
 }}
 """
-
-
-def blocks(page, language):
-    text = PAGES[page].read_text()
-    if language:
-        return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
-    return re.findall(r"^    (\S.*)", re.sub(r"^```.*?^```", "", text, flags=re.M | re.S), re.M)
-
-
-def commands(page):
-    return [line for line in blocks(page, "") if not re.match(NOT_RUN, line)]
 
 
 def program(page, prelude):
@@ -85,6 +70,12 @@ def run_cmake(page, folder, targets=""):
     package = shell(sys.executable, "-m", "ingot", "--cmake-dir").stdout.strip()
     shell("cmake", "-B", "cmake", f"-Dingot_DIR={package}", cwd=folder)
     shell("cmake", "--build", "cmake", cwd=folder)
+
+
+def script(folder, name, text):
+    """Makes a program that the page's commands find."""
+    (folder / name).write_text(f"#!/bin/sh\n{text}\n")
+    (folder / name).chmod(0o755)
 
 
 def readme(folder, run):
@@ -161,6 +152,8 @@ def from_cms_tfaot(folder, run):
         compilation: {batch_sizes: [1, 2]}"""
     (folder / "aot_config.yaml").write_text(textwrap.dedent(config))
     (folder / "main.cpp").write_text(program("from-cms-tfaot.md", "const tfaot::FloatArrays rows(3, {1, 2, 3, 4});"))
+    # SCRAM comes only with CMSSW. In its place, this looks for a tool in the file.
+    script(folder, "scram", "grep '<tool name=' $2")
     run("c++ -std=c++17 -I$(ingot compat --include-dir) -Iout/include main.cpp out/lib/*.o", "./a.out")
 
 
@@ -197,7 +190,39 @@ def forests(folder, run):
     text = plain_forest.as_tmva([tree], 2).replace('"v1"', '"pt"')
     (folder / "weights.xml.gz").write_bytes(gzip.compress(text.encode()))
     (folder / "main.cpp").write_text(program("forests.md", ""))
-    run("c++ -Iout main.cpp out/net.o", "./a.out")
+    stump = {"fCutIndices": [3], "fCutVals": [0.5], "fLeftIndices": [0], "fRightIndices": [-1], "fResponses": [1, 2]}
+    in_root(folder, "write_gbr_forest", trees=[stump], initial=0, key="EBCorrection")
+    (folder / "forest.root").rename(folder / "regression.root")
+    # The page's Python has both ROOT and Ingot. Here it has only the script.
+    (folder / "ingot_script/ingot").mkdir(parents=True)
+    shutil.copy(ROOT / "python/ingot/gbrforest.py", folder / "ingot_script/ingot")
+    python = conda_python("root")
+    script(folder, "python", f'PATH={python.parent}:$PATH PYTHONPATH=ingot_script exec {python} "$@"')
+    run("c++ -Iout main.cpp out/net.o", "./a.out", "ingot inspect forest.xml | grep r9")
+
+
+def mlgo(folder, run):
+    save_policy(
+        folder / "policy", lambda callee_users: tf.zeros_like(callee_users), callee_users=tf.TensorSpec([1], tf.int64)
+    )
+    (folder / "main.cpp").write_text(
+        "static int small(int n) { return n + 1; }\nint main(int n, char**) { return small(n) - 2; }"
+    )
+    project = "cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\nadd_executable(program main.cpp)"
+    (folder / "CMakeLists.txt").write_text(project)
+    run("cmake --build build", "build/program", "nm build/program | grep small")
+
+
+def performance(folder, run):
+    shutil.copytree(SPIRALS, folder / "model")
+    assert "(vector)" in run().stdout
+
+
+def extending(_folder, _run):
+    """Its entries are those of the real tables."""
+    tables = "".join(file.read_text() for file in ROOT.glob("src/import/*/ops/*.cpp"))
+    for line in "".join(blocks("extending.md", "cpp")).splitlines():
+        assert line.partition("//")[0].strip() in tables
 
 
 def recommenders(folder, run):
@@ -237,6 +262,7 @@ SET_UPS = {
     "README.md": readme,
     "architecture.md": architecture,
     "commands.md": commands_page,
+    "extending.md": extending,
     "forests.md": forests,
     "from-cms-tfaot.md": from_cms_tfaot,
     "from-tfcompile.md": from_tfcompile,
@@ -245,7 +271,9 @@ SET_UPS = {
     "interface.md": interface,
     "loading.md": loading,
     "mlgo-training.md": mlgo_training,
+    "mlgo.md": mlgo,
     "onnx.md": onnx,
+    "performance.md": performance,
     "python.md": python,
     "recommenders.md": recommenders,
     "tensorflow.md": tensorflow,
@@ -258,15 +286,21 @@ SET_UPS = {
 def test_examples(page, tmp_path):
     def run(*checks):
         """The page's commands, and then these."""
-        environment = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
-        return shell("bash", "-ec", "\n".join([*commands(page), *checks]), cwd=tmp_path, env=environment)
+        return shell("bash", "-ec", "\n".join([*commands(page), *checks]), cwd=tmp_path, env=with_ingot(tmp_path))
 
     SET_UPS[page](tmp_path, run)
 
 
-@pytest.mark.parametrize("page", sorted(PAGES.keys() - SET_UPS.keys() - PAGES_NOT_RUN))
+@pytest.mark.parametrize("line", [line for line in commands_in_the_checkout() if line.startswith("INGOT_")])
+def test_long_runs_with_smaller_counts(line):
+    printed = shell("bash", "-ec", re.sub(r"(POINTS|GRAPHS)=\d+", r"\1=20", line), cwd=ROOT).stdout
+    assert re.search(r"PASSED  \] [1-9]|\d+ passed", printed)
+
+
+# test_docs_long.py has the walk-through for ml-compiler-opt, and the commands that start with `make`.
+@pytest.mark.parametrize("page", sorted(PAGES.keys() - SET_UPS.keys() - {"mlgo-upstream.md"}))
 def test_other_pages_have_no_examples(page):
-    assert not commands(page) + blocks(page, "(?:c|cpp|cmake|python|sh)")
+    assert not commands(page) + blocks(page, r"\w+")
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -5,9 +5,8 @@ import itertools
 import os
 
 import numpy as np
-import oracles
 import pytest
-from harness import ROOT, SPIRALS, Library, guarded, ingot, shell
+from harness import ROOT, SPIRALS, Library, conda_python, guarded, ingot, shell
 from text_graph import TextGraph, dense_model
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wconversion", "-Wshadow"]
@@ -226,9 +225,7 @@ def test_a_network_on_columns(tmp_path):
 
 
 def test_the_example_for_rdataframe(tmp_path):
-    if not oracles.ROOT_PYTHON.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("ROOT is missing; `make .venv/root/bin/python`")
-    prefix = oracles.ROOT_PYTHON.parents[1]
+    prefix = conda_python("root").parents[1]
     environment = {**os.environ, "PATH": f"{prefix}/bin:{os.environ['PATH']}", "CONDA_PREFIX": str(prefix)}
     ingot("compile", SPIRALS, "-o", tmp_path, "--name", "spirals")
     compiler, flags = (

@@ -130,7 +130,7 @@ def score_all(jobs):
     return taken
 
 
-def write_gbr_forest(trees, initial):
+def write_gbr_forest(trees, initial, key="response"):
     """The members are those of CMSSW's classes."""
     ROOT.gInterpreter.Declare("""
     struct GBRTree {
@@ -152,7 +152,7 @@ def write_gbr_forest(trees, initial):
                 getattr(tree, name).push_back(value)
         forest.fTrees.push_back(tree)
     file = ROOT.TFile("forest.root", "recreate")
-    file.WriteObjectAny(forest, "GBRForest", "response")
+    file.WriteObjectAny(forest, "GBRForest", key)
     file.Close()
 
 

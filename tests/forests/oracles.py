@@ -8,10 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import pytest
-from harness import ROOT, Library, assert_matches, shell
+from harness import Library, assert_matches, conda_python, shell
 
-ROOT_PYTHON = ROOT / ".venv/root/bin/python"
 TINY, LEAST = np.float32(1e-35), np.float32(1e-45)
 SPECIALS = [np.nan, np.inf, -np.inf, 0.0, -0.0, LEAST, -LEAST, 1e-40, -1e-40, TINY, -TINY, 3e38, -3e38, -0.5, 2**31]
 
@@ -98,12 +96,11 @@ def check_forest(model, x, y, margin=None, leaves=None, margin_tolerance=0):
 
 
 def in_root(folder, function, **arguments):
-    """Calls a function of in_root.py in ROOT's own Python. CI must have it; elsewhere the test is skipped."""
-    if not ROOT_PYTHON.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("ROOT is missing: make .venv/root/bin/python")
+    """Calls a function of in_root.py in ROOT's own Python."""
     run_in_root(Path(__file__).with_name("in_root.py"), function, json.dumps(arguments, default=str), cwd=folder)
     return json.loads((folder / "answer.json").read_text())
 
 
 def run_in_root(*words, **options):
-    return shell(ROOT_PYTHON, *words, env={"PATH": f"{ROOT_PYTHON.parent}:{os.environ['PATH']}"}, **options)
+    python = conda_python("root")
+    return shell(python, *words, env={"PATH": f"{python.parent}:{os.environ['PATH']}"}, **options)

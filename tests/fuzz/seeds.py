@@ -14,6 +14,7 @@ import plain_forest
 import test_lightgbm
 import test_onnx_ml
 import test_xgboost
+from harness import ENVIRONMENTS
 
 TESTS = Path(__file__).resolve().parent.parent
 sys.path += [str(TESTS / folder) for folder in ("", "onnx", "tensorflow", "tflite")]
@@ -236,7 +237,7 @@ def forests():
         yield from (file.read_bytes() for file in sorted(folder.glob("*.bin")))
         for settings in test_lightgbm.STRUCTURES.values():
             yield test_lightgbm.trained(2, **settings).model_to_string().partition("feature_imp")[0].encode()
-        if oracles.ROOT_PYTHON.exists():
+        if (ENVIRONMENTS / "root").exists():
             trained = oracles.in_root(folder, "train_all", trees=2, events=300)
             yield from (Path(file).read_bytes() for file in trained.values())
 

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from harness import BINARY, ingot, shell
+from harness import BINARY, ingot, lacking, shell
 
 STAND_IN = BINARY.parent / "cuda-stand-in"
 
@@ -129,11 +129,9 @@ def build_client(model, folder, *flags):
 
 
 def toolkit(program):
-    """A program of NVIDIA's or AMD's toolkit. CI must have it; elsewhere the test is skipped."""
-    import pytest
-
+    """A program of NVIDIA's or AMD's toolkit."""
     found = shutil.which(program, path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
-    return found or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is missing")
+    return found or lacking(f"{program} is missing")
 
 
 def on_stand_in(**more):

@@ -1,19 +1,16 @@
 """A published BERT with all its axes open."""
 
-import os
-
 import open_axis_models
 import pytest
-from harness import Library, assert_matches
+from harness import Library, assert_matches, lacking
 
 
 @pytest.fixture(scope="module")
 def minilm():
-    """CI must have it; elsewhere the test is skipped without a network."""
     try:
         return open_axis_models.minilm()
     except OSError as error:
-        return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"cannot download MiniLM: {error}")
+        return lacking(f"cannot download MiniLM: {error}")
 
 
 def test_every_length_with_no_flag(minilm, tmp_path):

@@ -1,20 +1,15 @@
 """Graph networks and bags of embeddings as PyTorch exports them, against PyTorch."""
 
-import os
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Library, assert_matches, load_arrays, shell
-
-TORCH_PYTHON = ROOT / ".venv/torch/bin/python"
+from harness import Library, assert_matches, conda_python, load_arrays, shell
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    if not TORCH_PYTHON.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PyTorch is missing; `make .venv/torch/bin/python`")
     folder = tmp_path_factory.mktemp("exported")
-    shell(TORCH_PYTHON, "-I", Path(__file__).with_name("torch_models.py"), folder)
+    shell(conda_python("torch"), "-I", Path(__file__).with_name("torch_models.py"), folder)
     return folder
 
 
