@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -73,9 +74,12 @@ def keeping_buffers(module: Any) -> Iterator[None]:
 @contextlib.contextmanager
 def open_lengths() -> Iterator[None]:
     """As torch.onnx does when it traces. Otherwise a recurrent layer is unrolled, which freezes its length."""
-    from torch.export import _patches
-
-    with _patches.register_lstm_while_loop_decomposition(), _patches.register_gru_while_loop_decomposition():
+    with contextlib.ExitStack() as stack:
+        # Older releases have no such loops.
+        with contextlib.suppress(ImportError):
+            patches = importlib.import_module("torch.export._patches")
+            stack.enter_context(patches.register_lstm_while_loop_decomposition())
+            stack.enter_context(patches.register_gru_while_loop_decomposition())
         yield
 
 
