@@ -318,6 +318,16 @@ def test_other_ops(op, x, attributes, tmp_path):
     check_model(other_model(op, x, attributes), {"x": x}, tmp_path)
 
 
+@pytest.mark.parametrize("transform", ["LOGISTIC", "SOFTMAX"])
+@pytest.mark.parametrize("op", ["LinearClassifier", "SVMClassifier"])
+def test_the_transform_of_one_score_for_two_classes(op, transform, tmp_path):
+    linear = {"coefficients": [1.0, -1.0, 0.5], "intercepts": [0.2]}
+    machine = {"coefficients": [1.0, -0.5], "rho": [0.2], "kernel_params": [0.0] * 3, "vectors_per_class": [1, 1]}
+    own = linear if op == "LinearClassifier" else machine | {"support_vectors": floats(6).tolist()}
+    x = floats(5, 3)
+    check_model(other_model(op, x, own | {"classlabels_ints": [8, 2], "post_transform": transform}), {"x": x}, tmp_path)
+
+
 def small_models():
     """Seeds for the fuzzer."""
     yield from itertools.starmap(other_model, OTHER_OPS)

@@ -17,6 +17,13 @@ Value linear_scores(const Call& c, int64_t count) {
   return c.reals("intercepts").empty() ? products : products + floats_shaped(c, "intercepts", {count});
 }
 
+// The scores of two classes from that of the second. Only Logistic changes that one, as in ONNX Runtime.
+Value scores_of_both(Value score, PostTransform transform) {
+  require(transform != PostTransform::Probit, "PROBIT of one score for two classes is not supported");
+  return transform == PostTransform::Logistic ? sigmoid(concat({-score, score}, 1))
+                                              : concat({1 - score, score}, 1);
+}
+
 Data lower_linear_classifier(const Call& c) {
   const ClassLabels labels(c, "classlabels_ints");
   const int64_t count = c.reals("intercepts").empty() ? labels.count : std::ssize(c.reals("intercepts"));
@@ -25,8 +32,7 @@ Data lower_linear_classifier(const Call& c) {
   if (count == labels.count && count > 1)
     return {labels.of(c, arg_extreme(ScalarOp::Max, scores, 1)), post_transformed(scores, transform)};
   require(count == 1 && labels.count == 2, "there are {} intercepts for {} classes", count, labels.count);
-  require(transform != PostTransform::Probit, "PROBIT of one score for two classes is not supported");
-  return {labels.of(c, squeeze(scores, 1) > 0), concat({1 - scores, scores}, 1)};
+  return {labels.of(c, squeeze(scores, 1) > 0), scores_of_both(scores, transform)};
 }
 
 // Of each row with each of so many support vectors.
@@ -140,8 +146,8 @@ Data lower_svm_classifier(const Call& c) {
                              transform)};
   }
   if (labels.count > 2) return {label, post_transformed(scores, transform)};
-  require(transform != PostTransform::Probit, "PROBIT of one score for two classes is not supported");
-  return {label, concat({transform == PostTransform::None ? -scores : 1 - scores, scores}, 1)};
+  return {label, transform == PostTransform::None ? concat({-scores, scores}, 1)
+                                                  : scores_of_both(scores, transform)};
 }
 
 }  // namespace
