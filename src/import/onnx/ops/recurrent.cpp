@@ -155,9 +155,7 @@ class Layer {
       const Recurred result = run(index);
       outputs[0].push_back(result.history);
       for (int i = 0; i < kind_.states; ++i) {
-        // As in ONNX Runtime, an empty sequence ends in zeros and not in its initial state.
-        const Value state = result.states[i];
-        outputs[1 + i].push_back(c_.has(4) ? select(expand_dims(c_[4], 1) > 0, state, 0) : state);
+        outputs[1 + i].push_back(last_state(i, result.states[i]));
       }
     }
     Values stacked{c_.wants(0) ? move_axis(stack(outputs[0], 2), 0, batch_first_ ? 0 : 2) : Value{}};
@@ -173,6 +171,13 @@ class Layer {
     const Value states = batch_major(c_[5 + which]);
     require_shape(states, {x_.dim(0), count_, units_}, "an initial state, batch first,");
     return take(states, 1, index);
+  }
+
+  // As in ONNX Runtime, an empty sequence ends in zeros and not in its initial state.
+  Value last_state(int which, Value state) const {
+    if (c_.has(4)) return select(expand_dims(c_[4], 1) > 0, state, 0);
+    if (!c_.has(5 + which) || x_.dim(1).least() > 0) return state;
+    return select(size_scalar(x_.dim(1), DType::I64) > 0, state, 0);
   }
 
   Recurred run(int index) {
