@@ -174,6 +174,12 @@ def test_no_steps_end_in_zeros_without_lengths_too(op, tmp_path):
     check_compiled_once(model, [{"x": floats(steps, 2, 3), "h0": floats(1, 2, 5)} for steps in (2, 0)])
 
 
+@pytest.mark.parametrize("axes", [[1], [0, 1], [0, 1, 2]])
+def test_the_mean_of_no_elements_is_zero(axes, tmp_path):
+    model = save(tmp_path, graph([node("ReduceMean", "x,axes")], [port("x", ["batch", "n", 3])], axes=axes))
+    check_compiled_once(model, [{"x": floats(*sizes, 3)} for sizes in [(2, 5), (2, 1), (2, 0), (0, 2)]])
+
+
 SIZES = [(1, 3), (2, 4), (5, 7), (19, 34)]
 LAST = [2**63 - 1]
 

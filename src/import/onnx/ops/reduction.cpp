@@ -37,6 +37,15 @@ Reducer on_floats(const Reducer& reducer) {
   };
 }
 
+// As in ONNX Runtime, the mean of no elements is 0.
+Value mean_or_zero(Value x, const Axes& axes, bool keep_dims) {
+  Shape reduced;
+  for (const int axis : axes) reduced.push_back(x.dim(axis));
+  const Dim count = product(reduced);
+  if (!is_float(x.dtype()) || count.least() > 0) return mean(x, axes, keep_dims);
+  return sum(x, axes, keep_dims) / size_as(max(count, 1), x.dtype());
+}
+
 Value euclidean_norm(Value x, const Axes& axes, bool keep_dims) {
   return sqrt(sum(square(x), axes, keep_dims));
 }
@@ -109,7 +118,7 @@ Ops reduction_ops() {
       reduction("ReduceProd", combining(ScalarOp::Mul)),
       reduction("ReduceMax", combining(ScalarOp::Max)),
       reduction("ReduceMin", combining(ScalarOp::Min)),
-      reduction("ReduceMean", mean),
+      reduction("ReduceMean", mean_or_zero),
       reduction("ReduceL1", sum_of(abs)),
       reduction("ReduceSumSquare", sum_of(square)),
       reduction("ReduceL2", on_floats(euclidean_norm)),
