@@ -180,6 +180,13 @@ def test_the_mean_of_no_elements_is_zero(axes, tmp_path):
     check_compiled_once(model, [{"x": floats(*sizes, 3)} for sizes in [(2, 5), (2, 1), (2, 0), (0, 2)]])
 
 
+@pytest.mark.parametrize("corners", [0, 1])
+def test_the_nearest_element_of_a_grid_is_chosen_before_reflecting(corners, tmp_path):
+    grid = np.stack(np.meshgrid(*[np.arange(-4, 4, 0.25, dtype=F)] * 2), -1)[None]
+    inputs = [floats(1, 1, 4, 5), grid]
+    check_op(tmp_path, "GridSample", inputs, mode="nearest", padding_mode="reflection", align_corners=corners)
+
+
 SIZES = [(1, 3), (2, 4), (5, 7), (19, 34)]
 LAST = [2**63 - 1]
 

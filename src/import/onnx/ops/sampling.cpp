@@ -32,10 +32,12 @@ class GridSampler {
     const Value unit = take(grid_, -1, x_.rank() - 1 - axis), size = size_as(x_.dim(axis), x_.dtype());
     Value place = corners_ ? (unit + 1) / 2 * (size - 1) : ((unit + 1) * size - 1) / 2;
     const bool cubic = mode_.ends_with("cubic"), nearest = mode_ == "nearest";
+    // A tie between two nearest elements is settled before the reflection.
+    if (nearest) place = round_even(place);
     if (!cubic) place = folded_inside(place, size);
     Value total;
     for (int tap = cubic ? -1 : 0; tap <= (cubic ? 2 : nearest ? 0 : 1); ++tap) {
-      const Value at = nearest ? round_even(place) : floor(place) + tap;
+      const Value at = nearest ? place : floor(place) + tap;
       Value term = sample(joined(chosen, Values{cast(cubic ? folded_inside(at, size) : at, DType::I32)}));
       if (!nearest)
         term = term * expand_dims(cubic ? cubic_kernel(place - at, -0.75) : 1 - abs(place - at), 1);
