@@ -187,6 +187,10 @@ def test_the_nearest_element_of_a_grid_is_chosen_before_reflecting(corners, tmp_
     check_op(tmp_path, "GridSample", inputs, mode="nearest", padding_mode="reflection", align_corners=corners)
 
 
+def test_an_affine_grid_with_one_row_and_aligned_corners(tmp_path):
+    check_op(tmp_path, "AffineGrid", [floats(2, 2, 3), [2, 1, 1, 3]], align_corners=1)
+
+
 SIZES = [(1, 3), (2, 4), (5, 7), (19, 34)]
 LAST = [2**63 - 1]
 

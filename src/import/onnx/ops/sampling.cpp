@@ -71,7 +71,9 @@ Value lower_affine_grid(const Call& c) {
   Values columns;
   for (int axis = count; axis-- > 0;) {
     const Value i = positions_along(sizes, axis, theta.dtype()), size = size_as(sizes[axis], theta.dtype());
-    columns.push_back(broadcast_to((corners ? 2 * i / maximum(size - 1, 1) : (2 * i + 1) / size) - 1, sizes));
+    // As in ONNX Runtime, a lone point lies in the last corner.
+    const Value from_start = corners ? select(size > 1, 2 * i / maximum(size - 1, 1), 2) : (2 * i + 1) / size;
+    columns.push_back(broadcast_to(from_start - 1, sizes));
   }
   columns.push_back(full({theta.dtype(), sizes}, 1));
   const Value points = merge_axes(stack(columns, -1), 0, count);
