@@ -191,6 +191,13 @@ def test_an_affine_grid_with_one_row_and_aligned_corners(tmp_path):
     check_op(tmp_path, "AffineGrid", [floats(2, 2, 3), [2, 1, 1, 3]], align_corners=1)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_an_omitted_bound_of_clip_is_finite(dtype, tmp_path):
+    x = np.array([-np.inf, -2, 3, np.inf, np.nan], dtype)
+    nodes = [node("Clip", "x,one"), node("Clip", "x,,one", "z")]
+    check_run(save(tmp_path, graph(nodes, [port("x", x.shape, dtype)], "y,z", one=dtype(1))), {"x": x})
+
+
 SIZES = [(1, 3), (2, 4), (5, 7), (19, 34)]
 LAST = [2**63 - 1]
 

@@ -60,11 +60,15 @@ Value lower_bit_cast(const Call& c) {
 Value gelu_of(const Call& c) { return gelu(c[0], c.choice("approximate", {"none", "tanh"}) == "tanh"); }
 Value swish_of(const Call& c) { return c[0] * sigmoid(c[0] * c.real("alpha", 1)); }
 
-// The upper bound wins over the lower one.
+// The upper bound wins over the lower one. One that is omitted is the type's last finite number.
 Value lower_clip(const Call& c) {
-  if (c.opset() < 11) return minimum(maximum(c[0], c.real("min", -FLT_MAX)), c.real("max", FLT_MAX));
-  const Value raised = c.has(1) ? maximum(c[0], reshape(c[1], {})) : c[0];
-  return c.has(2) ? minimum(raised, reshape(c[2], {})) : raised;
+  const DType dtype = c[0].dtype();
+  Value x = widen(c[0]);
+  if (c.opset() < 11)
+    return cast(minimum(maximum(x, c.real("min", -FLT_MAX)), c.real("max", FLT_MAX)), dtype);
+  if (c.has(1) || is_float(dtype)) x = maximum(x, widen(c.has(1) ? reshape(c[1], {}) : lowest(dtype)));
+  if (c.has(2) || is_float(dtype)) x = minimum(x, widen(c.has(2) ? reshape(c[2], {}) : highest(dtype)));
+  return cast(x, dtype);
 }
 
 Value lower_is_inf(const Call& c) {
@@ -108,7 +112,7 @@ Ops elementwise_ops() {
       {"Sum", Numbers, [](const Call& c) { return combine_all(ScalarOp::Add, c); }},
       {"Mean", Floats, [](const Call& c) { return combine_all(ScalarOp::Add, c) / c.inputs.size(); }},
       {"Where", Anything, [](const Call& c) { return select(c[0], c[1], c[2]); }},
-      {"Clip", Numbers, lower_clip},
+      {"Clip", Anything, lower_clip},
       // Their attributes apply to 8-bit floats alone.
       {"Cast: saturate round_mode", Anything, [](const Call& c) { return cast(c[0], c.dtype("to")); }},
       {"CastLike: saturate round_mode", Anything, [](const Call& c) { return cast(c[0], c[1].dtype()); }},
