@@ -91,6 +91,8 @@ def edited_strings(g):
         for separator in ["", ",", "  ", ",,"]:
             g.op("StringSplitV2", x, separator)
             g.op("StringSplitV2", x, separator, maxsplit=1)
+        for separator in ["", ","]:
+            g.op("StringSplitV2", x, separator, maxsplit=0)
         for delimiters in ["", " ,"]:
             for skips in [False, True]:
                 g.op("StringSplit", x, delimiters, skip_empty=skips)

@@ -64,7 +64,15 @@ Data split_strings(const Call& c) {
                               : c.flag("skip_empty", true) ? Splitting::AtAnyOfSkippingEmpty
                                                            : Splitting::AtAnyOf;
   const int64_t cuts = c.node.op == "StringSplitV2" ? c.integer("maxsplit", -1) : -1;
-  const auto [words, rows] = split_into_words(c.texts_at(0), splitting, separator, cuts > 0 ? cuts : -1);
+  const Texts texts = c.texts_at(0);
+  if (cuts == 0) {
+    // Each string stays whole, even if it is empty or has spaces at its ends.
+    require(texts.spans.rank() == 1, "strings of shape {} stand where a vector is needed", texts.shape());
+    const Ragged rows =
+        Ragged::of_counts_with_total(full({DType::I64, texts.shape()}, 1), texts.spans.dim(0));
+    return {rows.indices(), texts, rows.dense_shape()};
+  }
+  const auto [words, rows] = split_into_words(texts, splitting, separator, cuts > 0 ? cuts : -1);
   return {rows.indices(), words, rows.dense_shape()};
 }
 
