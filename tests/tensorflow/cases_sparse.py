@@ -138,6 +138,9 @@ def suppressed_boxes(g):
             g.op("NonMaxSuppressionV4", boxes, scores, 20, 0.2, 0.3, pad_to_max_output_size=pads)
         for sigma in [0.0, 0.5]:
             g.op("NonMaxSuppressionV5", boxes, scores, 20, 0.4, 0.2, sigma)
+    for dtype in [np.float32, np.float16]:
+        apart = (np.arange(4)[:, None] * 2 + [0, 0, 1, 1]).astype(dtype)
+        g.op("NonMaxSuppressionV2", apart, np.array([1, -np.inf, np.finfo(dtype).min, -5], dtype), 4, 0.5)
 
 
 @group

@@ -3,6 +3,7 @@
 #include "import/tensorflow/ops/shared.h"
 #include "ir/measuring.h"
 #include "ops/boxes.h"
+#include "ops/maths.h"
 #include "ops/movement.h"
 
 namespace ingot::tensorflow {
@@ -12,7 +13,9 @@ Values suppress(const Call& c) {
   const auto threshold = [&](size_t input) {
     return input < c.size() ? cast(reshape(c[input], {}), c[0].dtype()) : Value{};
   };
-  const Suppression rules{reshape(c[2], {}), cast(reshape(c[3], {}), c[0].dtype()), threshold(4),
+  // Without a threshold, a score must still lie above the least finite number.
+  const Value least_score = c.size() > 4 ? threshold(4) : widen(lowest(c.dtype("T", c[0].dtype())));
+  const Suppression rules{reshape(c[2], {}), cast(reshape(c[3], {}), c[0].dtype()), least_score,
                           threshold(5)};
   check_that((rules.overlap >= 0) & (rules.overlap <= 1), "the threshold of overlap is not in [0, 1]");
   if (rules.softness) check_that(rules.softness >= 0, "sigma is negative");
