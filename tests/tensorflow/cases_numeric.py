@@ -195,6 +195,10 @@ def resizing(g):
         g.op(op, x, g.raw("Shape", x)[1:3] * 3, half_pixel_centers=True)
     for size, sampling in itertools.product([[3, 2], [9, 5]], samplings[:2]):
         g.op("ResizeArea", g.values(2, 7, 5, 3), size, **sampling)
+    holed = g.values(1, 8, 7, 2)
+    holed[0, 2, 0, 0], holed[0, 5, 6, 1] = np.nan, np.inf
+    for size, sampling in itertools.product([[4, 3], [1, 10]], samplings[:2]):
+        g.op("ResizeArea", holed, size, **sampling)
     for kernel in ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"]:
         for antialias in [False, True]:
             placement = [4, 9], [0.45, 1.7], [0.3, -0.6]

@@ -39,10 +39,14 @@ Value resize_area(const Call& c) {
   return resize_image(cast(c[0], DType::F32), c[1], [&](Value x, int axis, const Dim& size) {
     const Value step = sampling_step(sampling_of(c), x.dim(axis), size);
     const Value places = expand_dims(iota(DType::F32, size), 1);
-    const Value cells = iota(DType::F32, x.dim(axis));
-    // The last cell stands for all that lies beyond it.
-    const Value ends = select(cells + 1 < size_as(x.dim(axis), DType::F32), cells + 1, highest(DType::F32));
-    return resample(x, axis, relu(minimum(ends, (places + 1) * step) - maximum(cells, places * step)) / step);
+    const int shared = sampling_of(c) == Sampling::AlignCorners ? 1 : 0;
+    const Dim taps = ceil_div(x.dim(axis) - shared, max(size - shared, 1)) + 1;
+    const Value cells = floor(places * step) + iota(DType::F32, taps);
+    const Value covered =
+        with_trailing_axes(minimum(cells + 1, (places + 1) * step) - maximum(cells, places * step), 3 - axis);
+    // A gather clamps, so the last cell stands for all beyond it. A cell that is not covered may hold NaN.
+    const Value terms = gather(x, {cast(cells, DType::I32)}, axis) * (covered / step);
+    return sum(select(covered > 0, terms, 0), {axis + 1});
   });
 }
 
