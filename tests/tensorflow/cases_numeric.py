@@ -156,6 +156,11 @@ def pooling(g):
         g.op("ExtractImagePatches", g.values(2, 7, 6, 3), ksizes=window["ksize"], **steps)
     both_layouts(g, "MaxPool", [g.values(2, 5, 6, 3)], [0], ksize=[1, 3, 2, 1], strides=[1, 1, 1, 1], **EXPLICIT)
     g.op("MaxPool", g.values(2, 3, 4, 6), ksize=[1, 1, 1, 3], strides=[1, 1, 1, 3], padding="VALID")
+    for dtype in [np.float32, np.float16]:
+        masked = g.values(2, 4, 4, 2, dtype=dtype)
+        masked[:, 2:] = -np.inf
+        for window in [[1, 2, 2, 1], [1, 1, 1, 2]]:
+            g.op("MaxPool", masked, ksize=window, strides=window, padding="VALID")
 
 
 @group

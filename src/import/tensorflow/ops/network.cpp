@@ -1,6 +1,7 @@
 // Convolution, pooling and normalisation.
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/ops/shared.h"
+#include "ir/fold.h"
 #include "ops/maths.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
@@ -87,6 +88,24 @@ Windows pool_windows(const Call& c, const Extents& sizes, const Extents& strides
   return windows;
 }
 
+// The kernel that pools over an image starts from the least finite number. Those for channels and volumes do
+// not.
+Value pool_image_maxima(const Call& c, const Windows& windows) {
+  const Value x = c[0];
+  const Value maxima = max_pool(x, windows);
+  const int channels = has_channels_first(c) ? 1 : x.rank() - 1;
+  const auto is_zero = [](Value side) {
+    const std::optional<Tensor> known = known_splat(side);
+    return known && known->real(0) == 0;
+  };
+  const bool is_rectified = x.is(ScalarOp::Max) && std::ranges::any_of(x.node->operands, is_zero);
+  if (is_rectified || c.session.as_xla || x.rank() != 4 || !is_float(x.dtype()) ||
+      std::ranges::count(windows, channels, &Window::axis) > 0)
+    return maxima;
+  const Value start = widen(lowest(c.dtype("T", x.dtype())));
+  return select(maxima < start, start, maxima);
+}
+
 Value patches(const Call& c) {
   const Value x = c[0];
   require(x.rank() == 4, "images must have four axes, not the shape {}", x.shape());
@@ -147,9 +166,11 @@ Ops network_ops() {
        [=](const Call& c) { return average_pool(c[0], fixed_windows(c)); }},
       {"MaxPool: ksize strides padding explicit_paddings data_format; MaxPool3D: ksize strides padding "
        "data_format",
-       [=](const Call& c) { return max_pool(c[0], fixed_windows(c)); }},
+       [=](const Call& c) { return pool_image_maxima(c, fixed_windows(c)); }},
       {"MaxPoolV2: padding data_format",
-       [](const Call& c) { return max_pool(c[0], pool_windows(c, integers_of(c[1]), integers_of(c[2]))); }},
+       [](const Call& c) {
+         return pool_image_maxima(c, pool_windows(c, integers_of(c[1]), integers_of(c[2])));
+       }},
       {"ExtractImagePatches: ksizes strides rates padding", patches, Moves},
       {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3: epsilon exponential_avg_factor data_format "
        "is_training",
