@@ -45,6 +45,8 @@ def special_values(g):
         g.case(name, pairs, [1], to="int32", outputType=2)
     for name in ("REDUCE_MAX", "REDUCE_MIN"):
         g.case("GREATER", g.op(name, pairs, [1]), np.float32(0), to="bool")
+    for name in ("UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_MIN"):
+        g.case(name, np.float32([np.nan, 1, 2, np.nan, np.nan]), np.int32([0, 0, 1, 1, 2]), [3])
     g.case("BUCKETIZE", b, to="int32", boundaries=[-1.0, 1.0, 1.0, 3.0])
 
 

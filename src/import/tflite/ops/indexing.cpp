@@ -10,6 +10,7 @@
 #include "ops/maths.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
+#include "ops/ordering.h"
 #include "ops/sparse.h"
 #include "ops/unique.h"
 
@@ -99,7 +100,10 @@ Op unsorted_segments(std::string_view name, ScalarOp op) {
   return {name, [op](const Call& c) {
             const Dim count = size_from(c[2]);
             const Value sizes = op == ScalarOp::Mul ? multiply_sizes(c[0], c[1], count) : Value{};
-            return sizes ? sizes : reduce_segments(op, c[0], c[1], count, c[0].dtype());
+            // The kernels pass over NaN when they compare.
+            const bool compares = op == ScalarOp::Max || op == ScalarOp::Min;
+            const Value data = compares ? with_finite_start(op, c[0]) : c[0];
+            return sizes ? sizes : reduce_segments(op, data, c[1], count, data.dtype());
           }};
 }
 
