@@ -163,6 +163,8 @@ def reductions(g):
             g.case(name, g.random("bool", 3, 2, 2), axes, keepDims=keep)
     for name in ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"):
         g.case(name, g.random("int32", 5, 3), [1])
+    for name in ("REDUCE_MAX", "REDUCE_MIN"):
+        g.case(name, g.random("float32", 2, 0), [1])
     for dtype in BYTES:
         x = g.random(dtype, 4, 5, 3, 50)
         for axes, keep in (([1, 2], True), ([3], False), ([0], False)):

@@ -22,10 +22,14 @@ Op reduction(std::string_view name, ScalarOp op) {
 }
 
 Op extreme(std::string_view name, ScalarOp op) {
-  return {
-      name,
-      [op](const Call& c) { return reduce(op, with_finite_start(op, c[0]), reduced_axes(c), keeps_axes(c)); },
-      Handling::Quantized};
+  const auto lower = [op](const Call& c) {
+    const Axes axes = reduced_axes(c);
+    const Value result = reduce(op, with_finite_start(op, c[0]), axes, keeps_axes(c));
+    // An empty axis leaves the finite start too.
+    const auto may_be_empty = [&](int axis) { return c[0].dim(axis).least() < 1; };
+    return std::ranges::any_of(axes, may_be_empty) ? with_finite_start(op, result) : result;
+  };
+  return {name, lower, Handling::Quantized};
 }
 
 Value total_bytes(const Call& c, bool average) {
