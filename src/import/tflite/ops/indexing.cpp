@@ -21,7 +21,13 @@ Value slice_with_strides(const Call& c) {
   const auto& o = c.options<schema::StridedSliceOptions>();
   const SliceMasks masks{o.begin_mask(), o.end_mask(), o.ellipsis_mask(), o.new_axis_mask(),
                          o.shrink_axis_mask()};
-  if (!o.offset()) return strided_slice(c[0], c[1], c[2], c[3], masks);
+  Value begins = c[1];
+  // Unlike TensorFlow, the kernel heeds the mask of the start where it takes one position.
+  if (const int64_t both = masks.begin & masks.shrink_axis) {
+    const Value bits = integer_scalar(DType::I64, both) >> iota(DType::I64, begins.dim(0));
+    begins = select(equal(bits & 1, 0), begins, 0);
+  }
+  if (!o.offset()) return strided_slice(c[0], begins, c[2], c[3], masks);
   // The ends are then lengths, which the kernel adds to starts that it has already clamped.
   require(masks.begin == 0 && masks.end == 0 && masks.ellipsis == 0 && masks.new_axis == 0 &&
               masks.shrink_axis == 0 &&
