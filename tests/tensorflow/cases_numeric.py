@@ -204,6 +204,7 @@ def resizing(g):
     holed[0, 2, 0, 0], holed[0, 5, 6, 1] = np.nan, np.inf
     for size, sampling in itertools.product([[4, 3], [1, 10]], samplings[:2]):
         g.op("ResizeArea", holed, size, **sampling)
+    g.op("ResizeArea", g.values(2, 1, 5, 3), [4, 3], align_corners=True)
     for kernel in ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"]:
         for antialias in [False, True]:
             placement = [4, 9], [0.45, 1.7], [0.3, -0.6]

@@ -37,7 +37,9 @@ Value resample(Value x, int axis, Value weights) {
 
 Value resize_area(const Call& c) {
   return resize_image(cast(c[0], DType::F32), c[1], [&](Value x, int axis, const Dim& size) {
-    const Value step = sampling_step(sampling_of(c), x.dim(axis), size);
+    // Aligned corners give a single cell the step 0. It is repeated, as it is with the step 1.
+    const Value spacing = sampling_step(sampling_of(c), x.dim(axis), size);
+    const Value step = select(spacing > 0, spacing, 1);
     const Value places = expand_dims(iota(DType::F32, size), 1);
     const int shared = sampling_of(c) == Sampling::AlignCorners ? 1 : 0;
     const Dim taps = ceil_div(x.dim(axis) - shared, max(size - shared, 1)) + 1;
