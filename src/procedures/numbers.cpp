@@ -147,7 +147,7 @@ struct FloatFormat {
 };
 
 Parsed read_magnitude(Bytes text, const FloatFormat& format) {
-  if (take_word(text, "inf", 3)) return {format.infinity(), text.size == 0};
+  if (take_word(text, "infinity", 8) || take_word(text, "inf", 3)) return {format.infinity(), text.size == 0};
   if (take_word(text, "nan", 3))
     return {format.infinity() | uint64_t{1} << (format.fraction_bits - 1), text.size == 0};
   const uint32_t base = take_word(text, "0x", 2) ? 16 : 10;

@@ -133,6 +133,7 @@ def numbers_as_text(g):
         "4.9e-324",
         "inf",
         "-INF",
+        "-Infinity",
         "nan",
         "0x1F",
     ]

@@ -94,10 +94,7 @@ Value pool_image_maxima(const Call& c, const Windows& windows) {
   const Value x = c[0];
   const Value maxima = max_pool(x, windows);
   const int channels = has_channels_first(c) ? 1 : x.rank() - 1;
-  const auto is_zero = [](Value side) {
-    const std::optional<Tensor> known = known_splat(side);
-    return known && known->real(0) == 0;
-  };
+  const auto is_zero = [](Value side) { return is_number(side, 0); };
   const bool is_rectified = x.is(ScalarOp::Max) && std::ranges::any_of(x.node->operands, is_zero);
   if (is_rectified || c.session.as_xla || x.rank() != 4 || !is_float(x.dtype()) ||
       std::ranges::count(windows, channels, &Window::axis) > 0)
