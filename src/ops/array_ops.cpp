@@ -183,9 +183,10 @@ Value gather_checked(Value data, Value indices, int64_t axis, int64_t batch_dims
 }
 
 Value slice_by_sizes(Value x, Value starts, Value sizes) {
-  require(sizes.shape() == Shape{x.rank()} && starts.shape() == sizes.shape(),
-          "starts and sizes of the shapes {} and {} do not fit the shape {}", starts.shape(), sizes.shape(),
-          x.shape());
+  const std::string misfit = fmt::format("starts and sizes of the shapes {} and {} do not fit the shape {}",
+                                         starts.shape(), sizes.shape(), x.shape());
+  require(starts.rank() == 1 && sizes.rank() == 1, "{}", misfit);
+  for (Value* list : {&starts, &sizes}) *list = with_shape(*list, {x.rank()}, misfit);
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Value start = element_of(starts, axis);
     const Value size = element_of(sizes, axis);

@@ -166,8 +166,8 @@ def test_recurrent_layer_with_lengths_and_states(op, direction, attributes, tmp_
 
 @pytest.mark.parametrize("op", ["RNN", "LSTM"])
 def test_no_steps_end_in_zeros_without_lengths_too(op, tmp_path):
-    """ONNX Runtime's GRU aborts on such an input."""
-    inputs, outputs = ("x,w,r,b,,h0,h0", "y,h,c") if op == "LSTM" else ("x,w,r,b,,h0", "y,h")
+    """On such an input ONNX Runtime's GRU aborts, and its LSTM does not write the last cell."""
+    inputs, outputs = "x,w,r,b,,h0,h0" if op == "LSTM" else "x,w,r,b,,h0", "y,h"
     weights = dict(zip("wrb", recurrent_weights(op, 1), strict=True))
     ports = [port("x", ["steps", 2, 3]), port("h0", [1, 2, 5])]
     model = save(tmp_path, graph([node(op, inputs, outputs, hidden_size=5)], ports, outputs, **weights))
