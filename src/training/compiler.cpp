@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <atomic>
 #include <chrono>
 #include <numeric>
 
@@ -249,9 +250,20 @@ Build Compiler::compile(const Part& part, const mlgo::Forest& policy) {
 Build Compiler::compile_without_steps(const Part& part, const mlgo::Forest& policy) {
   const AdviceFile file = write({policy}, GrowthLimit::AsInLlvm, 0);
   Build build(part.size());
-  run_jobs(part.size(), program_.jobs(), "modules",
-           [&](size_t i) { build[i] = try_to_run(*units_[part[i]], file, Steps::Drop); });
-  compiles_ += part.size();
+  std::atomic<size_t> new_compiles = 0;
+  run_jobs(part.size(), program_.jobs(), "modules", [&](size_t i) {
+    Unit& unit = *units_[part[i]];
+    Unit holder_of_steps{.number = unit.number};
+    if (const auto first = load(holder_of_steps, unit.first_compile))
+      remember(holder_of_steps, first, GrowthLimit::Lifted);
+    if (recall(holder_of_steps, {policy}, GrowthLimit::AsInLlvm)) {
+      build[i] = load(unit, unit.first_compile, Steps::Drop);
+      return;
+    }
+    ++new_compiles;
+    build[i] = try_to_run(unit, file, Steps::Drop);
+  });
+  compiles_ += new_compiles;
   return std::ranges::count(build, nullptr) == 0 ? build : Build{};
 }
 

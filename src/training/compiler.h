@@ -29,7 +29,7 @@ using Part = std::vector<size_t>;
 
 Objects objects_of(const Build& build);
 
-// Compiles modules under advice. In compile(), advice that agrees with each step of an earlier call's compile
+// Compiles modules under advice. Advice that agrees with each step of an earlier call's compile
 // has that result. Results stay on disk, so that a run which asks the same again catches up quickly.
 class Compiler {
  public:
@@ -40,8 +40,7 @@ class Compiler {
   std::vector<Build> compile(const Part& part, std::span<const Advice> advice, GrowthLimit limit);
   // As a build with the policy would.
   Build compile(const Part& part, const mlgo::Forest& policy);
-  // Likewise, but for the sizes alone. A large program's steps would not fit in memory, so it neither keeps
-  // them nor compares those of earlier compiles.
+  // Likewise, but for the sizes alone. A large program's steps would not fit in memory.
   Build compile_without_steps(const Part& part, const mlgo::Forest& policy);
   // With the user's command.
   Binary link(const Build& build) const;

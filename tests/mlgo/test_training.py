@@ -30,14 +30,15 @@ from release_mode import COMPILER, build_client
 
 COMPILES = 300
 RUN = ["--compiles", COMPILES, "--seed", 3, "--link", link_command()]
-# For each compile that has ended: its input, and the hash of its decisions if it was advised.
+# For each compile that has ended: its input, and if it was advised the hashes of its decisions and of its round.
 LOGGER = """#!/bin/sh
 log=$1; shift
 "$@" || exit
 for word; do
   case $word in *.bc | *.cpp) input="$input$word" ;; -ingot-trace=*) trace=$(cat "${word#*=}" | md5sum) ;; esac
+  case $word in -ingot-advice=*) round=$(md5sum < "$(dirname "${word#*=}")/0.advice") ;; esac
 done
-echo "$input $trace" >> "$log"
+echo "$input $trace|$round" >> "$log"
 """
 
 
@@ -73,7 +74,8 @@ def test_it_learns_within_its_compiles_and_repeats_none(trained):
     search = [point["change"] for point in result["curve"]["search"]]
     assert search[-1] < search[0] - 0.05
     assert len(trained.log) - len(trained.sources) == result["compiles"] <= COMPILES
-    assert len(set(trained.log)) == len(trained.log)
+    # The trials of one round run side by side, so none can know what another will do.
+    assert len({line.partition("|")[0] for line in trained.log}) == len(set(trained.log))
     assert contents(trained.build.parent) == trained.tree
 
     lines = ElementTree.parse(trained.policy / "learning_curve.svg").findall("{*}polyline")
