@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import SPIRALS, assert_matches, load_arrays, save_arrays, shell
+from harness import SPIRALS, assert_matches, lacking, load_arrays, save_arrays, shell
 from tools import build_and_run, folder_of, tool, with_tools
 
 REAL_CLI = Path(sys.executable).with_name("saved_model_cli")
@@ -39,6 +39,8 @@ def aot_flags(model, prefix="counter", name="outer::inner::Counter"):
 
 
 def test_one_program_prints_the_same_with_tensorflows_class_and_ours(counter, tmp_path):
+    if not tf.__version__.startswith("2.19."):
+        lacking("after 2.19, TensorFlow's own class needs more of XLA than these sources")
     flags = [*aot_flags(counter), "--variables_to_feed", "dense/kernel,total", "--multithreading", "false"]
     theirs, ours = tmp_path / "theirs", tmp_path / "ours"
     theirs.mkdir()

@@ -30,7 +30,10 @@ def unary_floats(g):
         Softsign Sqrt Square Tan Tanh"""
     for op in ops.split():
         for dtype in FLOATS:
-            g.op(op, awkward(g, dtype))
+            x = awkward(g, dtype)
+            # After 2.19, TensorFlow's erf of an infinite float64 is NaN.
+            is_wrong_there = op == "Erf" and x.dtype == np.float64 and not tf.__version__.startswith("2.19.")
+            g.op(op, x[~np.isinf(x)] if is_wrong_there else x)
         g.op(op, g.values(2, 3, dtype=np.float32 if op == "Rint" else np.float16))
         g.op(op, g.values(0, 2))
     for op in ["Exp", "Relu", "Sigmoid", "Tanh"]:
