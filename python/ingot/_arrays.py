@@ -49,8 +49,9 @@ def as_array(value: Any) -> NDArray[Any]:
     """Without a copy, where the value allows that."""
     if getattr(value, "requires_grad", False):
         value = value.detach()
-    if str(getattr(value, "dtype", "")) == "torch.bfloat16":
-        bits: NDArray[Any] = np.asarray(value.view(sys.modules["torch"].int16))
+    torch = sys.modules.get("torch")
+    if torch and getattr(value, "dtype", None) is torch.bfloat16:
+        bits: NDArray[Any] = np.asarray(value.view(torch.int16))
         return bits.view(dtype_named("bfloat16"))
     has_array_protocol = any(hasattr(value, name) for name in ("__array__", "__array_interface__", "__array_struct__"))
     return np.from_dlpack(value) if hasattr(value, "__dlpack__") and not has_array_protocol else np.asarray(value)
@@ -87,7 +88,7 @@ def converted(value: ArrayLike, dtype: np.dtype[Any], name: str, features: list[
     array = as_rows(value, features, name) if hasattr(value, "columns") else as_array(value)
     accepted = {"b": "b", "i": "biu", "u": "biu"}.get(dtype.kind, "biuf")
     if array.dtype != dtype and array.size:
-        if ("f" if array.dtype.name == "bfloat16" else array.dtype.kind) not in accepted:
+        if array.dtype.kind not in accepted and not ("f" in accepted and array.dtype.name == "bfloat16"):
             raise TypeError(f"input '{name}' is {array.dtype}, but the model takes {dtype}")
         if (
             dtype.kind in "iu"
