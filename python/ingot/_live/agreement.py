@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ingot._arrays import dtype_named
-from ingot._live.export import Export
+from ingot._live.export import Export, fed_shape
 from ingot._native import Error, Model
 from ingot._program import Options
 
@@ -44,8 +44,7 @@ class Comparison:
 
     def shape_of(self, name: str) -> list[int | str]:
         """By the compiler's names, which tell the axes that go together. One that it lacks has been frozen."""
-        feed = self.options.get("feed")
-        meant = (feed.get(name) if isinstance(feed, Mapping) else None) or self.export.shapes[name]
+        meant = fed_shape(self.options, name) or self.export.shapes[name]
         compiled = self.ports[name]["shape"] if name in self.ports else meant
         fixed = self.options.get("dim", {}).values()
         return [size if isinstance(size, str) or size in fixed else wish for size, wish in zip(compiled, meant)]

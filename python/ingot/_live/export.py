@@ -48,23 +48,24 @@ class Request:
             return (), dict(given)
         return given if isinstance(given, tuple) else (given,), {}
 
-    def fed(self, name: str) -> Sequence[int | str] | None:
-        """The shape that `feed` gives an input, if any."""
-        feed = self.options.get("feed")
-        return feed.get(name) if isinstance(feed, Mapping) else None
-
     def open_shapes(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
         """As `feed` has them. Or else the first input's first axis is the batch, as is any first axis of its size."""
         batch = next((shape[0] for shape in shapes.values() if shape), None)
         opened: dict[str, Shape] = {}
         for name, shape in shapes.items():
-            sizes = self.fed(name)
+            sizes = fed_shape(self.options, name)
             opened[name] = list(shape if sizes is None else sizes)
             if len(opened[name]) != len(shape):
                 raise Error(f"feed gives '{name}' {len(opened[name])} axes, but its example has {len(shape)}")
             if sizes is None and shape and shape[0] == batch:
                 opened[name][0] = "batch"
         return opened
+
+
+def fed_shape(options: Options, name: str) -> Sequence[int | str] | None:
+    """The shape that `feed` gives an input, if any."""
+    feed = options.get("feed")
+    return feed.get(name) if isinstance(feed, Mapping) else None
 
 
 def declared_shape(name: str, sizes: Sequence[int | None]) -> Shape:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ingot._arrays import as_array
-from ingot._live.export import Arrays, Export, Request, Shape, declared_shape, named_results
+from ingot._live.export import Arrays, Export, Request, Shape, declared_shape, fed_shape, named_results
 from ingot._native import Error
 
 
@@ -71,7 +71,7 @@ class Network:
         # A Sequential without an Input declares the size of the first batch that it met.
         if self.is_sequential and not any(getattr(layer, "stateful", False) for layer in self.model._flatten_layers()):
             sizes[0] = None
-        return list(request.fed(name) or declared_shape(name, sizes))
+        return list(fed_shape(request.options, name) or declared_shape(name, sizes))
 
     def call(self, *tensors: Any) -> dict[str, Any]:
         result = self.model(self.nest.pack_sequence_as(self.structure, list(tensors)), training=False)

@@ -151,8 +151,8 @@ def export_program(program: Any, module: Any, call: Call, request: Request, mean
 
     path = request.folder / "model.onnx"
     with open_lengths():
-        torch.onnx.export(program, (), path, dynamo=True, verbose=False)
-    ports = [port.name for port in onnx.load(path, load_external_data=False).graph.input]
+        written = torch.onnx.export(program, (), path, dynamo=True, verbose=False)
+    ports = [port.name for port in written.model.graph.inputs]
     exported = with_names(path, module, call, dict(zip(ports, names)), meant or shapes)
     exported.options = {"feed": shapes, "dim": bounds}
     return exported
