@@ -6,9 +6,10 @@ import os
 import subprocess
 
 import numpy as np
+import onnx
+import plain_forest
 import pytest
 from harness import ROOT, Library, assert_matches, ingot, shell
-from onnx import TensorProto, helper
 from text_graph import TextGraph, dense_model
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wconversion", "-Wshadow"]
@@ -130,27 +131,9 @@ int main() {
 
 
 def test_a_tensor_hides_no_function_of_the_row_header(tmp_path):
-    tree = helper.make_node(
-        "TreeEnsembleRegressor",
-        ["bits_as"],
-        ["y"],
-        domain="ai.onnx.ml",
-        n_targets=1,
-        nodes_treeids=[0, 0, 0],
-        nodes_nodeids=[0, 1, 2],
-        nodes_featureids=[0, 0, 0],
-        nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"],
-        nodes_values=[0.5, 0.0, 0.0],
-        nodes_truenodeids=[1, 0, 0],
-        nodes_falsenodeids=[2, 0, 0],
-        target_treeids=[0, 0],
-        target_nodeids=[1, 2],
-        target_ids=[0, 0],
-        target_weights=[1.0, 2.0],
-    )
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 1]) for name in ("bits_as", "y"))
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
-    model = helper.make_model(helper.make_graph([tree], "tree", [x], [y]), opset_imports=opsets)
+    tree = plain_forest.random_tree(np.random.default_rng(0), 1, 2)
+    model = onnx.load_from_string(plain_forest.as_onnx([tree], 1))
+    model.graph.input[0].name = model.graph.node[0].input[0] = "bits_as"
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     ingot("compile", tmp_path / "model.onnx", "-o", tmp_path, "--device=cuda")
     shell("g++", "-std=c++17", "-fsyntax-only", "-xc++", tmp_path / "net_row.hpp")
